@@ -1,0 +1,1 @@
+"""The words every other layer speaks: ids, input rows, results and errors."""

@@ -1,0 +1,39 @@
+"""Making text from inputs and catalogues fit to show."""
+
+import re
+
+from cvelens.domain.report import Flag, FlagKind
+
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_COMMON_NAME = re.compile(r"\('(.+?)'\)$")
+_FLAGS = {
+    FlagKind.DISCOURAGED: "MITRE discourages mapping to {}",
+    FlagKind.PROHIBITED: "MITRE prohibits mapping to {}",
+    FlagKind.NOT_A_WEAKNESS: "{} is a category, a view or deprecated, not a weakness",
+    FlagKind.UNKNOWN: "{} is not in the catalogue",
+    FlagKind.CONTRADICTED: "the text contradicts {}",
+}
+
+
+def one_line(text: str) -> str:
+    """Without line breaks, terminal escapes or marks that reverse the reading order."""
+    return _CONTROLS.sub("\ufffd", " ".join(text.split()))
+
+
+def short_name(name: str) -> str:
+    """`OS Command Injection` for `Improper Neutralization of … ('OS Command Injection')`."""
+    common = _COMMON_NAME.search(name)
+    return common[1] if common else name
+
+
+def percent(confidence: float) -> str:
+    """Never 0% or 100%: no prediction is certain."""
+    return "<1%" if confidence < 0.005 else f"{min(confidence, 0.99):.0%}"
+
+
+def explain_flag(flag: Flag) -> str:
+    problem = _FLAGS[flag.kind].format(flag.cwe)
+    if flag.better is None:
+        return problem
+    better = flag.better
+    return f"{problem}; {better.id} {short_name(better.name)} fits better ({percent(better.confidence)})"

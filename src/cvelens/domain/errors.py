@@ -1,0 +1,25 @@
+"""Errors whose message is written for the user."""
+
+
+class CvelensError(Exception):
+    """A problem that the user can fix. The message is one line and names the cause."""
+
+
+class InputError(CvelensError):
+    """An input that cannot be read."""
+
+    def __init__(self, origin: object, cause: str, line: int | None = None) -> None:
+        super().__init__(f"{origin}: {cause}" if line is None else f"{origin}, line {line}: {cause}")
+
+
+class ModelError(CvelensError):
+    """A model folder that is missing, damaged or of another format."""
+
+
+class MissingExtraError(CvelensError):
+    """A feature whose optional dependencies are not installed."""
+
+    def __init__(self, feature: str, extra: str) -> None:
+        super().__init__(
+            f"{feature} needs the '{extra}' extra: run pip install '.[{extra}]' in the cvelens checkout"
+        )

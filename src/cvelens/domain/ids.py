@@ -1,0 +1,50 @@
+"""Vulnerability, CWE and CAPEC ids, however they are typed."""
+
+import re
+from functools import lru_cache
+
+_DASH = r"[-_ \u00ad\u2010-\u2015\u2212]"
+_CVE = re.compile(rf"(?:https?://\S*?)?CVE{_DASH}?(\d{{4}}){_DASH}(\d{{4,19}})/?", re.IGNORECASE)
+_CANONICAL_CVE = re.compile(r"CVE-[0-9]{4}-[0-9]{4,19}")
+_GHSA = re.compile(r"(?:https?://\S*?)?GHSA((?:-[0-9a-z]{4}){3})/?", re.IGNORECASE)
+_ADVISORY = re.compile(r"(?:GO|PYSEC|RUSTSEC|MAL|OSV|GSD|HSEC|PSF|RSEC|EUVD)-\d{4}-\d+", re.IGNORECASE)
+_PLACEHOLDER = re.compile(r"(?:(?:NVD-)?CWE-)?(?:noinfo|other|unknown)|none|null|nan|n/?a|-1?", re.IGNORECASE)
+_SEPARATORS = " \t\r\n,;|/[](){}'\""
+
+
+def public_id(text: str) -> str | None:
+    """The canonical spelling of a CVE or advisory id, or of a link to one; None for anything else."""
+    if _CANONICAL_CVE.fullmatch(text):
+        return text
+    text = text.strip()
+    if cve := _CVE.fullmatch(text):
+        return f"CVE-{cve[1]}-{cve[2]}"
+    if ghsa := _GHSA.fullmatch(text):
+        return f"GHSA{ghsa[1].lower()}"
+    return text.upper() if _ADVISORY.fullmatch(text) else None
+
+
+def is_cve(canonical_id: str) -> bool:
+    return _CANONICAL_CVE.fullmatch(canonical_id) is not None
+
+
+@lru_cache(maxsize=4096)
+def catalogue_ids(cell: str, prefix: str) -> tuple[str, ...] | None:
+    """The CWE or CAPEC ids in a cell: `79`, `cwe-79`, `CWE-79: Improper…` or several of them.
+
+    Placeholders such as `NVD-CWE-noinfo` give no ids. None means that the cell holds something else.
+    """
+    numbers = []
+    for part in re.split(r"[,;|/\n]", cell):
+        labelled = re.findall(rf"(?i){prefix}(?:{_DASH}?ID)?(?:{_DASH}|[:#])*(\d{{1,9}})(?!\d)", part)
+        numbers += labelled or _bare_numbers(part.strip(_SEPARATORS))
+    ids = tuple(dict.fromkeys(f"{prefix}-{int(number)}" for number in numbers if int(number)))
+    if numbers or not _PLACEHOLDER.sub("", cell).strip(_SEPARATORS):
+        return ids
+    return None
+
+
+def _bare_numbers(part: str) -> list[str]:
+    """`79`, `79 89`, or `79.0` as a spreadsheet saves it, but no number inside a name."""
+    matches = [re.fullmatch(r"([0-9]{1,9})(?:\.0+)?", word) for word in part.split()]
+    return [match[1] for match in matches if match] if all(matches) else []

@@ -1,0 +1,17 @@
+"""The choices that users make about an analysis."""
+
+from enum import StrEnum
+
+
+class Question(StrEnum):
+    CWE = "cwe"
+    ATTACK = "attack"
+
+
+class Scope(StrEnum):
+    """Which CWE entries may be predicted."""
+
+    ALLOWED = "allowed"
+    ALL = "all"
+    FINE = "fine"
+    NVD = "nvd"

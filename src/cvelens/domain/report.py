@@ -1,0 +1,128 @@
+"""The answers: one Result for each vulnerability, gathered in a Report."""
+
+from collections.abc import Iterator
+from enum import StrEnum
+
+import msgspec
+
+from cvelens.domain.vulnerability import Finding
+
+REPORT_FORMAT = 1
+
+
+class Status(StrEnum):
+    MAPPED = "mapped"
+    UNSURE = "unsure"
+    REJECTED = "rejected"
+    UNRESOLVED = "unresolved"
+    INVALID = "invalid"
+
+
+class Verdict(StrEnum):
+    SURE = "sure"
+    UNSURE = "unsure"
+
+
+class Source(StrEnum):
+    """Where an answer comes from, highest rank first."""
+
+    ANALYST = "analyst"
+    RECORD = "record"
+    CURATED = "curated"
+    PREDICTED = "predicted"
+
+
+class Role(StrEnum):
+    """A technique's place in an attack, in the terms of CTID's mapping method."""
+
+    EXPLOITATION = "exploitation"
+    PRIMARY_IMPACT = "primary_impact"
+    SECONDARY_IMPACT = "secondary_impact"
+
+
+class EvidenceKind(StrEnum):
+    PHRASE = "phrase"
+    WEAKNESS = "weakness"
+    CVSS = "cvss"
+    PATH = "path"
+    SIMILAR = "similar"
+
+
+class FlagKind(StrEnum):
+    DISCOURAGED = "discouraged"
+    PROHIBITED = "prohibited"
+    NOT_A_WEAKNESS = "not_a_weakness"
+    UNKNOWN = "unknown"
+    CONTRADICTED = "contradicted"
+
+
+class Evidence(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    kind: EvidenceKind
+    text: str
+    span: tuple[int, int] | None = None
+    """Where a phrase stands in the description, in Unicode code points, end excluded."""
+
+
+class Answer(msgspec.Struct, frozen=True, gc=False):
+    id: str
+    name: str
+    confidence: float
+
+
+class Weakness(Answer, frozen=True):
+    source: Source
+    usage: str | None
+    """MITRE's advice on mapping to this entry."""
+    evidence: tuple[Evidence, ...] = ()
+
+
+class Technique(Answer, frozen=True):
+    source: Source
+    role: Role
+    tactics: tuple[str, ...]
+    evidence: tuple[Evidence, ...] = ()
+    subtechniques: tuple[Answer, ...] = ()
+
+
+class Flag(msgspec.Struct, frozen=True, gc=False):
+    """A stated CWE that deserves a second look, and the entry that fits better where there is one."""
+
+    kind: FlagKind
+    cwe: str
+    better: Answer | None = None
+
+
+class Result(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    id: str
+    aliases: tuple[str, ...]
+    status: Status
+    weaknesses: tuple[Weakness, ...]
+    techniques: tuple[Technique, ...]
+    reason: str | None = None
+    weakness_verdict: Verdict | None = None
+    technique_verdict: Verdict | None = None
+    broader: Answer | None = None
+    """The out-of-scope entry, such as CWE-20, that the text supports where nothing in scope is sure."""
+    flags: tuple[Flag, ...] = ()
+    notes: tuple[str, ...] = ()
+    description: str = ""
+    cwe: tuple[str, ...] = ()
+    """As the record states them, categories included."""
+    cvss: str | None = None
+    findings: tuple[Finding, ...] = ()
+
+
+class Report(msgspec.Struct, frozen=True, kw_only=True):
+    cvelens_report: int = REPORT_FORMAT
+    versions: dict[str, str]
+    """Of cvelens, its models and the catalogues."""
+    results: list[Result]
+
+    def __iter__(self) -> Iterator[Result]:
+        return iter(self.results)
+
+    def __len__(self) -> int:
+        return len(self.results)
+
+    def __getitem__(self, index: int) -> Result:
+        return self.results[index]

@@ -1,0 +1,65 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from cvelens import Analyzer
+from cvelens.models import Models
+
+settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("quick")
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = Path(os.environ.get("CVELENS_DATA", ROOT.parent / "shared"))
+    if not (folder / "data" / "cves.parquet").is_file():
+        pytest.skip(f"no corpus in {folder}; set CVELENS_DATA")
+    return folder.resolve()
+
+
+@pytest.fixture(scope="session")
+def corpus(shared):
+    from cvelens.training.corpus import Corpus
+
+    return Corpus.load(shared / "data")
+
+
+@pytest.fixture(scope="session")
+def catalogues(corpus):
+    return corpus.knowledge()
+
+
+@pytest.fixture(scope="session")
+def models():
+    return Models()
+
+
+@pytest.fixture(scope="session")
+def analyzer(models):
+    return Analyzer(models=models)
+
+
+@pytest.fixture(autouse=True)
+def private_home(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("CVELENS_HOME", str(tmp_path_factory.mktemp("home")))
+
+
+@pytest.fixture
+def cli(tmp_path):
+    """Run the real command in an empty folder. `rows` on the outcome parses JSONL output."""
+
+    def run(*arguments, stdin=""):
+        command = [sys.executable, "-m", "cvelens", *map(str, arguments)]
+        done = subprocess.run(command, input=stdin, capture_output=True, encoding="utf-8", cwd=tmp_path)
+        assert "Traceback" not in done.stderr
+        done.rows = lambda: [json.loads(line) for line in done.stdout.splitlines()]
+        return done
+
+    return run
