@@ -1,0 +1,88 @@
+"""An input as the readers see it: a name, and bytes that can be read more than once."""
+
+import io
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path, PurePath
+from tempfile import SpooledTemporaryFile
+from typing import IO
+
+from cvelens.domain.errors import InputError
+
+_HEAD_BYTES = 1 << 16
+_SPOOL_BYTES = 1 << 26
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    lines: bool = False
+    """Plain text holds one description a line, not one advisory."""
+
+
+@dataclass
+class Source:
+    name: str
+    file: IO[bytes]
+    options: ReadOptions
+
+    @property
+    def suffix(self) -> str:
+        return PurePath(self.name).suffix.lower()
+
+    def rewound(self) -> IO[bytes]:
+        self.file.seek(0)
+        return self.file
+
+    @cached_property
+    def head(self) -> bytes:
+        return self.rewound().read(_HEAD_BYTES)
+
+    @cached_property
+    def unicode_encoding(self) -> str:
+        """Which UTF the input would be in. PowerShell redirects to UTF-16, and Notepad adds a mark."""
+        return json.detect_encoding(self.head)
+
+    @cached_property
+    def opening(self) -> str:
+        """The first characters, good enough to tell formats apart."""
+        return self.head.decode(self.unicode_encoding, "replace").lstrip()
+
+    @cached_property
+    def text_encoding(self) -> str:
+        """The encoding of text that a person or a spreadsheet saved."""
+        from charset_normalizer import from_bytes
+
+        usual = ["utf_8", "utf_16", "cp1252"]
+        match = from_bytes(self.rewound().read(), cp_isolation=usual, threshold=1e9).best()
+        if match is None:
+            raise InputError(self.name, "not UTF-8, UTF-16 or Windows-1252 text; save it as UTF-8")
+        return "utf_8_sig" if match.encoding == "utf_8" else match.encoding
+
+    @contextmanager
+    def text(self, encoding: str, errors: str = "strict") -> Iterator[io.TextIOWrapper]:
+        stream = io.TextIOWrapper(self.rewound(), encoding, errors, newline="")
+        try:
+            yield stream
+        finally:
+            stream.detach()
+
+
+@contextmanager
+def open_source(origin: Path | IO[bytes], options: ReadOptions, name: str = "stdin") -> Iterator[Source]:
+    """Open a path, or adopt a stream under `name`. Pipes are spooled, since readers rewind."""
+    with ExitStack() as stack:
+        try:
+            if isinstance(origin, Path):
+                name = str(origin)
+                origin = stack.enter_context(origin.open("rb"))
+            if not origin.seekable():
+                spool = stack.enter_context(SpooledTemporaryFile(_SPOOL_BYTES))
+                shutil.copyfileobj(origin, spool)
+                origin = spool
+        except OSError as error:
+            raise InputError(name, (error.strerror or str(error)).lower()) from error
+        yield Source(name, origin, options)
