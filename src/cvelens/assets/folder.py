@@ -1,0 +1,105 @@
+"""A model's folder: tensors, settings, and a manifest that vouches for both."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+import safetensors.numpy
+from scipy.sparse import csr_array
+
+from cvelens.domain.arrays import Floats, Tensors
+from cvelens.domain.errors import ModelError
+
+MODEL_FORMAT = 1
+_MANIFEST, _TENSORS, _SETTINGS = "manifest.json", "model.safetensors", "settings.json"
+
+Settings = TypeVar("Settings")
+
+
+class Provenance(msgspec.Struct, frozen=True):
+    seed: int
+    catalogues: dict[str, str]
+    data: dict[str, str]
+    """The SHA-256 of each file that the model learned from."""
+    recipe: dict[str, Any]
+
+
+class Manifest(msgspec.Struct, frozen=True):
+    format: int
+    checksums: dict[str, str]
+    provenance: Provenance
+
+    @property
+    def version(self) -> str:
+        return self.checksums[_TENSORS][:12]
+
+
+@dataclass(frozen=True)
+class ModelFolder:
+    path: Path
+
+    def manifest(self) -> Manifest:
+        try:
+            document = msgspec.json.decode(self._read(_MANIFEST), type=dict[str, Any])
+            if document.get("format") != MODEL_FORMAT:
+                found = document.get("format")
+                raise ModelError(f"{self.path}: model format {found}, not {MODEL_FORMAT}; train it again")
+            return msgspec.convert(document, Manifest)
+        except msgspec.DecodeError as error:
+            raise ModelError(f"{self.path / _MANIFEST}: damaged ({error})") from error
+
+    def load(self, settings_type: type[Settings]) -> tuple[Tensors, Settings]:
+        checksums = self.manifest().checksums
+        contents = {name: self._read(name) for name in (_TENSORS, _SETTINGS)}
+        for name, content in contents.items():
+            if hashlib.sha256(content).hexdigest() != checksums.get(name):
+                raise ModelError(f"{self.path / name}: wrong checksum; reinstall or train it again")
+        settings = msgspec.json.decode(contents[_SETTINGS], type=settings_type)
+        return safetensors.numpy.load(contents[_TENSORS]), settings
+
+    def save(self, tensors: Tensors, settings: msgspec.Struct, provenance: Provenance) -> None:
+        contents = {
+            _TENSORS: safetensors.numpy.save({name: np.ascontiguousarray(t) for name, t in tensors.items()}),
+            _SETTINGS: msgspec.json.encode(settings),
+        }
+        checksums = {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
+        manifest = msgspec.json.encode(Manifest(MODEL_FORMAT, checksums, provenance))
+        self.path.mkdir(parents=True, exist_ok=True)
+        for name, content in {**contents, _MANIFEST: msgspec.json.format(manifest) + b"\n"}.items():
+            (self.path / name).write_bytes(content)
+
+    def _read(self, name: str) -> bytes:
+        try:
+            return (self.path / name).read_bytes()
+        except OSError as error:
+            raise ModelError(f"{self.path}: not a cvelens model; cannot read {name}") from error
+
+
+def pack_bytes(name: str, matrix: Floats, levels: int = 127) -> Tensors:
+    """One byte a value, and a scale for each row. Fewer levels compress better."""
+    scale = (np.maximum(np.abs(matrix).max(axis=1), 1e-12) / levels).astype(np.float32)
+    return {name: np.rint(matrix / scale[:, None]).astype(np.int8), f"{name}.scale": scale}
+
+
+def unpack_bytes(name: str, tensors: Tensors) -> Floats:
+    matrix: Floats = np.multiply(tensors[name], tensors[f"{name}.scale"][:, None], dtype=np.float32)
+    return matrix
+
+
+def pack_sparse(name: str, matrix: csr_array) -> Tensors:
+    return {
+        f"{name}.values": matrix.data.astype(np.float32),
+        f"{name}.columns": matrix.indices.astype(np.int32),
+        f"{name}.bounds": matrix.indptr.astype(np.int32),
+        f"{name}.shape": np.array(matrix.shape),
+    }
+
+
+def unpack_sparse(name: str, tensors: Tensors) -> csr_array:
+    values, columns, bounds, shape = (
+        tensors[f"{name}.{p}"] for p in ("values", "columns", "bounds", "shape")
+    )
+    return csr_array((values, columns, bounds), (int(shape[0]), int(shape[1])))

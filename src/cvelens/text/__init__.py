@@ -1,0 +1,1 @@
+"""From text to the numbers that the models read, and back to phrases."""

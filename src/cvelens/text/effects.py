@@ -1,0 +1,53 @@
+"""What each occurrence of a term does for each of its text's answers.
+
+Every function returns answers by occurrences, for a term of weight 1.
+"""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from cvelens.domain.arrays import Floats, Ints
+from cvelens.text.profiles import rows_of
+from cvelens.text.vocabulary import Bags
+
+_BLOCK, _BLOCKS_AT_ONCE = 32, 256
+
+
+def of_embeddings(bags: Bags, embeddings: Floats, directions: Floats) -> Floats:
+    """`directions` is texts by answers by width: the way in which each answer grows."""
+    # Each text fills whole blocks of terms, so that one batched product serves texts of any length.
+    counts = np.bincount(bags.owners, minlength=len(directions))
+    blocks = -(-counts // _BLOCK)
+    padding = (blocks * _BLOCK - counts).cumsum()
+    place = np.arange(len(bags.owners)) + np.repeat(np.append(0, padding[:-1]), counts)
+    terms = np.zeros((blocks.sum(), _BLOCK), np.intp)
+    terms.ravel()[place] = bags.columns
+    text = np.repeat(np.arange(len(directions)), blocks)
+    across = np.ascontiguousarray(directions.transpose(0, 2, 1))
+    effects = np.empty((*terms.shape, directions.shape[1]), np.float32)
+    for first in range(0, len(terms), _BLOCKS_AT_ONCE):
+        part = slice(first, first + _BLOCKS_AT_ONCE)
+        np.matmul(embeddings.take(terms[part], axis=0), across.take(text[part], axis=0), out=effects[part])
+    by_occurrence: Floats = effects.reshape(-1, directions.shape[1]).take(place, axis=0).T
+    return by_occurrence
+
+
+def of_table(bags: Bags, rows: Ints, table: Floats, chosen: Ints) -> Floats:
+    """`table` has a column for each possible answer, and `rows` gives each term's row in it."""
+    cells = chosen.T.take(bags.owners, axis=1)
+    cells += rows.take(bags.columns) * table.shape[1]
+    return table.take(cells)
+
+
+def of_sparse_table(bags: Bags, table: csr_array, chosen: Ints) -> Floats:
+    """`table` is terms by possible answers."""
+    texts, answers = chosen.shape
+    rank_of = np.full((texts, table.shape[1]), answers, np.int16)
+    np.put_along_axis(rank_of, chosen, np.arange(answers, dtype=np.int16), axis=1)
+    listed, cells = rows_of(table, bags.columns)
+    occurrence = np.repeat(listed, np.diff(cells.indptr))
+    ranks = rank_of.take((bags.owners * table.shape[1]).take(occurrence) + cells.indices)
+    kept = np.flatnonzero(ranks < answers)
+    effects = np.zeros((answers, len(bags.columns)), np.float32)
+    effects[ranks[kept], occurrence[kept]] = cells.data[kept]
+    return effects

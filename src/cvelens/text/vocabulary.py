@@ -1,0 +1,91 @@
+"""The terms that a model knows, and texts as weighted bags of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from cvelens.domain.arrays import Floats, Ints, Keys, Mask
+from cvelens.text.tokens import TERM_REACH, Tokens, tokenize
+
+_SLOT_BITS = 21
+_UNKNOWN_WORD_WEIGHT = 2.0
+
+
+@dataclass(frozen=True)
+class Bags:
+    """A batch of texts, read once for every model that shares the vocabulary."""
+
+    texts: Sequence[str]
+    tokens: Tokens
+    known: Mask
+    """Which of the flattened `tokens.terms` the vocabulary has. Each is an occurrence."""
+    guesses: Ints
+    matrix: csr_array
+    """Texts by terms: the weight of each term present, times the text's scale."""
+    scale: Floats
+    weights: Floats
+
+    @cached_property
+    def found(self) -> Ints:
+        return np.flatnonzero(self.known)
+
+    @cached_property
+    def columns(self) -> Ints:
+        """The term of each occurrence."""
+        return self.guesses.take(self.found)
+
+    @cached_property
+    def owners(self) -> Ints:
+        """The text of each occurrence."""
+        return self.tokens.owner.take(self.found // len(TERM_REACH)).astype(np.intp)
+
+
+class Vocabulary:
+    def __init__(self, keys: Keys, weights: Floats) -> None:
+        self.keys = keys
+        self.weights = weights.astype(np.float32)
+        self._columns = np.zeros(1 << _SLOT_BITS, np.int32)
+        self._columns[_slots(keys)] = np.arange(len(keys))
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    @staticmethod
+    def without_clashes(keys: Keys) -> Ints:
+        """Each term needs a slot to itself. Of those that share one, the earliest in `keys` stays."""
+        return np.sort(np.unique(_slots(keys), return_index=True)[1])
+
+    def read(self, texts: Sequence[str]) -> Bags:
+        tokens = tokenize(texts)
+        terms = tokens.terms.ravel()
+        guesses = self._columns.take(_slots(terms)).astype(np.intp)
+        known = self.keys.take(guesses) == terms
+
+        # Text and term in one integer, so that a single sort brings each text's repeats together.
+        bits = len(self).bit_length()
+        dtype: type[np.integer[Any]] = np.int32 if len(texts) << bits < 1 << 31 else np.int64
+        cells = np.repeat(tokens.owner.astype(dtype) << bits, len(TERM_REACH))
+        cells = np.add(cells, guesses, out=cells, casting="unsafe").compress(known)
+        cells.sort()
+        cells = cells.compress(np.diff(cells, prepend=dtype(-1)) != 0)
+        firsts: Ints = np.arange(len(texts) + 1, dtype=dtype) << bits
+        bounds = cells.searchsorted(firsts).astype(np.int32)
+        present = (cells & ((1 << bits) - 1)).astype(np.int32, copy=False)
+        values = self.weights.take(present)
+
+        # Unknown words count towards the length, so that one familiar word does not speak for a whole text.
+        unknown = np.bincount(tokens.owner[~known[:: len(TERM_REACH)]], minlength=len(texts))
+        squares = np.add.reduceat(np.append(values * values, np.float32(0)), bounds[:-1])
+        lengths = np.sqrt(squares * (np.diff(bounds) > 0) + unknown * _UNKNOWN_WORD_WEIGHT**2)
+        scale = (1 / np.maximum(lengths, 1)).astype(np.float32)
+        values *= np.repeat(scale, np.diff(bounds))
+        matrix = csr_array((values, present, bounds), (len(texts), len(self)))
+        return Bags(texts, tokens, known, guesses, matrix, scale, self.weights)
+
+
+def _slots(keys: Keys) -> Ints:
+    return (keys >> np.uint64(64 - _SLOT_BITS)).view(np.int64)

@@ -1,0 +1,24 @@
+"""What every weakness engine offers."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from cvelens.domain.arrays import Floats, Ints
+from cvelens.domain.batch import Batch
+from cvelens.domain.calibration import Calibration
+from cvelens.domain.report import Evidence
+
+
+class WeaknessEngine(Protocol):
+    @property
+    def ids(self) -> Sequence[str]:
+        """The entries that it can answer with."""
+
+    @property
+    def calibration(self) -> Calibration: ...
+
+    def score(self, batch: Batch) -> Floats:
+        """Records by `ids`: probabilities from the description alone. Callers must not change them."""
+
+    def explain(self, batch: Batch, chosen: Ints) -> list[tuple[Evidence, ...]]:
+        """The evidence for each of the chosen columns, record after record."""

@@ -1,0 +1,179 @@
+"""The default weakness engine: encode the description, then retrieve among the catalogue's entries.
+
+A description's terms are summed into a vector and refined by one residual layer. Each entry has a vector
+in the same space, built from its definition, its ancestors and its labelled CVEs. One more vector stands
+for text that describes no vulnerability.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import accumulate
+
+import msgspec
+import numpy as np
+from scipy.sparse import csr_array, diags_array, hstack
+
+from cvelens.assets.folder import pack_bytes, pack_sparse, unpack_bytes, unpack_sparse
+from cvelens.domain.arrays import Floats, Ints, Tensors, pick, softmax, unit_rows
+from cvelens.domain.batch import Batch
+from cvelens.domain.calibration import Calibration
+from cvelens.domain.cvss import METRICS
+from cvelens.domain.report import Evidence
+from cvelens.knowledge import Kind, Knowledge
+from cvelens.text import effects
+from cvelens.text.phrases import cite
+from cvelens.text.vocabulary import Bags, Vocabulary
+from cvelens.weaknesses.lexicon import Lexicon, definitions, lineage
+
+_LEAST_CITED_LOGIT = 0.3
+_LEAST_EXPLAINED = 0.005
+_METRIC_BOUNDS = list(accumulate(map(len, METRICS.values())))[:-1]
+
+
+class WeaknessSettings(msgspec.Struct, frozen=True):
+    ids: list[str]
+    calibration: Calibration
+    name_weight: float
+    new_entry_bias: float
+    new_entry_lexical_weight: float
+
+
+class Layers(msgspec.Struct, frozen=True):
+    hidden: Floats
+    hidden_bias: Floats
+    residual: Floats
+    residual_bias: Floats
+    entries: Floats
+    """One row for each id, and a last one for text that describes no vulnerability."""
+    entry_bias: Floats
+    conditions: Floats
+    condition_bias: Floats
+    inherited: Floats
+    """What each entry passes on to its descendants, kept for entries that are added later."""
+    from_definition: Floats
+    base_rates: Floats
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """All that the network makes of a batch. The technique engine reads it too."""
+
+    bags: Bags
+    hidden: Floats
+    vectors: Floats
+    probabilities: Floats
+    irrelevance: Floats
+    """The probability that the text describes no vulnerability."""
+
+
+@dataclass(frozen=True, eq=False)
+class FastWeaknesses:
+    settings: WeaknessSettings
+    vocabulary: Vocabulary
+    embeddings: Floats
+    layers: Layers
+    lexicon: Lexicon
+
+    @classmethod
+    def unpack(cls, tensors: Tensors, settings: WeaknessSettings) -> "FastWeaknesses":
+        return cls(
+            settings,
+            Vocabulary(tensors["term_keys"], tensors["term_weights"]),
+            unpack_bytes("embeddings", tensors),
+            Layers(*(tensors[name].astype(np.float32) for name in Layers.__struct_fields__)),
+            Lexicon(unpack_sparse("profiles", tensors), unpack_sparse("names", tensors)),
+        )
+
+    def pack(self) -> Tensors:
+        return {
+            "term_keys": self.vocabulary.keys,
+            "term_weights": self.vocabulary.weights.astype(np.float16),
+            **pack_bytes("embeddings", self.embeddings, levels=15),
+            **{name: layer.astype(np.float16) for name, layer in msgspec.structs.asdict(self.layers).items()},
+            **pack_sparse("profiles", self.lexicon.profiles),
+            **pack_sparse("names", self.lexicon.names),
+        }
+
+    @property
+    def ids(self) -> list[str]:
+        return self.settings.ids
+
+    @cached_property
+    def columns(self) -> dict[str, int]:
+        return {cwe: column for column, cwe in enumerate(self.ids)}
+
+    @property
+    def calibration(self) -> Calibration:
+        return self.settings.calibration
+
+    def score(self, batch: Batch) -> Floats:
+        return batch.once(self.encode).probabilities
+
+    def encode(self, batch: Batch) -> Encoding:
+        layers, bags = self.layers, self.vocabulary.read(batch.texts)
+        sums = bags.matrix @ self.embeddings
+        hidden = sums @ layers.hidden.T
+        hidden += layers.hidden_bias
+        np.maximum(hidden, 0, out=hidden)
+        vectors = sums + hidden @ layers.residual.T + layers.residual_bias
+        logits = vectors @ layers.entries.T
+        logits += layers.entry_bias
+        matches = self.lexicon.match(bags.matrix, bags.scale)
+        logits[:, :-1] += matches.cosines
+        logits[matches.texts, matches.entries] += self.settings.name_weight * matches.strength
+        shares = softmax(logits)
+        # Without one known word there is only the prior, and no sign of a vulnerability.
+        shares[np.diff(bags.matrix.indptr) == 0] = np.append(layers.base_rates, 1)
+        return Encoding(bags, hidden, vectors, shares[:, :-1], shares[:, -1])
+
+    def predict_conditions(self, encoding: Encoding) -> Floats:
+        """Records by CVSS conditions: the probability of each, judged from the description."""
+        logits = encoding.vectors @ self.layers.conditions.T + self.layers.condition_bias
+        return np.hstack([softmax(metric) for metric in np.split(logits, _METRIC_BOUNDS, axis=1)])
+
+    def explain(self, batch: Batch, chosen: Ints) -> list[tuple[Evidence, ...]]:
+        """A term's effect is its embedding times the gradient of the logit, plus its lexical part."""
+        encoding, layers = batch.once(self.encode), self.layers
+        entries = layers.entries[chosen]
+        through = self._entries_by_hidden[chosen]
+        through *= (encoding.hidden > 0)[:, None, :]
+        gradients = entries + (through.reshape(chosen.size, -1) @ layers.hidden).reshape(entries.shape)
+        parts = effects.of_sparse_table(encoding.bags, self.lexicon.profiles, chosen)
+        parts += effects.of_embeddings(encoding.bags, self.embeddings, gradients)
+        # What speaks for an answer that the model has ruled out would only mislead.
+        considered = pick(encoding.probabilities, chosen) >= _LEAST_EXPLAINED
+        return cite(encoding.bags, parts, np.where(considered, _LEAST_CITED_LOGIT, np.inf))
+
+    @cached_property
+    def _entries_by_hidden(self) -> Floats:
+        return self.layers.entries @ self.layers.residual
+
+    def extended(self, knowledge: Knowledge) -> "FastWeaknesses":
+        """With the entries that a newer catalogue adds, placed by their text and ancestors alone."""
+        known = set(self.ids)
+        new = [cwe for cwe in knowledge.ids(Kind.WEAKNESS) if cwe not in known and cwe in knowledge.prose]
+        if not new:
+            return self
+        layers, settings = self.layers, self.settings
+        meanings = unit_rows(definitions(self.vocabulary, knowledge, new) @ self.embeddings)
+        vectors = meanings @ layers.from_definition + lineage(knowledge, new, self.ids) @ layers.inherited
+        # How telling a term is depends on every entry, so the new ones are profiled among the old.
+        everything = [*(cwe for cwe in self.ids if cwe in knowledge.prose), *new]
+        examples = {cwe: [example.text for example in knowledge.prose[cwe].examples] for cwe in everything}
+        whole = Lexicon.build(self.vocabulary, knowledge, everything, examples)
+        weight = diags_array(np.full(len(new), settings.new_entry_lexical_weight, np.float32))
+        return replace(
+            self,
+            settings=msgspec.structs.replace(settings, ids=[*self.ids, *new]),
+            layers=msgspec.structs.replace(
+                layers,
+                entries=np.insert(layers.entries, -1, vectors, axis=0),
+                entry_bias=np.insert(layers.entry_bias, -1, [settings.new_entry_bias] * len(new)),
+                base_rates=np.pad(layers.base_rates, (0, len(new))),
+                inherited=np.pad(layers.inherited, [(0, len(new)), (0, 0)]),
+            ),
+            lexicon=Lexicon(
+                csr_array(hstack([self.lexicon.profiles, whole.profiles[:, -len(new) :] @ weight])),
+                csr_array(hstack([self.lexicon.names, whole.names[:, -len(new) :]])),
+            ),
+        )

@@ -1,0 +1,20 @@
+"""What each scope admits."""
+
+from cvelens.domain.options import Scope
+from cvelens.knowledge import Kind, Knowledge, Relation
+from cvelens.knowledge.graph import NVD_VIEW
+
+
+def admits(scope: Scope, knowledge: Knowledge, cwe: str) -> bool:
+    if cwe not in knowledge or knowledge[cwe].kind is not Kind.WEAKNESS:
+        return False
+    entry = knowledge[cwe]
+    match scope:
+        case Scope.ALLOWED:
+            return entry.usage in ("Allowed", "Allowed-with-Review")
+        case Scope.FINE:
+            return entry.usage == "Allowed" and entry.abstraction in ("Base", "Variant")
+        case Scope.NVD:
+            return NVD_VIEW in knowledge.targets(cwe, Relation.MEMBER_OF)
+        case Scope.ALL:
+            return True
