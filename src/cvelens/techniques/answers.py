@@ -1,0 +1,83 @@
+"""From an engine's ranking to a record's techniques, with CTID's curated mapping first."""
+
+from collections.abc import Mapping, Sequence
+from itertools import repeat
+from typing import NamedTuple
+
+import numpy as np
+
+from cvelens.domain.arrays import Mask
+from cvelens.domain.batch import Batch
+from cvelens.domain.report import Answer, Role, Source, Technique
+from cvelens.domain.shortlist import Shortlist, shortlist
+from cvelens.knowledge import Knowledge, Relation
+from cvelens.techniques.engine import TechniqueEngine, TechniqueRanking
+
+
+class CuratedLabel(NamedTuple):
+    technique: str
+    role: Role | None
+
+
+Curated = Mapping[str, Sequence[CuratedLabel]]
+
+
+class TechniqueAnswers:
+    def __init__(self, engine: TechniqueEngine, knowledge: Knowledge, curated: Curated, top: int) -> None:
+        self.engine, self.curated, self._knowledge, self._top = engine, curated, knowledge, top
+        self._names = [knowledge[technique].name for technique in engine.ids]
+        self._columns: dict[str | None, int] = {technique: i for i, technique in enumerate(engine.ids)}
+        self._tactics = [
+            tuple(knowledge[tactic].name for tactic in knowledge.targets(technique, Relation.ACHIEVES))
+            for technique in engine.ids
+        ]
+
+    def shortlist(self, batch: Batch, ranking: TechniqueRanking, predictable: Mask) -> Shortlist:
+        return shortlist(
+            self.engine.ids,
+            self._names,
+            ranking.scores,
+            self.engine.calibration,
+            top=self._top,
+            given=dict.fromkeys(self._curated_cells(batch), Source.CURATED),
+            predictable=predictable,
+        )
+
+    def techniques(
+        self, batch: Batch, ranking: TechniqueRanking, chosen: Shortlist, explain: bool
+    ) -> list[tuple[Technique, ...]]:
+        detail = ranking.detail(chosen.columns)
+        roles, confidences = detail.roles.copy(), chosen.confidence.ravel()
+        narrower: list[tuple[Answer, ...]] = [()] * len(roles)
+        for place, (technique, share) in detail.subtechniques.items():
+            narrower[place] = self._subtechniques([technique], share * float(confidences[place]))
+        for (row, column), labels in self._curated_cells(batch).items():
+            for place in row * chosen.columns.shape[1] + np.flatnonzero(chosen.columns[row] == column):
+                roles[place] = next((label.role for label in labels if label.role), roles[place])
+                narrower[place] = self._subtechniques([t for t, _ in labels], float(confidences[place]))
+        evidence = ranking.explain(chosen.columns) if explain else repeat(())
+        ids, names, tactics = chosen.ids, self._names, self._tactics
+        cells = zip(chosen.cells(), roles, evidence, narrower, strict=False)
+        return chosen.by_record(
+            [
+                Technique(ids[column], names[column], confidence, source, role, tactics[column], cited, subs)
+                for (column, confidence, source), role, cited, subs in cells
+            ]
+        )
+
+    def _subtechniques(self, techniques: Sequence[str], confidence: float) -> tuple[Answer, ...]:
+        current = dict.fromkeys(map(self._knowledge.current, techniques))
+        return tuple(
+            Answer(technique, self._knowledge[technique].name, round(confidence, 3))
+            for technique in current
+            if "." in technique and technique in self._knowledge and self._knowledge[technique].active
+        )
+
+    def _curated_cells(self, batch: Batch) -> dict[tuple[int, int], list[CuratedLabel]]:
+        cells: dict[tuple[int, int], list[CuratedLabel]] = {}
+        for row, record in enumerate(batch.records):
+            for label in self.curated.get(record.id, ()):
+                column = self._columns.get(self._knowledge.parent_technique(label.technique))
+                if column is not None:
+                    cells.setdefault((row, column), []).append(label)
+        return cells

@@ -1,0 +1,47 @@
+"""What every technique engine offers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from cvelens.domain.arrays import Floats, Ints, Mask
+from cvelens.domain.batch import Batch
+from cvelens.domain.calibration import Calibration
+from cvelens.domain.report import Evidence, Role
+
+
+@dataclass(frozen=True)
+class Detail:
+    """More about the chosen techniques, record after record."""
+
+    roles: list[Role]
+    subtechniques: dict[int, tuple[str, float]]
+    """By place in `roles`: the sub-technique that stands out, and its probability given the parent."""
+
+
+class TechniqueRanking(Protocol):
+    """An engine's work on one batch."""
+
+    @property
+    def scores(self) -> Floats:
+        """Records by the engine's `ids`: probabilities, with every pooled technique above the rest."""
+
+    @property
+    def pooled(self) -> Mask: ...
+
+    def detail(self, chosen: Ints) -> Detail: ...
+
+    def explain(self, chosen: Ints) -> list[tuple[Evidence, ...]]:
+        """The evidence for each of the chosen columns, record after record."""
+
+
+class TechniqueEngine(Protocol):
+    @property
+    def ids(self) -> Sequence[str]:
+        """The parent techniques that it ranks."""
+
+    @property
+    def calibration(self) -> Calibration: ...
+
+    def rank(self, batch: Batch, predicted: Floats) -> TechniqueRanking:
+        """`predicted` are the weakness engine's scores for the batch."""

@@ -1,0 +1,130 @@
+"""The fast engine's evidence for a technique: the parts of its signals that spoke for it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from cvelens.domain.arrays import Floats, Ints, best_columns, pick
+from cvelens.domain.batch import Batch
+from cvelens.domain.cvss import CONDITIONS, describe
+from cvelens.domain.display import short_name
+from cvelens.domain.report import Evidence, EvidenceKind
+from cvelens.knowledge import Knowledge
+from cvelens.techniques.observation import Observation
+from cvelens.techniques.retrieval import Retrieved, Retriever
+from cvelens.text import effects
+from cvelens.text.phrases import cite
+from cvelens.weaknesses.fast import FastWeaknesses
+
+# In votes, which are on the scale of a probability.
+_LEAST_PHRASE, _LEAST_FACT = 0.03, 0.02
+_LEAST_WEAKNESS_SHARE = 0.25
+_LEAST_NEIGHBOUR_WEIGHT = 0.2
+_CITED_CONDITIONS, _CITED_NEIGHBOURS = 2, 2
+
+Cited = list[tuple[Evidence, ...]]
+
+
+@dataclass(frozen=True, eq=False)
+class Explainer:
+    encoder: FastWeaknesses
+    retriever: Retriever
+    knowledge: Knowledge
+    ids: Sequence[str]
+    typical_conditions: Floats
+
+    def __call__(self, batch: Batch, seen: Observation, retrieved: Retrieved, chosen: Ints) -> Cited:
+        cited = self._phrases(batch, seen, chosen)
+        self._add_conditions(cited, seen, chosen)
+        self._add_weaknesses(cited, batch, seen, chosen)
+        self._add_precedents(cited, retrieved, chosen)
+        return cited
+
+    def _phrases(self, batch: Batch, seen: Observation, chosen: Ints) -> Cited:
+        bags, retriever = batch.once(self.encoder.encode).bags, self.retriever
+        parts = effects.of_table(bags, retriever.term_rows, retriever.term_table, chosen)
+        return cite(
+            bags, parts, np.where(seen.described[:, None], np.full(chosen.shape, _LEAST_PHRASE), np.inf)
+        )
+
+    def _add_conditions(self, cited: Cited, seen: Observation, chosen: Ints) -> None:
+        unusual = np.where(seen.conditions > 0.5, seen.conditions - self.typical_conditions, 0)
+        parts = (
+            self._weights_of("conditions", seen, chosen, np.arange(len(CONDITIONS))[None]) * unusual[:, None]
+        )
+        parts = parts.reshape(chosen.size, -1)
+        best = best_columns(parts, _CITED_CONDITIONS)
+        slots, rank = np.nonzero(pick(parts, best) >= _LEAST_FACT)
+        conditions = best[slots, rank]
+        stated = seen.stated_conditions[slots // chosen.shape[1], conditions] > 0
+        for slot, place in zip(slots.tolist(), (2 * conditions + stated).tolist(), strict=True):
+            cited[slot] += (self._conditions[place],)
+
+    def _add_weaknesses(self, cited: Cited, batch: Batch, seen: Observation, chosen: Ints) -> None:
+        main = seen.weaknesses.argmax(axis=1)[:, None]
+        share = pick(seen.weaknesses, main)
+        counts = share >= _LEAST_WEAKNESS_SHARE
+        votes = self._weights_of("weaknesses", seen, chosen, main)[..., 0] * np.sqrt(share)
+        rows, ranks = np.nonzero(counts & (votes >= _LEAST_FACT))
+        for row, rank, column in zip(rows.tolist(), ranks.tolist(), main[rows, 0].tolist(), strict=True):
+            stated = self.encoder.ids[column] in batch.records[row].cwe
+            cited[row * chosen.shape[1] + rank] += (self._weaknesses[2 * column + stated],)
+
+        bridge = self.retriever.bridge
+        starts = [[self.encoder.ids[column]] for column in main[:, 0].tolist()]
+        linked = counts & (bridge.from_weaknesses[main, chosen] > 0)
+        for row, record in enumerate(batch.records):
+            if record.capec:
+                starts[row] = [*record.capec, *starts[row]] if counts[row, 0] else list(record.capec)
+                linked[row] = True
+        for row, rank in np.argwhere(linked).tolist():
+            technique = self.ids[chosen[row, rank]]
+            for start in starts[row]:
+                if capec := bridge.patterns.get((start, technique)):
+                    steps = [start] * (start != capec) + [f"{capec} {self.knowledge[capec].name}", technique]
+                    cited[row * chosen.shape[1] + rank] += (Evidence(EvidenceKind.PATH, " → ".join(steps)),)
+                    break
+
+    def _add_precedents(self, cited: Cited, retrieved: Retrieved, chosen: Ints) -> None:
+        neighbours = retrieved.neighbours[:, None, :]
+        agree = self.retriever.precedents.labels[neighbours, chosen[:, :, None]] > 0
+        agree &= retrieved.neighbour_weights[:, None, :] >= _LEAST_NEIGHBOUR_WEIGHT
+        rows, ranks, places = np.nonzero(agree & (agree.cumsum(axis=2) <= _CITED_NEIGHBOURS))
+        slots = rows * chosen.shape[1] + ranks
+        for slot, precedent in zip(slots.tolist(), retrieved.neighbours[rows, places].tolist(), strict=True):
+            cited[slot] += (self._precedents[precedent],)
+
+    def _weights_of(self, part: str, seen: Observation, chosen: Ints, inputs: Ints) -> Floats:
+        """Records by answers by `inputs`: the weights of whichever model voted on each record."""
+        cells = (inputs[:, None, :], chosen[:, :, None])
+        with_text, without_text = (
+            getattr(votes, part)[cells] for votes in (self.retriever.with_text, self.retriever.without_text)
+        )
+        weights: Floats = np.where(seen.described[:, None, None], with_text, without_text)
+        return weights
+
+    @cached_property
+    def _conditions(self) -> list[Evidence]:
+        """Each condition as predicted, then as stated."""
+        return [
+            Evidence(EvidenceKind.CVSS, f"{describe(condition)} ({condition}{remark})")
+            for condition in CONDITIONS
+            for remark in (", predicted", "")
+        ]
+
+    @cached_property
+    def _weaknesses(self) -> list[Evidence]:
+        names = {
+            cwe: short_name(self.knowledge[cwe].name) for cwe in self.encoder.ids if cwe in self.knowledge
+        }
+        return [
+            Evidence(EvidenceKind.WEAKNESS, f"{cwe} {names.get(cwe, '')} ({source})")
+            for cwe in self.encoder.ids
+            for source in ("predicted", "stated")
+        ]
+
+    @cached_property
+    def _precedents(self) -> list[Evidence]:
+        return [Evidence(EvidenceKind.SIMILAR, cve) for cve in self.retriever.precedents.ids]

@@ -1,0 +1,55 @@
+"""The default technique engine: TRACE's two steps, on the weakness model's encoder."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from cvelens.domain.arrays import Floats, Ints, Mask
+from cvelens.domain.batch import Batch
+from cvelens.domain.calibration import Calibration
+from cvelens.domain.report import Evidence
+from cvelens.knowledge import Knowledge
+from cvelens.techniques.detail import Detailer
+from cvelens.techniques.engine import Detail
+from cvelens.techniques.explanation import Explainer
+from cvelens.techniques.observation import Observation, observe
+from cvelens.techniques.reranker import Reranker
+from cvelens.techniques.retrieval import Retrieved, Retriever
+from cvelens.weaknesses.fast import FastWeaknesses
+
+
+@dataclass(frozen=True, eq=False)
+class FastTechniques:
+    ids: list[str]
+    calibration: Calibration
+    encoder: FastWeaknesses
+    knowledge: Knowledge
+    typical_conditions: Floats
+    retriever: Retriever
+    reranker: Reranker
+    detailer: Detailer
+
+    def rank(self, batch: Batch, predicted: Floats) -> "FastRanking":
+        seen = observe(self.encoder, batch, predicted, self.typical_conditions)
+        retrieved = self.retriever(batch.records, seen)
+        scores, pooled = self.reranker(retrieved.signals, seen)
+        return FastRanking(self, batch, seen, retrieved, scores * seen.plausibility[:, None], pooled)
+
+    @cached_property
+    def explainer(self) -> Explainer:
+        return Explainer(self.encoder, self.retriever, self.knowledge, self.ids, self.typical_conditions)
+
+
+@dataclass(frozen=True)
+class FastRanking:
+    engine: FastTechniques
+    batch: Batch
+    seen: Observation
+    retrieved: Retrieved
+    scores: Floats
+    pooled: Mask
+
+    def detail(self, chosen: Ints) -> Detail:
+        return self.engine.detailer(self.seen, chosen)
+
+    def explain(self, chosen: Ints) -> list[tuple[Evidence, ...]]:
+        return self.engine.explainer(self.batch, self.seen, self.retrieved, chosen)

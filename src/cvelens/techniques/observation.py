@@ -1,0 +1,62 @@
+"""What the fast technique engine sees of a batch. Training sees the same."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from cvelens.domain.arrays import Floats, Mask, unit_rows
+from cvelens.domain.batch import Batch
+from cvelens.domain.cvss import METRICS
+from cvelens.techniques.facts import indicator, stated_conditions
+from cvelens.weaknesses.fast import FastWeaknesses
+
+# Stated values and the text's own prediction are blended: labels are noisy, and so are predictions.
+_STATED_WEAKNESS_SHARE = 0.5
+_STATED_CONDITION_SHARE = 0.7
+_METRIC_OF_CONDITION = np.repeat(np.arange(len(METRICS)), [len(values) for values in METRICS.values()])
+_SAME_METRIC = (_METRIC_OF_CONDITION[:, None] == _METRIC_OF_CONDITION).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Observation:
+    described: Mask
+    """The text describes a vulnerability. Other records are judged by what they state alone."""
+    terms: csr_array
+    meaning: Floats
+    """The encoder's vector at unit length; without a description, that of the stated weaknesses."""
+    weaknesses: Floats
+    conditions: Floats
+    stated_conditions: Floats
+    plausibility: Floats
+    """The probability that there is a vulnerability to judge."""
+
+
+def observe(encoder: FastWeaknesses, batch: Batch, predicted: Floats, typical: Floats) -> Observation:
+    """`typical` are the CVSS conditions to assume where there is neither a vector nor a description."""
+    encoding = batch.once(encoder.encode)
+    stating = [row for row, record in enumerate(batch.records) if record.cwe]
+    stated = indicator([batch.records[row].cwe for row in stating], encoder.columns)
+    counts = np.zeros((len(batch), 1), np.float32)
+    counts[stating, 0] = stated.sum(axis=1)
+    vector = stated_conditions(batch.records)
+    has_facts = (counts[:, 0] > 0) | vector.any(axis=1)
+    described = encoding.irrelevance < 0.5
+    has_text = described[:, None].astype(np.float32)
+
+    share = np.where(counts > 0, 1 - has_text * (1 - _STATED_WEAKNESS_SHARE), 0)
+    weaknesses = predicted * ((1 - share) * has_text)
+    weaknesses[stating] += stated * (share / np.maximum(counts, 1))[stating]
+    guessed = np.where(described[:, None], encoder.predict_conditions(encoding), typical)
+    share = (vector @ _SAME_METRIC) * (1 - has_text * (1 - _STATED_CONDITION_SHARE))
+    meaning = encoding.vectors.copy()
+    meaning[~described] = weaknesses[~described] @ encoder.layers.entries[:-1]
+    return Observation(
+        described,
+        encoding.bags.matrix,
+        unit_rows(meaning),
+        weaknesses,
+        share * vector + (1 - share) * guessed,
+        vector,
+        np.where(has_facts, 1, 1 - encoding.irrelevance).astype(np.float32),
+    )

@@ -1,0 +1,31 @@
+"""TRACE's pool rule: keep the likeliest candidates until they hold most of the score mass."""
+
+import msgspec
+import numpy as np
+
+from cvelens.domain.arrays import Floats, Ints, Mask, best_columns, pick
+
+
+class PoolRule(msgspec.Struct, frozen=True):
+    mass: float
+    smallest: int
+    largest: int
+
+    def select(self, scores: Floats) -> tuple[Ints, Mask]:
+        """Each row's `largest` best columns, best first, and which of them are in its pool."""
+        candidates = best_columns(scores, self.largest)
+        shares = pick(scores, candidates) / scores.sum(axis=1, keepdims=True)
+        kept = shares.cumsum(axis=1) - shares < self.mass
+        kept[:, : self.smallest] = True
+        return candidates, kept
+
+
+def overlay(scores: Floats, candidates: Ints, kept: Mask, reranked: Floats) -> tuple[Floats, Mask]:
+    """One ranking, and its pool: the pool as reranked, then the rest in their first order."""
+    pooled = np.zeros(scores.shape, bool)
+    np.put_along_axis(pooled, candidates, kept, axis=1)
+    lowest = np.where(kept, reranked, 1).min(axis=1, keepdims=True)
+    highest = np.where(pooled, 1e-30, scores).max(axis=1, keepdims=True)
+    combined = scores * np.minimum(0.99 * lowest / highest, 1)
+    np.put_along_axis(combined, candidates, np.where(kept, reranked, pick(combined, candidates)), axis=1)
+    return combined, pooled

@@ -1,0 +1,54 @@
+"""Step 2 of the fast engine: weigh the signals, keep a pool, and rerank it with a small network."""
+
+import msgspec
+import numpy as np
+
+from cvelens.domain.arrays import Floats, Ints, Mask, pick, sigmoid
+from cvelens.techniques.observation import Observation
+from cvelens.techniques.pool import PoolRule, overlay
+from cvelens.techniques.retrieval import Signals
+
+POOL = PoolRule(mass=0.98, smallest=16, largest=40)
+
+
+class Reranker(msgspec.Struct, frozen=True):
+    pooling: Floats
+    """Step 1's logistic model: a weight for each signal, then a bias."""
+    candidate: Floats
+    context: Floats
+    technique: Floats
+    """Techniques by hidden units: what is particular to each."""
+    hidden_bias: Floats
+    output: Floats
+    output_bias: Floats
+
+    def __call__(self, signals: Signals, seen: Observation) -> tuple[Floats, Mask]:
+        """Records by techniques: the final scores, and the pool."""
+        logits = pooling_logits(self.pooling, signals)
+        first = sigmoid(logits)
+        candidates, kept = POOL.select(first)
+        features = candidate_features(signals, candidates)
+        hidden = features @ self.candidate
+        hidden += self.technique[candidates]
+        hidden += (context_features(signals, seen) @ self.context + self.hidden_bias)[:, None, :]
+        np.maximum(hidden, 0, out=hidden)
+        change = hidden @ self.output
+        return overlay(first, candidates, kept, sigmoid(pick(logits, candidates) + change + self.output_bias))
+
+
+def pooling_logits(pooling: Floats, signals: Signals) -> Floats:
+    logits = np.full(signals.votes.shape, pooling[-1], np.float32)
+    for weight, signal in zip(pooling[:-1], signals, strict=True):
+        logits += weight * signal
+    return logits
+
+
+def candidate_features(signals: Signals, candidates: Ints) -> Floats:
+    """Records by candidates by signals."""
+    return np.stack([pick(signal, candidates) for signal in signals], axis=2)
+
+
+def context_features(signals: Signals, seen: Observation) -> Floats:
+    """What is true of the record as a whole."""
+    strongest = (signals.votes.max(axis=1), signals.lexical.max(axis=1))
+    return np.column_stack([seen.conditions, seen.described.astype(np.float32), *strongest])
