@@ -1,0 +1,36 @@
+"""What the benchmarks of one run share."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import polars as pl
+
+from cvelens.evaluation.figures import Scores
+from cvelens.knowledge import Knowledge
+from cvelens.models import Models
+from cvelens.training.corpus import Corpus
+from cvelens.training.release import Recipe
+from cvelens.training.weaknesses import train_weaknesses
+from cvelens.weaknesses.fast import FastWeaknesses
+
+
+@dataclass
+class Setup:
+    corpus: Corpus
+    models: Models
+    split: str = "test"
+    """`val` is for choosing between designs, and `test` only for reporting."""
+    recipe: Recipe = field(default_factory=Recipe)
+    seed: int = 0
+    scores: Scores = field(default_factory=Scores)
+
+    @cached_property
+    def knowledge(self) -> Knowledge:
+        return self.corpus.knowledge()
+
+    @cached_property
+    def weaknesses_to_2023(self) -> FastWeaknesses:
+        among = pl.col("year") <= 2023
+        return train_weaknesses(
+            self.corpus, self.knowledge, self.recipe.weaknesses, seed=self.seed, among=among
+        )

@@ -1,0 +1,184 @@
+"""The CVE to ATT&CK benchmarks. docs/evaluation.md defines each.
+
+They score the engine itself, so CTID's curated mapping never takes part.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from cvelens.domain.arrays import Floats, Mask
+from cvelens.domain.batch import Batch
+from cvelens.evaluation import folds, metrics
+from cvelens.evaluation.figures import mean_of
+from cvelens.evaluation.folds import Fold
+from cvelens.evaluation.setup import Setup
+from cvelens.knowledge import Knowledge
+from cvelens.techniques.engine import TechniqueEngine, TechniqueRanking
+from cvelens.training.corpus import label_matrix
+from cvelens.training.technique_labels import CURATED_SETS, MODEL_SET, labelled_records
+from cvelens.training.techniques import DEFAULT_CONVENTION, TechniqueTrainer, as_vulnerabilities
+
+TRACE_ATTACK_VERSION = "14.1"
+_TAIL_BELOW = 20
+_NDCG, _MRR = ("NDCG@10", partial(metrics.ndcg_at, k=10)), ("MRR", metrics.reciprocal_rank)
+_HIT = ("Hit@10", partial(metrics.hit_at, k=10))
+_RECALL = ("Recall@5", partial(metrics.recall_at, k=5))
+_ABSENT = {"cwe": pl.lit([], pl.List(pl.String)), "cvss": pl.lit(None, pl.String), "description": pl.lit("")}
+
+
+class Tally:
+    """Each CVE's values, gathered over the folds."""
+
+    def __init__(self, setup: Setup, benchmark: str) -> None:
+        self._setup, self._benchmark = setup, benchmark
+        self._values: defaultdict[tuple[str, str], list[pl.DataFrame]] = defaultdict(list)
+
+    def add(
+        self,
+        subset: str,
+        metric: str,
+        fold: Fold,
+        cves: Sequence[str],
+        values: Floats | Mask,
+        baseline: Floats | Mask,
+    ) -> None:
+        if len(cves):
+            columns = {"cve": cves, "fold": fold.number, "value": values * 1.0, "baseline": baseline * 1.0}
+            self._values[subset, metric].append(pl.DataFrame(columns))
+
+    def report(self) -> None:
+        for (subset, metric), parts in sorted(self._values.items()):
+            rows = pl.concat(parts)
+            means = (
+                mean_of(rows[name].to_numpy(), rows["fold"].to_numpy()) for name in ("value", "baseline")
+            )
+            self._setup.scores.add(self._benchmark, subset, metric, rows["cve"].to_list(), *means)
+
+
+class Trial:
+    """One engine on one dataset's scored rows, beside most-frequent-first."""
+
+    def __init__(
+        self, setup: Setup, tally: Tally, fold: Fold, engine: TechniqueEngine, rows: pl.DataFrame
+    ) -> None:
+        self._tally, self._fold, self._engine, self._rows = tally, fold, engine, rows
+        batch = Batch(as_vulnerabilities(rows))
+        self._ranking: TechniqueRanking = engine.rank(batch, setup.models.weaknesses.score(batch))
+        self.gold: Mask = label_matrix(rows["parents"], engine.ids).toarray() > 0
+        self._analysts = fold.train.filter(pl.col("dataset") != MODEL_SET)
+        counts = label_matrix(self._analysts["parents"], engine.ids).sum(axis=0)
+        self._frequent = np.broadcast_to(counts, self.gold.shape)
+
+    def ranks(self, subset: str, *measures: tuple[str, metrics.RowMetric], among: Mask | bool = True) -> None:
+        """`among` are the techniques that count as labels."""
+        gold = self.gold & among
+        rows = np.flatnonzero(gold.any(axis=1))
+        hits = [
+            metrics.ranked_hits(scores[rows], gold[rows]) for scores in (self._ranking.scores, self._frequent)
+        ]
+        cves = self._rows["id"][rows].to_list()
+        for name, measure in measures:
+            self._tally.add(subset, name, self._fold, cves, measure(hits[0]), measure(hits[1]))
+
+    def pool(self, subset: str) -> None:
+        pooled, (rows, columns) = self._ranking.pooled, np.nonzero(self.gold)
+        frequent = np.argsort(np.argsort(-self._frequent[0]))[columns] < pooled.sum(axis=1).max()
+        cves = self._rows["id"][rows].to_list()
+        self._tally.add(subset, "labels kept in the pool", self._fold, cves, pooled[rows, columns], frequent)
+
+    def roles(self, subset: str) -> None:
+        """For each labelled technique, beside the role that it most often has in training."""
+        seen = self._analysts["labels"].explode().struct.unnest().drop_nulls("role")
+        usual = {
+            parent: role
+            for (parent, role), _ in reversed(Counter(seen["parent", "role"].rows()).most_common())
+        }
+        ids = self._engine.ids
+        predicted = self._ranking.detail(np.tile(np.arange(len(ids)), (len(self._rows), 1))).roles
+        cves, right, simple = [], [], []
+        for row, (cve, parents, labels) in enumerate(self._rows["id", "parents", "labels"].iter_rows()):
+            for parent in parents:
+                roles = {label["role"] for label in labels if label["parent"] == parent}
+                cves.append(cve)
+                right.append(predicted[row * len(ids) + ids.index(parent)] in roles)
+                simple.append(usual.get(parent) in roles)
+        self._tally.add(subset, "role accuracy", self._fold, cves, np.array(right), np.array(simple))
+
+    def first_answers(self) -> tuple[Floats, Mask]:
+        scores = self._ranking.scores
+        return self._engine.calibration(scores.max(axis=1)), metrics.ranked_hits(scores, self.gold)[:, 0]
+
+
+def trainer_for(setup: Setup, fold: Fold, knowledge: Knowledge) -> TechniqueTrainer:
+    return TechniqueTrainer(
+        fold.train, setup.models.weaknesses, knowledge, setup.recipe.techniques, setup.seed
+    )
+
+
+def paper(setup: Setup, benchmark: str) -> None:
+    """Sets that it did not train on are scored under the model-labelled convention, where there is one."""
+    knowledge = setup.corpus.knowledge(TRACE_ATTACK_VERSION)
+    records, tally = labelled_records(setup.corpus, knowledge), Tally(setup, benchmark)
+    for fold in folds.paper_folds(records, setup.split):
+        fold = fold if benchmark == "paper-analysts-only" else fold.with_model_labels(records)
+        trainer = trainer_for(setup, fold, knowledge)
+        engines = {name: trainer.engine([name]) for name in trainer.conventions}
+        general = engines.get(MODEL_SET) or trainer.engine(trainer.conventions)
+        traced = records.filter(
+            pl.col("dataset").is_in(folds.TRACE_SETS), folds.in_training_folds(fold.number)
+        )
+        counts = label_matrix(traced["parents"], trainer.ids).sum(axis=0)
+        for (name,), rows in fold.scored.partition_by("dataset", as_dict=True).items():
+            trial = Trial(setup, tally, fold, engines.get(name, general), rows)
+            trial.ranks(name, _NDCG, _MRR)
+            if name in folds.REPORTED_SETS:
+                trial.pool(name)
+            if name in ("cve2attack", "smet"):
+                trial.ranks(f"{name}, tail", _HIT, among=(counts > 0) & (counts < _TAIL_BELOW))
+                trial.ranks(f"{name}, unseen", _HIT, among=counts == 0)
+                Trial(setup, tally, fold, engines[DEFAULT_CONVENTION], rows).ranks(
+                    f"{name}, default", _NDCG, _MRR
+                )
+    tally.report()
+
+
+def shipped(setup: Setup, benchmark: str) -> None:
+    records, tally = labelled_records(setup.corpus, setup.knowledge), Tally(setup, benchmark)
+    firsts = []
+    for fold in folds.shipped_folds(records, setup.split):
+        trainer = trainer_for(setup, fold.with_model_labels(records), setup.knowledge)
+        default = trainer.engine()
+        for (name,), rows in fold.scored.partition_by("dataset", as_dict=True).items():
+            trial = partial(Trial, setup, tally, fold)
+            if name != DEFAULT_CONVENTION:
+                trial(trainer.engine([name]), rows).ranks(name, _NDCG)
+            as_shipped, subset = trial(default, rows), f"{name}, default"
+            as_shipped.ranks(subset, _NDCG)
+            firsts.append((rows["id"].to_list(), *as_shipped.first_answers(), default.calibration.threshold))
+            if name in CURATED_SETS:
+                as_shipped.roles(subset)
+            for missing in (["cwe", "cvss"], ["description"]):
+                withheld = rows.with_columns(**{column: _ABSENT[column] for column in missing})
+                trial(default, withheld).ranks(f"{subset}, no {' or '.join(missing)}", _NDCG)
+    tally.report()
+    cves, confidence, right = (np.concatenate([first[part] for first in firsts]) for part in range(3))
+    sure = np.concatenate([confidences >= threshold for _, confidences, _, threshold in firsts])
+    setup.scores.first_answers["ATT&CK, shipped"] = confidence, right
+    add = partial(setup.scores.add, benchmark, "all, default")
+    add("calibration error", cves.tolist(), partial(metrics.calibration_error, confidence, right))
+    add("answered", cves.tolist(), mean_of(sure))
+    add("precision", cves[sure].tolist(), mean_of(right[sure]))
+
+
+def circl(setup: Setup, benchmark: str) -> None:
+    """Its test CVEs come from all CTID's sets, so it follows a blend of their conventions."""
+    records, tally = labelled_records(setup.corpus, setup.knowledge), Tally(setup, benchmark)
+    for fold in folds.circl_folds(records, setup.split):
+        trainer = trainer_for(setup, fold.with_model_labels(records), setup.knowledge)
+        Trial(setup, tally, fold, trainer.engine(CURATED_SETS), fold.scored).ranks("", _RECALL)
+        Trial(setup, tally, fold, trainer.engine(), fold.scored).ranks("default", _RECALL)
+    tally.report()

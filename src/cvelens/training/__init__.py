@@ -1,0 +1,1 @@
+"""Fitting the default models from a data folder. Needs the `train` extra."""

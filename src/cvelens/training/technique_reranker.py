@@ -1,0 +1,95 @@
+"""Fitting the pool's logistic model and the reranker, on signals from models that never saw the row."""
+
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+import torch
+from sklearn.linear_model import LogisticRegression
+from torch import Tensor, nn
+from torch.nn import functional
+
+from cvelens.domain.arrays import Floats, Ints, pick, sigmoid
+from cvelens.techniques.reranker import POOL, Reranker, candidate_features, pooling_logits
+from cvelens.techniques.retrieval import Signals
+
+_KEPT_NEGATIVES = 0.1
+
+
+class RerankerRecipe(msgspec.Struct, frozen=True):
+    hidden: int = 32
+    epochs: int = 12
+    batch: int = 128
+    rate: float = 0.01
+    decay: float = 0.15
+    listwise_weight: float = 1.0
+
+
+@dataclass(frozen=True)
+class Cases:
+    signals: Signals
+    context: Floats
+    labels: Floats
+    conventions: Ints
+    weights: Floats
+
+
+class RerankerNetwork(nn.Module):
+    def __init__(self, cases: Cases, pooling: Floats, conventions: int, hidden: int) -> None:
+        super().__init__()
+        self.pooling = pooling
+        self.candidate = nn.Linear(len(cases.signals), hidden)
+        self.context = nn.Linear(cases.context.shape[1], hidden, bias=False)
+        self.technique = nn.Parameter(torch.zeros(cases.labels.shape[1], hidden))
+        self.convention = nn.Parameter(torch.zeros(conventions, hidden))
+        self.output = nn.Linear(hidden, 1)
+
+    def forward(self, features: Tensor, candidates: Tensor, context: Tensor, conventions: Tensor) -> Tensor:
+        """The change to each candidate's first logit."""
+        record = self.context(context) + functional.embedding(conventions, self.convention)
+        hidden = self.candidate(features) + functional.embedding(candidates, self.technique) + record[:, None]
+        change: Tensor = self.output(hidden.relu())[..., 0]
+        return change
+
+    @torch.no_grad()
+    def export(self, convention: Floats) -> Reranker:
+        layers = (
+            *(self.candidate.weight.T, self.context.weight.T, self.technique),
+            self.candidate.bias + torch.from_numpy(convention) @ self.convention,
+            *(self.output.weight[0], self.output.bias),
+        )
+        return Reranker(self.pooling, *(layer.detach().contiguous().numpy() for layer in layers))
+
+
+def fit_reranker(cases: Cases, conventions: int, recipe: RerankerRecipe, seed: int) -> RerankerNetwork:
+    torch.manual_seed(seed)
+    pooling = _fit_pooling(cases, np.random.default_rng(seed))
+    logits = pooling_logits(pooling, cases.signals)
+    candidates, _ = POOL.select(sigmoid(logits))
+    inputs = (candidate_features(cases.signals, candidates), candidates, cases.context, cases.conventions)
+    targets = (pick(logits, candidates), pick(cases.labels, candidates), cases.weights)
+    network = RerankerNetwork(cases, pooling, conventions, recipe.hidden)
+    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=recipe.decay, fused=True)
+    batches = [
+        rows for _ in range(recipe.epochs) for rows in torch.split(torch.randperm(len(logits)), recipe.batch)
+    ]
+    for step, rows in enumerate(batches):
+        first, labels, weights = (torch.from_numpy(target)[rows] for target in targets)
+        scores = first + network(*(torch.from_numpy(part)[rows] for part in inputs))
+        pointwise = functional.binary_cross_entropy_with_logits(scores, labels, reduction="none").sum(dim=1)
+        listwise = -(scores.log_softmax(dim=1) * labels).sum(dim=1) / labels.sum(dim=1).clamp(min=1)
+        optimiser.param_groups[0]["lr"] = recipe.rate * (1 - step / len(batches))
+        optimiser.zero_grad()
+        (weights * (pointwise + recipe.listwise_weight * listwise)).mean().backward()
+        optimiser.step()
+    return network
+
+
+def _fit_pooling(cases: Cases, random: np.random.Generator) -> Floats:
+    """Nearly every cell is an easy negative, so a weighted sample of those will do."""
+    certain = (cases.labels > 0) | (cases.signals.votes > 0.02)
+    cells = np.nonzero(certain | (random.random(cases.labels.shape) < _KEPT_NEGATIVES))
+    weights = cases.weights[cells[0]] * np.where(certain[cells], 1, 1 / _KEPT_NEGATIVES)
+    features = np.column_stack([signal[cells] for signal in cases.signals]).astype(np.float64)
+    fitted = LogisticRegression(solver="newton-cholesky").fit(features, cases.labels[cells], weights)
+    return np.append(fitted.coef_[0], fitted.intercept_).astype(np.float32)

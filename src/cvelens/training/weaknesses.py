@@ -1,0 +1,96 @@
+"""Training the default weakness model, from labelled CVEs to a calibrated engine."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+import polars as pl
+from scipy.sparse import csr_array, vstack
+
+from cvelens.domain.arrays import Floats, best_columns, pick
+from cvelens.domain.batch import Batch
+from cvelens.domain.options import Scope
+from cvelens.domain.vulnerability import Vulnerability
+from cvelens.knowledge import Kind, Knowledge
+from cvelens.training.calibrate import fit_platt, threshold_for
+from cvelens.training.corpus import Corpus, gold_weaknesses
+from cvelens.training.terms import fit_vocabulary
+from cvelens.training.weakness_examples import Examples, gather_examples
+from cvelens.training.weakness_network import Features, WeaknessRecipe, fit_network
+from cvelens.weaknesses.engine import WeaknessEngine
+from cvelens.weaknesses.fast import FastWeaknesses
+from cvelens.weaknesses.lexicon import Lexicon, definitions, lineage, title
+from cvelens.weaknesses.scope import admits
+
+SURE_PRECISION = 0.9
+_CALIBRATION_YEARS = 3
+_CHUNK = 4096
+# Every term of an entry's title gets into the vocabulary, however few CVEs use it.
+_TITLE_WEIGHT = 8.0
+_LEAST_TERM_WEIGHT = 0.3
+
+
+def train_weaknesses(
+    corpus: Corpus,
+    knowledge: Knowledge,
+    recipe: WeaknessRecipe,
+    *,
+    seed: int = 0,
+    among: pl.Expr = pl.lit(True),
+    advance: Callable[[float], None] = lambda share: None,
+) -> FastWeaknesses:
+    """Learn from the `train` rows and calibrate on the `val` rows, of those that `among` selects."""
+    train = corpus.live(among, pl.col("split") == "train")
+    ids = knowledge.ids(Kind.WEAKNESS, retired=True)
+    unseen = set(corpus.cves["id"]) - set(train["id"])
+    examples = gather_examples(train, knowledge, ids, unseen, seed)
+    features = _features(examples, knowledge, ids, recipe.terms)
+    exact = fit_network(features, examples, recipe, seed, advance).export(examples)
+    # From here on it is the model as users load it, rounding included.
+    model = FastWeaknesses.unpack(exact.pack(), exact.settings)
+    return _calibrated(model, corpus.live(among, pl.col("split") == "val"), knowledge)
+
+
+def score_texts(engine: WeaknessEngine, texts: Sequence[str]) -> Floats:
+    return np.vstack(
+        [engine.score(Batch([Vulnerability("", text) for text in part])) for part in _parts(texts)]
+    )
+
+
+def _parts(texts: Sequence[str]) -> Iterator[Sequence[str]]:
+    return (texts[start : start + _CHUNK] for start in range(0, max(len(texts), 1), _CHUNK))
+
+
+def _features(examples: Examples, knowledge: Knowledge, ids: list[str], terms: int) -> Features:
+    titles = [title(knowledge, cwe) for cwe in ids]
+    weights = np.concatenate(
+        [np.maximum(examples.weights, _LEAST_TERM_WEIGHT), np.full(len(ids), _TITLE_WEIGHT)]
+    )
+    vocabulary = fit_vocabulary(examples.texts + titles, weights, terms)
+    read = [(bags.matrix, bags.scale) for bags in map(vocabulary.read, _parts(examples.texts))]
+    return Features(
+        ids,
+        vocabulary,
+        csr_array(vstack([matrix for matrix, _ in read])),
+        np.concatenate([scale for _, scale in read]),
+        definitions(vocabulary, knowledge, ids),
+        lineage(knowledge, ids, ids),
+        Lexicon.build(vocabulary, knowledge, ids, examples.described),
+    )
+
+
+def _calibrated(model: FastWeaknesses, validation: pl.DataFrame, knowledge: Knowledge) -> FastWeaknesses:
+    """Users map new CVEs, so only the newest years count."""
+    validation = validation.filter(gold_weaknesses(validation, model.ids).sum(axis=1) > 0)
+    validation = validation.filter(pl.col("year") > pl.col("year").max() - _CALIBRATION_YEARS)
+    if validation.is_empty():
+        return model
+    gold = gold_weaknesses(validation, model.ids).toarray() > 0
+    scores = score_texts(model, validation["description"].to_list())
+    top = best_columns(scores, 3)
+    platt = fit_platt(pick(scores, top), pick(gold, top))
+    first = best_columns(scores * [admits(Scope.ALLOWED, knowledge, cwe) for cwe in model.ids], 1)
+    threshold = threshold_for(platt(pick(scores, first))[:, 0], pick(gold, first)[:, 0], SURE_PRECISION)
+    calibration = msgspec.structs.replace(platt, threshold=threshold)
+    return replace(model, settings=msgspec.structs.replace(model.settings, calibration=calibration))
