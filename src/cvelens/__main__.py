@@ -1,0 +1,3 @@
+from cvelens.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""The pipeline: read, merge, weaknesses, techniques, Report."""

@@ -1,0 +1,91 @@
+"""The public face of the pipeline."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cvelens import __version__
+from cvelens.analyzer.batches import in_batches
+from cvelens.analyzer.pipeline import Pipeline
+from cvelens.domain.errors import CvelensError
+from cvelens.domain.options import Question, Scope
+from cvelens.domain.report import Report
+from cvelens.domain.vulnerability import Vulnerability
+from cvelens.models import Models
+from cvelens.readers import Inventory
+from cvelens.readers.values import Input, read_values
+from cvelens.techniques.answers import TechniqueAnswers
+from cvelens.weaknesses.answers import WeaknessAnswers
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_TOP_WEAKNESSES, _TOP_TECHNIQUES = 3, 5
+
+
+class Analyzer:
+    """Maps vulnerabilities to CWE and ATT&CK. Make one and keep it: it is safe to share between threads.
+
+    `top` is the length of both lists (by default 3 weaknesses and 5 techniques), `scope` limits the CWE
+    entries that may be predicted, and `only` skips one question. `curated` puts CTID's mapping first where
+    there is one. `models` is a folder written by `cvelens train`, or loaded Models to share.
+    """
+
+    def __init__(
+        self,
+        *,
+        top: int | None = None,
+        scope: Scope | str = Scope.ALLOWED,
+        only: Question | str | None = None,
+        explain: bool = True,
+        curated: bool = True,
+        models: Models | Path | str | None = None,
+    ) -> None:
+        if top is not None and top < 1:
+            raise CvelensError(f"top must be at least 1, not {top}")
+        if not isinstance(models, Models):
+            models = Models(Path(models)) if models else Models()
+        only = Question(only) if only else None
+        self.models, self._top = models, top or _TOP_TECHNIQUES
+        self._pipeline = Pipeline(
+            WeaknessAnswers(models.weaknesses, models.knowledge, Scope(scope), top or _TOP_WEAKNESSES),
+            None
+            if only is Question.CWE
+            else TechniqueAnswers(
+                models.techniques, models.knowledge, models.curated if curated else {}, self._top
+            ),
+            show_weaknesses=only is not Question.ATTACK,
+            explain=explain,
+        )
+        self.versions = {"cvelens": __version__, **models.versions}
+
+    def map(
+        self, *inputs: Input, text: str | None = None, cwe: str | None = None, cvss: str | None = None
+    ) -> Report:
+        """One result for each distinct vulnerability.
+
+        An input is a description, an id, a row as a dict, a `Path`, or a list of those. `text`, `cwe` and
+        `cvss` give one more row.
+        """
+        extra = [] if text is cwe is cvss is None else [{"description": text, "cwe": cwe, "cvss": cvss}]
+        with Inventory(read_values([*inputs, *extra])) as inventory:
+            results = [result for part in self.stream(inventory) for result in part]
+        return Report(versions=self.versions, results=results)
+
+    def stream(self, vulnerabilities: Iterable[Vulnerability]) -> Iterator[Report]:
+        """The report in one or more parts, in order and in bounded memory. Nothing is merged here."""
+        for results in in_batches(self._pipeline.results, vulnerabilities, self._top):
+            yield Report(versions=self.versions, results=results)
+
+    def map_table(self, table: object) -> "pl.DataFrame":
+        """The fastest way in: one row out for each row in, without evidence.
+
+        Takes whatever exports an Arrow stream (Polars, PyArrow, pandas, DuckDB), and returns one too.
+        """
+        import polars as pl
+
+        from cvelens.analyzer.table import as_table
+        from cvelens.readers.tables import read_table
+
+        rows = read_table(table, "table")
+        return pl.concat(in_batches(lambda part: as_table(self._pipeline.analyse(part)), rows, self._top))

@@ -1,0 +1,54 @@
+"""Cutting work into batches, and spreading them over the cores."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
+from typing import TypeVar
+
+from cvelens.domain.vulnerability import Vulnerability
+
+Done = TypeVar("Done")
+
+# Memory grows with the answers asked for and the text behind each, so both are budgeted.
+_ANSWERS = 5_000
+_ANSWER_CHARACTERS = 3_000_000
+_MAX_WORKERS = 4
+
+
+def in_batches(
+    work: Callable[[list[Vulnerability]], Done], records: Iterable[Vulnerability], top: int
+) -> Iterator[Done]:
+    """`work` on each batch, in order. There is always one batch, if only an empty one."""
+    batches = _cut(records, max(top, 5))
+    opening = list(islice(batches, 2))
+    if len(opening) < 2:
+        yield work(opening[0] if opening else [])
+        return
+    from threadpoolctl import threadpool_limits
+
+    # One more than the cores, since a worker often waits for the interpreter.
+    workers = min((os.cpu_count() or 1) + 1, _MAX_WORKERS)
+    # NumPy and SciPy release the interpreter lock, so a thread a batch beats threads inside BLAS.
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(workers) as pool:
+        running: deque[Future[Done]] = deque()
+        for batch in chain(opening, batches):
+            running.append(pool.submit(work, batch))
+            if len(running) > workers:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+
+def _cut(records: Iterable[Vulnerability], answers: int) -> Iterator[list[Vulnerability]]:
+    most_records, most_characters = _ANSWERS // answers, _ANSWER_CHARACTERS // answers
+    batch, characters = [], 0
+    for record in records:
+        batch.append(record)
+        characters += len(record.description)
+        if len(batch) >= most_records or characters >= most_characters:
+            yield batch
+            batch, characters = [], 0
+    if batch:
+        yield batch

@@ -1,0 +1,129 @@
+"""One batch, from records to results."""
+
+from dataclasses import dataclass
+from itertools import repeat
+
+import numpy as np
+
+from cvelens.domain.arrays import Floats
+from cvelens.domain.batch import Batch
+from cvelens.domain.report import Result, Status, Verdict
+from cvelens.domain.shortlist import Shortlist
+from cvelens.domain.vulnerability import Vulnerability
+from cvelens.techniques.answers import TechniqueAnswers
+from cvelens.techniques.engine import TechniqueRanking
+from cvelens.weaknesses.answers import SecondOpinion, WeaknessAnswers
+
+_BLANK = Vulnerability("")
+_MAPPED = (Status.MAPPED, None)
+_UNSURE = (Status.UNSURE, "no answer is confident enough to rely on")
+_IRRELEVANT = (Status.UNSURE, "the text does not read like an English description of a vulnerability")
+_REJECTED = (Status.REJECTED, "the record is rejected or withdrawn")
+_UNRESOLVED = (Status.UNRESOLVED, "nothing to go on: give a description, a CWE or a CVSS vector")
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """A batch's answers as columns. A question that was not asked has no shortlist."""
+
+    records: list[Vulnerability]
+    batch: Batch
+    outcomes: list[tuple[Status, str | None]]
+    weakness_scores: Floats
+    weaknesses: Shortlist | None
+    ranking: TechniqueRanking | None
+    techniques: Shortlist | None
+
+    def verdicts(self, chosen: Shortlist | None) -> list[Verdict | None]:
+        if chosen is None:
+            return [None] * len(self.records)
+        return [
+            Verdict.SURE if sure else Verdict.UNSURE if status in (Status.MAPPED, Status.UNSURE) else None
+            for sure, (status, _) in zip(chosen.sure.tolist(), self.outcomes, strict=True)
+        ]
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    weaknesses: WeaknessAnswers
+    techniques: TechniqueAnswers | None
+    show_weaknesses: bool
+    explain: bool
+
+    def analyse(self, records: list[Vulnerability]) -> Analysis:
+        batch = Batch([_BLANK if record.rejected or record.error else record for record in records])
+        scores = self.weaknesses.engine.score(batch)
+        weaknesses = self.weaknesses.shortlist(batch, scores) if self.show_weaknesses else None
+        ranking = techniques = None
+        if self.techniques:
+            ranking = self.techniques.engine.rank(batch, scores)
+            informed = [
+                bool(r.description or r.cvss) or self.weaknesses.states_a_weakness(r.cwe)
+                for r in batch.records
+            ]
+            techniques = self.techniques.shortlist(batch, ranking, np.array(informed, bool))
+        outcomes = _outcomes(records, scores, [chosen for chosen in (weaknesses, techniques) if chosen])
+        return Analysis(records, batch, outcomes, scores, weaknesses, ranking, techniques)
+
+    def results(self, records: list[Vulnerability]) -> list[Result]:
+        if not records:
+            return []
+        done = self.analyse(records)
+        batch, explain = done.batch, self.explain
+        rows = zip(
+            records,
+            done.outcomes,
+            self.weaknesses.weaknesses(batch, done.weaknesses, explain) if done.weaknesses else repeat(()),
+            self.techniques.techniques(batch, done.ranking, done.techniques, explain)
+            if self.techniques and done.ranking and done.techniques
+            else repeat(()),
+            done.verdicts(done.weaknesses),
+            done.verdicts(done.techniques),
+            self.weaknesses.second_opinions(batch, done.weakness_scores, done.weaknesses)
+            if done.weaknesses
+            else repeat(SecondOpinion()),
+            strict=False,
+        )
+        return [
+            Result(
+                id=record.id,
+                aliases=record.aliases,
+                status=status,
+                weaknesses=weaknesses,
+                techniques=techniques,
+                reason=reason,
+                weakness_verdict=weakness_verdict,
+                technique_verdict=technique_verdict,
+                broader=opinion.broader,
+                flags=opinion.flags,
+                notes=record.notes,
+                description=record.description,
+                cwe=record.cwe,
+                cvss=record.cvss,
+                findings=record.findings,
+            )
+            for record, (
+                status,
+                reason,
+            ), weaknesses, techniques, weakness_verdict, technique_verdict, opinion in rows
+        ]
+
+
+def _outcomes(
+    records: list[Vulnerability], scores: Floats, shortlists: list[Shortlist]
+) -> list[tuple[Status, str | None]]:
+    outcomes: list[tuple[Status, str | None]] = [_MAPPED] * len(records)
+    doubtful = np.flatnonzero(~np.logical_or.reduce([chosen.sure for chosen in shortlists]))
+    answered = sum(chosen.counts[doubtful] for chosen in shortlists) > np.zeros(len(doubtful))
+    relevant = scores[doubtful].sum(axis=1) >= 0.5
+    for row, has_answers, is_relevant in zip(doubtful.tolist(), answered, relevant, strict=True):
+        record = records[row]
+        if record.error:
+            outcomes[row] = (Status.INVALID, record.error)
+        elif record.rejected:
+            outcomes[row] = _REJECTED
+        elif not has_answers:
+            outcomes[row] = _UNRESOLVED
+        else:
+            outcomes[row] = _UNSURE if is_relevant or not record.description else _IRRELEVANT
+    return outcomes

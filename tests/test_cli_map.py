@@ -1,0 +1,97 @@
+import json
+import subprocess
+import sys
+from collections import Counter
+
+import msgspec
+import pytest
+from conftest import ROOT
+
+from cvelens import Report
+
+EXAMPLE = ROOT / "examples" / "advisories.jsonl"
+SQL = "SQL injection in the login form lets remote attackers run arbitrary SQL commands."
+
+
+def test_the_table(cli):
+    plain, explained = cli("map", EXAMPLE), cli("map", "--text", SQL, "--explain")
+    assert "CWE-78     OS Command Injection" in plain.stdout
+    assert "“" not in plain.stdout
+    assert "“SQL injection" in explained.stdout
+
+
+def test_jsonl_keeps_the_public_contract(cli):
+    (row,) = cli(
+        "map", "-", "-f", "jsonl", "--top", 2, stdin=json.dumps({"id": "ACME-1", "description": SQL})
+    ).rows()
+    assert (row["id"], row["aliases"], row["status"]) == ("ACME-1", [], "mapped")
+    assert [len(row["weaknesses"]), len(row["techniques"])] == [2, 2]
+    for answer in row["weaknesses"] + row["techniques"]:
+        assert {"id", "name", "confidence", "source", "evidence"} <= answer.keys()
+    assert all({"role", "tactics", "subtechniques"} <= technique.keys() for technique in row["techniques"])
+
+
+def test_the_json_file_is_the_python_report(cli, tmp_path, analyzer):
+    assert cli("map", EXAMPLE, "-o", "out.json").stdout == ""
+    assert msgspec.json.decode((tmp_path / "out.json").read_bytes(), type=Report) == analyzer.map(EXAMPLE)
+
+
+def test_an_empty_list_is_an_empty_report(cli):
+    done = cli("map", "-", "-f", "json", stdin="[]")
+    assert (done.returncode, json.loads(done.stdout)["results"]) == (0, [])
+
+
+def test_invalid_rows_are_counted_and_fail_only_when_strict(cli, tmp_path):
+    (tmp_path / "in.jsonl").write_text(f'{json.dumps({"description": SQL})}\n{{"id": \n')
+    done = cli("map", "in.jsonl", "-f", "jsonl")
+    assert (done.returncode, [row["status"] for row in done.rows()]) == (0, ["mapped", "invalid"])
+    assert "in.jsonl, line 2" in done.stderr
+    assert "1 invalid" in done.stderr
+    assert cli("map", "in.jsonl", "--strict").returncode == 2
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["missing.csv"], "missing.csv: no such file"),
+        (["-"], "stdin, line 1: the input is empty"),
+        (["--text", " "], "--text is empty"),
+        (["--text", SQL, "-o", "out.docx"], "out.docx: the name implies no format"),
+        (["--text", SQL, "-o", "nowhere/out.json"], "cannot write nowhere/out.json"),
+        (["--text", SQL, "--models", "."], "not a"),
+    ],
+)
+def test_errors_are_one_line_and_exit_2(cli, arguments, message):
+    done = cli("map", *arguments)
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+    assert message in done.stderr
+
+
+def test_neither_an_input_nor_an_earlier_output_is_lost(cli, tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"id": "A"}\n')
+    assert cli("map", "a.jsonl", "-o", "a.jsonl").returncode == 2
+    assert cli("map", "missing.csv", "-o", "a.jsonl").returncode == 2
+    assert [path.read_text() for path in tmp_path.iterdir()] == ['{"id": "A"}\n']
+
+
+def test_hostile_text_stays_text_in_the_terminal(cli):
+    row = {"id": "\x1b[2J[/bold]", "description": f"\x1b]0;title\x07[red]\u202e {SQL}"}
+    shown = cli("map", "-", "--explain", stdin=json.dumps(row)).stdout
+    assert "[/bold]" in shown
+    assert not set(shown) & set("\x1b\x07\u202e")
+
+
+def test_mapping_imports_no_heavy_library():
+    code = "import sys, cvelens.cli; cvelens.Analyzer().map('XSS'); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert not {"torch", "sklearn", "polars"} & set(loaded.split())
+
+
+@pytest.mark.corpus
+def test_the_whole_corpus_maps_with_every_row_accounted_for(cli, shared, corpus):
+    done = cli("map", shared / "data" / "cves.parquet", "-f", "jsonl", "--no-explain", "--top", 1)
+    outcome = msgspec.defstruct("Outcome", [("id", str), ("status", str)])
+    results = msgspec.json.Decoder(outcome).decode_lines(done.stdout)
+    assert [result.id for result in results] == corpus.cves["id"].to_list()
+    statuses = Counter(result.status for result in results)
+    assert (statuses["rejected"], statuses["invalid"]) == (corpus.cves["rejected"].sum(), 0)
