@@ -56,8 +56,9 @@ class Analyzer:
             ),
             show_weaknesses=only is not Question.ATTACK,
             explain=explain,
+            knowledge=models.knowledge,
+            versions={"cvelens": __version__, **models.versions},
         )
-        self.versions = {"cvelens": __version__, **models.versions}
 
     def map(
         self, *inputs: Input, text: str | None = None, cwe: str | None = None, cvss: str | None = None
@@ -69,13 +70,11 @@ class Analyzer:
         """
         extra = [] if text is cwe is cvss is None else [{"description": text, "cwe": cwe, "cvss": cvss}]
         with Inventory(read_values([*inputs, *extra])) as inventory:
-            results = [result for part in self.stream(inventory) for result in part]
-        return Report(versions=self.versions, results=results)
+            return Report.join(list(self.stream(inventory)))
 
     def stream(self, vulnerabilities: Iterable[Vulnerability]) -> Iterator[Report]:
         """The report in one or more parts, in order and in bounded memory. Nothing is merged here."""
-        for results in in_batches(self._pipeline.results, vulnerabilities, self._top):
-            yield Report(versions=self.versions, results=results)
+        return in_batches(self._pipeline.report, vulnerabilities, self._top)
 
     def map_table(self, table: object) -> "pl.DataFrame":
         """The fastest way in: one row out for each row in, without evidence.

@@ -7,9 +7,10 @@ import numpy as np
 
 from cvelens.domain.arrays import Floats
 from cvelens.domain.batch import Batch
-from cvelens.domain.report import Result, Status, Verdict
+from cvelens.domain.report import Report, Result, Status, Verdict
 from cvelens.domain.shortlist import Shortlist
 from cvelens.domain.vulnerability import Vulnerability
+from cvelens.knowledge import Knowledge
 from cvelens.techniques.answers import TechniqueAnswers
 from cvelens.techniques.engine import TechniqueRanking
 from cvelens.weaknesses.answers import SecondOpinion, WeaknessAnswers
@@ -19,7 +20,7 @@ _MAPPED = (Status.MAPPED, None)
 _UNSURE = (Status.UNSURE, "no answer is confident enough to rely on")
 _IRRELEVANT = (Status.UNSURE, "the text does not read like an English description of a vulnerability")
 _REJECTED = (Status.REJECTED, "the record is rejected or withdrawn")
-_UNRESOLVED = (Status.UNRESOLVED, "nothing to go on: give a description, a CWE or a CVSS vector")
+_UNRESOLVED = (Status.UNRESOLVED, "nothing to go on: no description, CWE or CVSS vector")
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,8 @@ class Pipeline:
     techniques: TechniqueAnswers | None
     show_weaknesses: bool
     explain: bool
+    knowledge: Knowledge
+    versions: dict[str, str]
 
     def analyse(self, records: list[Vulnerability]) -> Analysis:
         batch = Batch([_BLANK if record.rejected or record.error else record for record in records])
@@ -65,9 +68,10 @@ class Pipeline:
         outcomes = _outcomes(records, scores, [chosen for chosen in (weaknesses, techniques) if chosen])
         return Analysis(records, batch, outcomes, scores, weaknesses, ranking, techniques)
 
-    def results(self, records: list[Vulnerability]) -> list[Result]:
-        if not records:
-            return []
+    def report(self, records: list[Vulnerability]) -> Report:
+        return Report(versions=self.versions, results=self._results(records))
+
+    def _results(self, records: list[Vulnerability]) -> list[Result]:
         done = self.analyse(records)
         batch, explain = done.batch, self.explain
         rows = zip(
@@ -100,6 +104,8 @@ class Pipeline:
                 description=record.description,
                 cwe=record.cwe,
                 cvss=record.cvss,
+                kev=record.kev,
+                epss=record.epss,
                 findings=record.findings,
             )
             for record, (

@@ -15,7 +15,8 @@ _TINY = 1e-6
 
 
 def sigmoid(logits: Floats) -> Floats:
-    return 1 / (1 + np.exp(-np.clip(logits, -40, 40)))
+    probabilities: Floats = 1 / (1 + np.exp(-np.clip(logits, -40, 40)))
+    return probabilities
 
 
 def logit(probabilities: Floats) -> Floats:

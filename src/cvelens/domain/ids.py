@@ -34,7 +34,7 @@ def catalogue_ids(cell: str, prefix: str) -> tuple[str, ...] | None:
 
     Placeholders such as `NVD-CWE-noinfo` give no ids. None means that the cell holds something else.
     """
-    numbers = []
+    numbers: list[str] = []
     for part in re.split(r"[,;|/\n]", cell):
         labelled = re.findall(rf"(?i){prefix}(?:{_DASH}?ID)?(?:{_DASH}|[:#])*(\d{{1,9}})(?!\d)", part)
         numbers += labelled or _bare_numbers(part.strip(_SEPARATORS))

@@ -1,6 +1,6 @@
 """The answers: one Result for each vulnerability, gathered in a Report."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import StrEnum
 
 import msgspec
@@ -109,6 +109,8 @@ class Result(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     cwe: tuple[str, ...] = ()
     """As the record states them, categories included."""
     cvss: str | None = None
+    kev: bool = False
+    epss: float | None = None
     findings: tuple[Finding, ...] = ()
 
 
@@ -117,6 +119,11 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     versions: dict[str, str]
     """Of cvelens, its models and the catalogues."""
     results: list[Result]
+
+    @classmethod
+    def join(cls, parts: Sequence["Report"]) -> "Report":
+        """The whole of a report that came in one or more parts."""
+        return cls(versions=parts[0].versions, results=[result for part in parts for result in part])
 
     def __iter__(self) -> Iterator[Result]:
         return iter(self.results)

@@ -141,6 +141,8 @@ def merge(rows: list[Vulnerability]) -> Vulnerability:
         findings=tuple(chain.from_iterable(row.findings for row in rows)),
         rejected=rejected,
         notes=_union(row.notes for row in rows),
+        kev=any(row.kev for row in rows),
+        epss=max((row.epss for row in rows if row.epss is not None), default=None),
     )
 
 

@@ -54,7 +54,7 @@ class Explainer:
         parts = (
             self._weights_of("conditions", seen, chosen, np.arange(len(CONDITIONS))[None]) * unusual[:, None]
         )
-        parts = parts.reshape(chosen.size, -1)
+        parts = parts.reshape(-1, len(CONDITIONS))
         best = best_columns(parts, _CITED_CONDITIONS)
         slots, rank = np.nonzero(pick(parts, best) >= _LEAST_FACT)
         conditions = best[slots, rank]

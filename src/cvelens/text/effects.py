@@ -19,7 +19,7 @@ def of_embeddings(bags: Bags, embeddings: Floats, directions: Floats) -> Floats:
     counts = np.bincount(bags.owners, minlength=len(directions))
     blocks = -(-counts // _BLOCK)
     padding = (blocks * _BLOCK - counts).cumsum()
-    place = np.arange(len(bags.owners)) + np.repeat(np.append(0, padding[:-1]), counts)
+    place = np.arange(len(bags.owners)) + np.repeat(np.append(0, padding)[:-1], counts)
     terms = np.zeros((blocks.sum(), _BLOCK), np.intp)
     terms.ravel()[place] = bags.columns
     text = np.repeat(np.arange(len(directions)), blocks)

@@ -137,7 +137,7 @@ class FastWeaknesses:
         entries = layers.entries[chosen]
         through = self._entries_by_hidden[chosen]
         through *= (encoding.hidden > 0)[:, None, :]
-        gradients = entries + (through.reshape(chosen.size, -1) @ layers.hidden).reshape(entries.shape)
+        gradients = entries + (through.reshape(-1, len(layers.hidden)) @ layers.hidden).reshape(entries.shape)
         parts = effects.of_sparse_table(encoding.bags, self.lexicon.profiles, chosen)
         parts += effects.of_embeddings(encoding.bags, self.embeddings, gradients)
         # What speaks for an answer that the model has ruled out would only mislead.
