@@ -69,7 +69,7 @@ class WeaknessAnswers:
 
     def second_opinions(self, batch: Batch, scores: Floats, chosen: Shortlist) -> list[SecondOpinion]:
         opinions = [SecondOpinion()] * len(batch)
-        rows = np.flatnonzero(~chosen.sure | [bool(record.cwe) for record in batch.records])
+        rows = np.flatnonzero(~chosen.sure | np.array([bool(record.cwe) for record in batch.records], bool))
         scores = scores[rows]
         likeliest = self._best(scores, np.ones_like(self._allowed))
         better = self._best(scores, self._allowed & self._admitted)
