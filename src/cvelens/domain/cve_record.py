@@ -1,0 +1,35 @@
+"""What the public sources say about one CVE, with each labeller's weaknesses kept apart."""
+
+import msgspec
+
+from cvelens.domain.vulnerability import Vulnerability
+
+
+class CveRecord(msgspec.Struct, frozen=True, gc=False):
+    id: str
+    description: str = ""
+    cvss: str | None = None
+    rejected: bool = False
+    published: str | None = None
+    """An ISO 8601 date."""
+    modified: str | None = None
+    """An ISO 8601 time in UTC, to the minute or finer, so that later times sort later."""
+    cwe_nvd: tuple[str, ...] = ()
+    cwe_cna: tuple[str, ...] = ()
+    cwe_cisa: tuple[str, ...] = ()
+    cwe_top25: tuple[str, ...] = ()
+    """MITRE's re-mapping for the CWE Top 25. It teaches the model, but the record does not state it."""
+    capec_cna: tuple[str, ...] = ()
+    kev: bool = False
+
+    def vulnerability(self) -> Vulnerability:
+        """With the weaknesses that any labeller states, NVD's first."""
+        return Vulnerability.of(
+            self.id,
+            self.description,
+            ", ".join((*self.cwe_nvd, *self.cwe_cisa, *self.cwe_cna)),
+            self.cvss,
+            capec=", ".join(self.capec_cna),
+            rejected=self.rejected,
+            kev=self.kev,
+        )

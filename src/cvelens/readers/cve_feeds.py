@@ -1,0 +1,160 @@
+"""One decoded item of a public CVE source as a CveRecord: NVD 2.0 and 1.1, CVE JSON 5, CISA KEV.
+
+Each function raises ValueError, with the cause, for an item of another shape. Unknown fields are ignored.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from cvelens.domain.cve_record import CveRecord
+from cvelens.domain.ids import is_cve, public_id
+
+Item = dict[str, Any]
+
+_NVD = "nvd@nist.gov"
+_CISA = "134c704f-9b21-4f2e-91b3-4a467353bcc0"
+_CWE = re.compile(r"\bCWE-(\d{1,9})\b", re.IGNORECASE)
+_CAPEC = re.compile(r"\bCAPEC-(\d{1,9})\b", re.IGNORECASE)
+# Version 3 first: most records have it, and it says all that the models ask.
+_NVD_METRICS = ("cvssMetricV31", "cvssMetricV30", "cvssMetricV40", "cvssMetricV2")
+_CVE5_METRICS = ("cvssV3_1", "cvssV3_0", "cvssV4_0", "cvssV2_0")
+
+
+def nvd2_record(item: Item) -> CveRecord:
+    """A member of `vulnerabilities` in an API reply or a 2.0 feed, or the `cve` object inside one."""
+    with _shaped_as("an NVD 2.0 item"):
+        cve = item.get("cve", item)
+        labels: dict[str, list[Item]] = {_NVD: [], _CISA: [], "cna": []}
+        for weakness in _each(cve, "weaknesses"):
+            labels.get(weakness.get("source", ""), labels["cna"]).extend(_each(weakness, "description"))
+        nvd, cisa, cna = (_ids(_CWE, "CWE", (d["value"] for d in found)) for found in labels.values())
+        vectors = (
+            metric["cvssData"]["vectorString"]
+            for version in _NVD_METRICS
+            for metric in sorted(_each(cve.get("metrics"), version), key=lambda m: m.get("source") != _NVD)
+        )
+        return CveRecord(
+            _cve_id(cve["id"]),
+            _english(_each(cve, "descriptions")),
+            _text(next(vectors, None)),
+            rejected=cve.get("vulnStatus") == "Rejected",
+            published=_date(cve.get("published")),
+            modified=_time(cve.get("lastModified")),
+            cwe_nvd=nvd,
+            cwe_cna=cna,
+            cwe_cisa=cisa,
+            kev=bool(cve.get("cisaExploitAdd")),
+        )
+
+
+def nvd1_record(item: Item) -> CveRecord:
+    """A member of `CVE_Items` in a retired 1.1 feed."""
+    with _shaped_as("an NVD 1.1 item"):
+        cve, impact = item["cve"], item.get("impact") or {}
+        description = _english(_each(cve.get("description"), "description_data"))
+        problems = _each(cve.get("problemtype"), "problemtype_data")
+        vectors = (
+            impact[f"baseMetric{version}"][f"cvss{version}"]["vectorString"]
+            for version in ("V3", "V2")
+            if impact.get(f"baseMetric{version}")
+        )
+        return CveRecord(
+            _cve_id(cve["CVE_data_meta"]["ID"]),
+            description,
+            _text(next(vectors, None)),
+            rejected=description.startswith(("** REJECT **", "Rejected reason:")),
+            published=_date(item.get("publishedDate")),
+            modified=_time(item.get("lastModifiedDate")),
+            cwe_nvd=_ids(_CWE, "CWE", (d["value"] for p in problems for d in _each(p, "description"))),
+        )
+
+
+def cve5_record(document: Item) -> CveRecord:
+    """A CVE Program record: the CNA's container, and CISA's where it added one."""
+    with _shaped_as("a CVE JSON 5 record"):
+        about, containers = document["cveMetadata"], document.get("containers") or {}
+        cna = containers.get("cna") or {}
+        cisa = [c for c in _each(containers, "adp") if c.get("providerMetadata", {}).get("orgId") == _CISA]
+        metrics = [metric for container in (cna, *cisa) for metric in _each(container, "metrics")]
+        vectors = (m[version]["vectorString"] for version in _CVE5_METRICS for m in metrics if m.get(version))
+        return CveRecord(
+            _cve_id(about["cveId"]),
+            _english(_each(cna, "descriptions") or _each(cna, "rejectedReasons")),
+            _text(next(vectors, None)),
+            rejected=about.get("state") == "REJECTED",
+            published=_date(about.get("datePublished")),
+            modified=_time(about.get("dateUpdated")),
+            cwe_cna=_problem_types([cna]),
+            cwe_cisa=_problem_types(cisa),
+            capec_cna=_ids(_CAPEC, "CAPEC", (i.get("capecId") or "" for i in _each(cna, "impacts"))),
+            kev=any(metric.get("other", {}).get("type") == "kev" for metric in metrics),
+        )
+
+
+def kev_record(entry: Item) -> CveRecord:
+    """A member of `vulnerabilities` in CISA's catalogue. The description is CISA's own summary."""
+    with _shaped_as("a KEV entry"):
+        return CveRecord(
+            _cve_id(entry["cveID"]),
+            _text(entry.get("shortDescription") or entry.get("vulnerabilityName")) or "",
+            cwe_cisa=_ids(_CWE, "CWE", _each(entry, "cwes")),
+            kev=True,
+        )
+
+
+@contextmanager
+def _shaped_as(kind: str) -> Iterator[None]:
+    try:
+        yield
+    except KeyError as error:
+        raise ValueError(f"not {kind}: it has no {error}") from error
+    except (AttributeError, TypeError) as error:
+        raise ValueError(f"not {kind}: a field has the wrong type") from error
+
+
+def _each(parent: Item | None, key: str) -> list[Any]:
+    members = (parent or {}).get(key) or []
+    if not isinstance(members, list):
+        raise TypeError(key)
+    return members
+
+
+def _text(value: object) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    raise TypeError(value)
+
+
+def _cve_id(value: str) -> str:
+    found = public_id(value)
+    if not (found and is_cve(found)):
+        raise ValueError(f"{value[:80]!r} is not a CVE id")
+    return found
+
+
+def _english(descriptions: list[Item]) -> str:
+    """`en`, `en-US` and `eng` all occur. A record in another language only keeps that text."""
+    ranked = sorted(descriptions, key=lambda text: not text.get("lang", "en").lower().startswith("en"))
+    return str(ranked[0]["value"].strip()) if ranked else ""
+
+
+def _problem_types(containers: list[Item]) -> tuple[str, ...]:
+    """Older records have the id in the text alone."""
+    problems = (problem for container in containers for problem in _each(container, "problemTypes"))
+    texts = (d.get("cweId") or d.get("description") or "" for p in problems for d in _each(p, "descriptions"))
+    return _ids(_CWE, "CWE", texts)
+
+
+def _ids(pattern: re.Pattern[str], prefix: str, texts: Iterable[str]) -> tuple[str, ...]:
+    numbers = (int(number) for text in texts for number in pattern.findall(text))
+    return tuple(dict.fromkeys(f"{prefix}-{number}" for number in numbers if number))
+
+
+def _date(value: object) -> str | None:
+    return (_text(value) or "")[:10] or None
+
+
+def _time(value: object) -> str | None:
+    return (_text(value) or "").removesuffix("Z")[:23] or None
