@@ -1,10 +1,12 @@
 """One batch, from records to results."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import repeat
 
 import numpy as np
 
+from cvelens.defences.references import References
 from cvelens.domain.arrays import Floats
 from cvelens.domain.batch import Batch
 from cvelens.domain.report import Report, Result, Status, Verdict
@@ -69,11 +71,16 @@ class Pipeline:
         return Analysis(records, batch, outcomes, scores, weaknesses, ranking, techniques)
 
     def report(self, records: list[Vulnerability]) -> Report:
-        return Report(versions=self.versions, results=self._results(records))
+        results = self._results(records)
+        return Report(versions=self.versions, results=results, catalogue=self._references.behind(results))
+
+    @cached_property
+    def _references(self) -> References:
+        return References(self.knowledge, with_prose=self.explain)
 
     def _results(self, records: list[Vulnerability]) -> list[Result]:
         done = self.analyse(records)
-        batch, explain = done.batch, self.explain
+        batch, explain, sightings = done.batch, self.explain, self._references.sightings
         rows = zip(
             records,
             done.outcomes,
@@ -107,6 +114,7 @@ class Pipeline:
                 kev=record.kev,
                 epss=record.epss,
                 findings=record.findings,
+                used_by=sightings(record.id),
             )
             for record, (
                 status,

@@ -2,7 +2,14 @@
 
 import re
 
-from cvelens.domain.report import Flag, FlagKind
+from cvelens.domain.report import Flag, FlagKind, Source, Technique, Weakness
+
+MITRE_NOTICE = (
+    "CWE, CAPEC and ATT&CK content: Copyright © The MITRE Corporation, reproduced and distributed with its "
+    "permission. CWE, CAPEC and ATT&CK are MITRE's trademarks. Terms of use: "
+    "cwe.mitre.org/about/termsofuse.html, capec.mitre.org/about/termsofuse.html, "
+    "attack.mitre.org/resources/legal-and-branding/terms-of-use"
+)
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _COMMON_NAME = re.compile(r"\('(.+?)'\)$")
@@ -29,6 +36,17 @@ def short_name(name: str) -> str:
 def percent(confidence: float) -> str:
     """Never 0% or 100%: no prediction is certain."""
     return "<1%" if confidence < 0.005 else f"{min(confidence, 0.99):.0%}"
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def basis(answer: Weakness | Technique) -> str:
+    """`predicted 93%`, or where a fact comes from."""
+    if answer.source is Source.PREDICTED:
+        return f"predicted {percent(answer.confidence)}"
+    return answer.source.value
 
 
 def explain_flag(flag: Flag) -> str:

@@ -82,6 +82,16 @@ class Technique(Answer, frozen=True):
     tactics: tuple[str, ...]
     evidence: tuple[Evidence, ...] = ()
     subtechniques: tuple[Answer, ...] = ()
+    mitigations: tuple[str, ...] = ()
+    detections: tuple[str, ...] = ()
+    """Like `mitigations`, ids that ATT&CK links to the technique. The Report's catalogue names them."""
+
+
+class Sighting(msgspec.Struct, frozen=True, gc=False):
+    """A group, campaign or piece of software that ATT&CK reports as having used a CVE."""
+
+    actor: str
+    techniques: tuple[str, ...]
 
 
 class Flag(msgspec.Struct, frozen=True, gc=False):
@@ -112,6 +122,22 @@ class Result(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     kev: bool = False
     epss: float | None = None
     findings: tuple[Finding, ...] = ()
+    used_by: tuple[Sighting, ...] = ()
+
+
+class Reference(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """What MITRE says of an entry that a report mentions. The prose needs the store."""
+
+    name: str
+    leads_to: tuple[str, ...] = ()
+    """A weakness's attack patterns, a pattern's parent techniques, or a technique's tactics."""
+    stix_id: str | None = None
+    definition: str = ""
+    advice: tuple[str, ...] = ()
+    """CWE's own mitigations."""
+
+
+Catalogue = dict[str, Reference]
 
 
 class Report(msgspec.Struct, frozen=True, kw_only=True):
@@ -119,11 +145,17 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     versions: dict[str, str]
     """Of cvelens, its models and the catalogues."""
     results: list[Result]
+    catalogue: Catalogue = {}
+    """Every tactic in the order of the matrix, then each entry on the results' paths."""
 
     @classmethod
     def join(cls, parts: Sequence["Report"]) -> "Report":
         """The whole of a report that came in one or more parts."""
-        return cls(versions=parts[0].versions, results=[result for part in parts for result in part])
+        return cls(
+            versions=parts[0].versions,
+            results=[result for part in parts for result in part],
+            catalogue={key: entry for part in parts for key, entry in part.catalogue.items()},
+        )
 
     def __iter__(self) -> Iterator[Result]:
         return iter(self.results)

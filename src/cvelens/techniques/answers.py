@@ -31,6 +31,10 @@ class TechniqueAnswers:
             tuple(knowledge[tactic].name for tactic in knowledge.targets(technique, Relation.ACHIEVES))
             for technique in engine.ids
         ]
+        self._mitigations, self._detections = (
+            [tuple(sorted(knowledge.sources(relation, technique))) for technique in engine.ids]
+            for relation in (Relation.MITIGATES, Relation.DETECTS)
+        )
 
     def shortlist(self, batch: Batch, ranking: TechniqueRanking, predictable: Mask) -> Shortlist:
         return shortlist(
@@ -57,11 +61,14 @@ class TechniqueAnswers:
                 narrower[place] = self._subtechniques([t for t, _ in labels], float(confidences[place]))
         evidence = ranking.explain(chosen.columns) if explain else repeat(())
         ids, names, tactics = chosen.ids, self._names, self._tactics
+        stop, spot = self._mitigations, self._detections
         cells = zip(chosen.cells(), roles, evidence, narrower, strict=False)
         return chosen.by_record(
             [
-                Technique(ids[column], names[column], confidence, source, role, tactics[column], cited, subs)
-                for (column, confidence, source), role, cited, subs in cells
+                Technique(
+                    ids[i], names[i], confidence, source, role, tactics[i], cited, subs, stop[i], spot[i]
+                )
+                for (i, confidence, source), role, cited, subs in cells
             ]
         )
 

@@ -1,24 +1,60 @@
-"""The whole Report as one JSON document."""
+"""The whole Report as one JSON document, which can be read back."""
 
-from collections.abc import Iterable
+import json
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
 from typing import IO
 
 import msgspec
 
-from cvelens.domain.report import Report
+from cvelens.domain.errors import InputError
+from cvelens.domain.report import REPORT_FORMAT, Catalogue, Report, Result
 from cvelens.writers.formats import Layout
-
-_CLOSING = b"]}"
+from cvelens.writers.json_stream import write_object
 
 
 def write(parts: Iterable[Report], out: IO[bytes], layout: Layout) -> None:
-    encode = msgspec.json.Encoder().encode
-    separator = b"\n"
-    for number, part in enumerate(parts):
-        if number == 0:
-            # `results` is the last field, so the empty report minus its closing is the preamble.
-            out.write(encode(Report(versions=part.versions, results=[])).removesuffix(_CLOSING))
-        if part.results:
-            out.write(separator + b",\n".join(map(encode, part.results)))
-            separator = b",\n"
-    out.write(b"\n" + _CLOSING + b"\n")
+    rest = iter(parts)
+    first = next(rest)
+    catalogue: Catalogue = {}
+
+    def results() -> Iterator[Result]:
+        for part in chain([first], rest):
+            catalogue.update(part.catalogue)
+            yield from part
+
+    opening = {"cvelens_report": first.cvelens_report, "versions": first.versions}
+    write_object(out, {**opening, "results": results(), "catalogue": catalogue}.items())
+
+
+def read_report(path: Path) -> Report:
+    try:
+        content = path.read_bytes()
+        # PowerShell saves redirected output as UTF-16.
+        report = msgspec.json.decode(content.decode(json.detect_encoding(content)), type=Report)
+    except OSError as error:
+        raise InputError(path, (error.strerror or str(error)).lower()) from error
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise InputError(path, f"not a report from `cvelens map -f json` ({error})") from error
+    if report.cvelens_report != REPORT_FORMAT:
+        raise InputError(
+            path, f"a report of format {report.cvelens_report}; this cvelens reads {REPORT_FORMAT}"
+        )
+    if missing := next(_unlisted(report), None):
+        raise InputError(path, f"the report is damaged: it lacks {missing}")
+    return report
+
+
+def _unlisted(report: Report) -> Iterator[str]:
+    weaknesses = {weakness.id for result in report for weakness in result.weaknesses}
+    mentioned = weaknesses | {
+        entry
+        for result in report
+        for t in result.techniques
+        for entry in (t.id, *t.mitigations, *t.detections, *(narrower.id for narrower in t.subtechniques))
+    }
+    mentioned.update(*(report.catalogue[cwe].leads_to for cwe in weaknesses & report.catalogue.keys()))
+    yield from (f"{entry} in its catalogue" for entry in sorted(mentioned - report.catalogue.keys()))
+    if "attack" not in report.versions:
+        yield "ATT&CK's version"

@@ -1,18 +1,16 @@
 """A block of aligned lines for each vulnerability, for people to read."""
 
-import io
-import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from typing import IO
 
-from rich.cells import set_cell_size
-from rich.console import Console
-from rich.segment import Segment, Segments
-from rich.style import Style
+from rich.segment import Segment
 
-from cvelens.domain.display import explain_flag, one_line, percent, short_name
+from cvelens.defences.paths import mitigations, paths
+from cvelens.defences.reliance import credible
+from cvelens.domain.display import basis, explain_flag, one_line, percent, short_name
 from cvelens.domain.report import (
     Answer,
+    Catalogue,
     Evidence,
     EvidenceKind,
     Report,
@@ -24,10 +22,9 @@ from cvelens.domain.report import (
     Weakness,
 )
 from cvelens.writers.formats import Layout
+from cvelens.writers.lines import BAD, BOLD, DIM, DOUBT, GOOD, ID, Line, clip, printer, wrapped
 
-_BOLD, _DIM, _ID = Style(bold=True), Style(dim=True), Style(color="cyan")
-_GOOD, _DOUBT, _BAD = Style(color="green"), Style(color="yellow"), Style(color="red")
-_STATUS_STYLES = {Status.MAPPED: _GOOD, Status.UNSURE: _DOUBT, Status.INVALID: _BAD}
+_STATUS_STYLES = {Status.MAPPED: GOOD, Status.UNSURE: DOUBT, Status.INVALID: BAD}
 _EVIDENCE_LABELS = {
     EvidenceKind.PHRASE: "text",
     EvidenceKind.WEAKNESS: "weakness",
@@ -35,36 +32,42 @@ _EVIDENCE_LABELS = {
     EvidenceKind.PATH: "path",
     EvidenceKind.SIMILAR: "similar",
 }
-_MAX_WIDTH = 110
+_MITIGATIONS = 2
 _LABEL, _ID_COLUMN, _CONFIDENCE, _REMARK = 13, 11, 5, 18
-
-Line = list[Segment]
 
 
 def write(parts: Iterable[Report], out: IO[bytes], layout: Layout) -> None:
-    text = io.TextIOWrapper(out, "utf-8", write_through=True)
-    try:
-        console = Console(file=text)
-        width = min(console.width, _MAX_WIDTH) if console.is_terminal else 100
+    if layout.summary:
+        from cvelens.writers.terminal_summary import write_summary
+
+        write_summary(layout.fleet_of(parts).summary(), out)
+        return
+    with printer(out) as (show, width):
         for part in parts:
-            lines = (line for result in part for line in _block(result, width))
-            console.print(Segments(piece for line in lines for piece in (*line, Segment.line())), crop=False)
-    finally:
-        text.detach()
+            show(line for result in part for line in _block(result, part.catalogue, width, layout.paths))
 
 
-def _block(result: Result, width: int) -> Iterator[Line]:
+def _block(result: Result, catalogue: Catalogue, width: int, with_paths: bool) -> Iterator[Line]:
     aliases = f" ({one_line(', '.join(result.aliases))})" if result.aliases else ""
-    status = Segment(f"  {result.status}", _STATUS_STYLES.get(result.status, _DIM))
-    yield [Segment(one_line(result.id), _BOLD), Segment(aliases, _DIM), status]
+    status = Segment(f"  {result.status}", _STATUS_STYLES.get(result.status, DIM))
+    threat = Segment("  known to be exploited" if result.kev else "", BAD)
+    odds = Segment("" if result.epss is None else f"  EPSS {percent(result.epss)}", DIM)
+    yield [Segment(one_line(result.id), BOLD), Segment(aliases, DIM), status, threat, odds]
     if result.description:
-        yield [Segment("  " + _clip(one_line(result.description[: 4 * width]), width - 2).rstrip(), _DIM)]
+        yield [Segment("  " + clip(result.description[: 4 * width], width - 2).rstrip(), DIM)]
     yield from _answers("Weakness", result.weaknesses, result.weakness_verdict, width)
     if result.broader:
         yield _answer("Broader", result.broader, "out of scope", width)
     yield from _answers("Technique", result.techniques, result.technique_verdict, width)
+    if with_paths:
+        yield from _paths(result, catalogue, width)
+    elif remedies := mitigations(result):
+        yield from wrapped("  Mitigate".ljust(_LABEL), _names(remedies, catalogue, _MITIGATIONS), None, width)
+    if result.used_by:
+        actors = "; ".join(f"{seen.actor} ({', '.join(seen.techniques)})" for seen in result.used_by)
+        yield from wrapped("  Used by".ljust(_LABEL), actors, None, width)
     for note in filter(None, (result.reason, *map(explain_flag, result.flags), *result.notes)):
-        yield from _wrapped("  Note".ljust(_LABEL), note, _DOUBT, width)
+        yield from wrapped("  Note".ljust(_LABEL), note, DOUBT, width)
     yield []
 
 
@@ -75,23 +78,27 @@ def _answers(
     if len(answers) == 1 and verdict is Verdict.UNSURE:
         labels = iter([f"{label}?"])
     for answer in answers:
-        remarks = [] if answer.source is Source.PREDICTED else [answer.source.value]
+        fact = answer.source is not Source.PREDICTED
+        remarks = [answer.source.value] if fact else []
         if isinstance(answer, Technique):
             remarks.insert(0, answer.role.replace("_", " "))
-        yield _answer(next(labels, ""), answer, ", ".join(remarks), width)
+        yield _answer(next(labels, ""), answer, ", ".join(remarks), width, fact=fact)
         for narrower in answer.subtechniques if isinstance(answer, Technique) else ():
-            yield _answer("", narrower, "", width, indent="└ ")
+            yield _answer("", narrower, "", width, indent="└ ", fact=fact)
         yield from _evidence(answer.evidence, width)
 
 
-def _answer(label: str, answer: Answer, remark: str, width: int, indent: str = "") -> Line:
+def _answer(
+    label: str, answer: Answer, remark: str, width: int, indent: str = "", fact: bool = False
+) -> Line:
+    confidence = "" if fact else percent(answer.confidence)
     name_width = max(width - _LABEL - _ID_COLUMN - _CONFIDENCE - _REMARK - 9, 20)
     return [
         Segment(f"  {label}".ljust(_LABEL)),
-        Segment(answer.id.ljust(_ID_COLUMN), _ID),
-        Segment(_clip(indent + one_line(short_name(answer.name)), name_width)),
-        Segment(percent(answer.confidence).rjust(_CONFIDENCE), _BOLD if answer.confidence >= 0.5 else _DIM),
-        Segment(f"  {remark}".rstrip(), _DIM),
+        Segment(answer.id.ljust(_ID_COLUMN), ID),
+        Segment(clip(indent + short_name(answer.name), name_width)),
+        Segment(confidence.rjust(_CONFIDENCE), BOLD if answer.confidence >= 0.5 else DIM),
+        Segment(f"  {remark}".rstrip(), DIM),
     ]
 
 
@@ -99,15 +106,26 @@ def _evidence(evidence: Sequence[Evidence], width: int) -> Iterator[Line]:
     for kind, label in _EVIDENCE_LABELS.items():
         texts = [f"“{e.text}”" if kind is EvidenceKind.PHRASE else e.text for e in evidence if e.kind is kind]
         if texts:
-            yield from _wrapped(
-                " " * (_LABEL + 2) + label.ljust(_ID_COLUMN - 2), "; ".join(texts), _DIM, width
-            )
+            yield from wrapped(_detail(label), "; ".join(texts), DIM, width)
 
 
-def _wrapped(lead: str, text: str, style: Style, width: int) -> Iterator[Line]:
-    for number, line in enumerate(textwrap.wrap(one_line(text), max(width - len(lead), 20))):
-        yield [Segment((" " * len(lead) if number else lead) + line, style)]
+def _paths(result: Result, catalogue: Catalogue, width: int) -> Iterator[Line]:
+    for number, (technique, weakness, pattern) in enumerate(paths(result, catalogue)):
+        link = "catalogued" if pattern else basis(technique)
+        chain = " → ".join(filter(None, (weakness, pattern, f"{technique.id} ({link})")))
+        lead = ("" if number else "  Path").ljust(_LABEL)
+        yield from wrapped(lead, f"{chain} → {', '.join(technique.tactics)} (catalogued)", None, width)
+        for label, ids in (("mitigate", technique.mitigations), ("detect", technique.detections)):
+            yield from wrapped(_detail(label), _names(ids, catalogue, len(ids)), DIM, width)
+    for cause in credible(result, result.weaknesses)[:1]:
+        for advice in catalogue[cause.id].advice[:1]:
+            yield from wrapped("  Advice".ljust(_LABEL), f"{advice} ({cause.id}, © MITRE)", DIM, width)
 
 
-def _clip(text: str, width: int) -> str:
-    return set_cell_size(text, width) if len(text) <= width else set_cell_size(text, width - 1) + "…"
+def _names(ids: Sequence[str], catalogue: Catalogue, most: int) -> str:
+    names = "; ".join(f"{entry} {catalogue[entry].name}" for entry in ids[:most])
+    return f"{names}; +{len(ids) - most}" if len(ids) > most else names
+
+
+def _detail(label: str) -> str:
+    return " " * (_LABEL + 2) + label.ljust(_ID_COLUMN - 2)

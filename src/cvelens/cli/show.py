@@ -1,0 +1,90 @@
+"""`cvelens show`."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated
+
+import msgspec
+from typer import Argument, Exit, Option
+
+from cvelens.cli.console import note
+from cvelens.domain.display import short_name
+from cvelens.domain.errors import CvelensError
+from cvelens.domain.ids import public_id
+from cvelens.writers import FORMATS, Layout, open_output
+
+if TYPE_CHECKING:
+    from cvelens import Analyzer
+    from cvelens.defences.pages import Section
+    from cvelens.knowledge import Entry, Knowledge
+
+_EXIT_NO_SUCH_ENTRY = 2
+
+
+def show(
+    words: Annotated[list[str], Argument(metavar="ID", help="An id, or a name to look for.")],
+    everything: Annotated[bool, Option("--all", help="Shorten no list.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Write JSON.")] = False,
+) -> None:
+    """Show a CWE, CAPEC, technique, tactic, mitigation, detection or CVE, with its links.
+
+    \b
+    cvelens show CWE-78
+    cvelens show T1190
+    cvelens show use after free
+    """
+    from cvelens import Analyzer
+    from cvelens.defences.pages import page
+    from cvelens.writers.lines import printer
+    from cvelens.writers.terminal_page import page_lines
+
+    query, analyzer = " ".join(words), Analyzer()
+    with open_output(None) as out:
+        if vulnerability := public_id(query):
+            FORMATS["json" if as_json else "table"].write(
+                [analyzer.map(vulnerability)], out, Layout(1, paths=True)
+            )
+            return
+        entry = _find(analyzer.models.knowledge, query)
+        found = page(analyzer.models.knowledge, entry.id, _beyond_the_catalogues(analyzer, entry))
+        if as_json:
+            out.write(msgspec.json.encode(found) + b"\n")
+            return
+        with printer(out) as (print_lines, width):
+            print_lines(page_lines(found, width, everything))
+
+
+def _find(knowledge: "Knowledge", query: str) -> "Entry":
+    from cvelens.defences.lookup import named, spelled, suggest
+
+    if (entry_id := spelled(query)) and entry_id in knowledge:
+        if (current := knowledge.current(entry_id)) != entry_id:
+            note(f"{entry_id} was revoked; {current} replaces it")
+        return knowledge[current]
+    exact = named(knowledge, query)
+    if len(exact) == 1:
+        return exact[0]
+    if not (candidates := exact or suggest(knowledge, query)):
+        raise CvelensError(f"nothing in CWE, CAPEC or ATT&CK is like {query[:80]!r}")
+    note(f"no single entry is {query[:80]!r}; did you mean:")
+    for entry in candidates:
+        note(f"{entry.id}: {short_name(entry.name)} ({entry.kind})")
+    raise Exit(_EXIT_NO_SUCH_ENTRY)
+
+
+def _beyond_the_catalogues(analyzer: "Analyzer", entry: "Entry") -> Iterator["Section"]:
+    from cvelens.defences.pages import Neighbour, Section
+    from cvelens.knowledge import Kind
+
+    if entry.kind is Kind.WEAKNESS:
+        techniques = analyzer.map(cwe=entry.id)[0].techniques
+        links = [Neighbour(t.id, t.name, t.source, t.confidence) for t in techniques]
+        yield Section("Techniques that its CVEs lead to", links)
+    elif entry.kind in (Kind.TECHNIQUE, Kind.SUBTECHNIQUE):
+        roles = {
+            cve: (label.role or "").replace("_", " ")
+            for cve, labels in analyzer.models.curated.items()
+            for label in labels
+            if analyzer.models.knowledge.current(label.technique).startswith(entry.id)
+        }
+        links = [Neighbour(cve, roles[cve], "curated") for cve in sorted(roles, reverse=True)]
+        yield Section("CVEs that CTID maps to it", links)

@@ -1,0 +1,1 @@
+"""From mappings to decisions: paths to mitigations, a fleet's exposure, detection gaps and gates."""

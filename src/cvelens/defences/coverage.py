@@ -1,0 +1,128 @@
+"""The techniques that a team already detects, from Navigator layers and Sigma rules."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+import msgspec
+
+from cvelens.domain.errors import InputError
+from cvelens.knowledge import Knowledge
+
+MAX_FILE_BYTES, MAX_DEPTH = 20_000_000, 50
+_RULE_SUFFIXES = (".yml", ".yaml")
+_TAG = re.compile(r"attack\.(t\d{4}(?:\.\d{3})?)", re.IGNORECASE)
+_RETIRED = {"deprecated", "unsupported"}
+
+
+class Detected(StrEnum):
+    YES = "yes"
+    PARTLY = "partly"
+    """Only through one or more of its sub-techniques."""
+    NO = "no"
+
+
+@dataclass(frozen=True)
+class Coverage:
+    techniques: frozenset[str]
+
+    @classmethod
+    def read(cls, paths: Iterable[Path]) -> "Coverage":
+        return cls(frozenset(technique for path in paths for technique in _techniques_in(path)))
+
+    def current(self, knowledge: Knowledge) -> "Coverage":
+        """With the successors of revoked ids, since rules outlive ATT&CK releases."""
+        return Coverage(frozenset(map(knowledge.current, self.techniques)))
+
+    def of(self, technique: str) -> Detected:
+        if technique in self.techniques:
+            return Detected.YES
+        return Detected.PARTLY if any(t.startswith(f"{technique}.") for t in self.techniques) else Detected.NO
+
+
+class _Annotation(msgspec.Struct):
+    id: str = msgspec.field(name="techniqueID")
+    enabled: bool = True
+    score: float | None = None
+    color: str | None = None
+    comment: str | None = None
+
+
+class _Layer(msgspec.Struct):
+    domain: str
+    techniques: list[_Annotation] = []
+
+
+def _techniques_in(path: Path) -> set[str]:
+    if not (path.is_dir() or path.suffix.lower() in _RULE_SUFFIXES):
+        return set(_from_layers(path))
+    files = sorted(path.rglob("*")) if path.is_dir() else [path]
+    rules = [file for file in files if file.suffix.lower() in _RULE_SUFFIXES and file.is_file()]
+    if found := {technique for file in rules for technique in _from_rules(file)}:
+        return found
+    raise InputError(path, "no active Sigma rule with a technique tag, such as attack.t1190")
+
+
+def _from_layers(path: Path) -> Iterator[str]:
+    import json
+
+    try:
+        # The standard decoder, because it reads the UTF-16 and the byte order marks of Windows tools.
+        found = json.loads(_content(path))
+        layers = msgspec.convert(found if isinstance(found, list) else [found], list[_Layer], strict=False)
+    except (ValueError, RecursionError, msgspec.ValidationError) as error:
+        raise InputError(path, f"not a Navigator layer ({error})") from error
+    enterprise = [layer for layer in layers if "enterprise" in layer.domain]
+    if not enterprise:
+        raise InputError(path, "no layer is for Enterprise ATT&CK")
+    for layer in enterprise:
+        # The Navigator also lists techniques that were merely unfolded, so marks decide where there are any.
+        marked = [t for t in layer.techniques if t.score is not None or t.color or t.comment]
+        for technique in marked or layer.techniques:
+            if technique.enabled and (technique.score is None or technique.score > 0):
+                yield technique.id.upper()
+
+
+def _from_rules(path: Path) -> Iterator[str]:
+    for fields in _top_level_fields(path):
+        if not _RETIRED.intersection(fields.get("status", ())):
+            yield from (tag[1].upper() for tag in map(_TAG.fullmatch, fields.get("tags", ())) if tag)
+
+
+def _top_level_fields(path: Path) -> Iterator[dict[str, list[str]]]:
+    """The scalars under each key of each document. Events build no objects, so aliases cannot multiply."""
+    import yaml
+
+    fields: dict[str, list[str]] = {}
+    depth, key = 0, None
+    try:
+        for event in yaml.parse(_content(path), yaml.CSafeLoader):
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if depth > MAX_DEPTH:
+                raise InputError(path, f"nested more than {MAX_DEPTH} deep")
+            if isinstance(event, yaml.DocumentEndEvent):
+                yield fields
+                fields, key = {}, None
+            elif key is None:
+                key = event.value if depth == 1 and isinstance(event, yaml.ScalarEvent) else None
+            else:
+                if isinstance(event, yaml.ScalarEvent):
+                    fields.setdefault(key, []).append(event.value)
+                key = key if depth > 1 else None
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        cause = getattr(error, "problem", None) or "not UTF-8 text"
+        raise InputError(path, f"not valid YAML: {cause}", mark.line + 1 if mark else None) from error
+
+
+def _content(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(path, (error.strerror or str(error)).lower()) from error
+    if len(content) > MAX_FILE_BYTES:
+        raise InputError(path, f"larger than {MAX_FILE_BYTES // 1_000_000} MB")
+    return content

@@ -1,0 +1,193 @@
+"""What many findings add up to: the weaknesses, techniques and mitigations that matter most."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from heapq import nlargest
+from operator import itemgetter
+from typing import Generic
+
+import msgspec
+
+from cvelens.defences.coverage import Coverage, Detected
+from cvelens.defences.paths import remedies
+from cvelens.defences.reliance import (
+    Mapped,
+    belief,
+    credible,
+    exposed_assets,
+    is_exposed,
+    is_vulnerability,
+    risk,
+)
+from cvelens.domain.display import short_name
+from cvelens.domain.report import Catalogue, Report, Result, Source, Technique, Weakness
+
+_RISKIEST = 10
+
+
+class Exposure(msgspec.Struct, frozen=True):
+    """The risk that runs through one weakness or technique."""
+
+    id: str
+    name: str
+    exposure: float
+    share: float
+    """Of the fleet's risk."""
+    predicted: float
+    """The part of the exposure that rests on predictions, from 0 to 1."""
+    confidence: float
+    """The mean over its vulnerabilities, where a fact counts as 1."""
+    vulnerabilities: list[str]
+    """Heaviest first."""
+    detections: tuple[str, ...] = ()
+    """ATT&CK's detection strategies for a technique."""
+    detected: Detected | None = None
+    """By the user's own rules, where those were given."""
+
+
+class Step(msgspec.Struct, frozen=True):
+    """One mitigation in a plan. The shares are of all the techniques' exposure."""
+
+    id: str
+    name: str
+    adds: float
+    covered: float
+    """By this step and those before it."""
+    techniques: list[str]
+    """The exposed ones that it mitigates, heaviest first."""
+
+
+class Totals(msgspec.Struct):
+    vulnerabilities: int = 0
+    exposed: int = 0
+    unplaced: int = 0
+    """Exposed, but without a credible technique."""
+    kev: int = 0
+    findings: int = 0
+    assets: int = 0
+    risk: float = 0.0
+
+
+class Summary(msgspec.Struct, frozen=True):
+    totals: Totals
+    weaknesses: list[Exposure]
+    techniques: list[Exposure]
+    plan: list[Step]
+    flows: list[tuple[str, str, float]]
+    """A weakness, a technique, and the part of the technique's exposure that comes with the weakness."""
+    riskiest: list[Result]
+
+    @property
+    def gaps(self) -> list[Exposure]:
+        return [technique for technique in self.techniques if technique.detected is Detected.NO]
+
+
+class Fleet:
+    """Gathers a report part by part, keeping little of each result."""
+
+    def __init__(self, coverage: Coverage | None = None) -> None:
+        self.versions: dict[str, str] = {}
+        self.catalogue: Catalogue = {}
+        self._coverage = coverage
+        self._totals = Totals()
+        self._assets: set[str] = set()
+        self._weaknesses, self._techniques = _Ledger[Weakness](), _Ledger[Technique]()
+        self._flows: defaultdict[tuple[str, str], float] = defaultdict(float)
+        self._riskiest: list[tuple[float, Result]] = []
+
+    def add(self, part: Report) -> None:
+        self.versions = part.versions
+        self.catalogue |= part.catalogue
+        self._totals.vulnerabilities += sum(map(is_vulnerability, part))
+        exposed = [(risk(result), result) for result in part if is_exposed(result)]
+        for weight, result in exposed:
+            self._count(result, weight)
+        self._riskiest = nlargest(_RISKIEST, self._riskiest + exposed, key=itemgetter(0))
+
+    def watching(self, parts: Iterable[Report]) -> Iterator[Report]:
+        """The same parts, added as they pass."""
+        for part in parts:
+            self.add(part)
+            yield part
+
+    def summary(self) -> Summary:
+        techniques = self._techniques.ranked(self._totals.risk, self._coverage)
+        return Summary(
+            msgspec.structs.replace(self._totals, assets=len(self._assets)),
+            self._weaknesses.ranked(self._totals.risk, None),
+            techniques,
+            list(self._plan(techniques)),
+            [(weakness, technique, flow) for (weakness, technique), flow in self._flows.items()],
+            [result for _, result in self._riskiest],
+        )
+
+    def _count(self, result: Result, weight: float) -> None:
+        weaknesses, techniques = credible(result, result.weaknesses), credible(result, result.techniques)
+        totals = self._totals
+        totals.exposed += 1
+        totals.unplaced += not techniques
+        totals.kev += result.kev
+        totals.findings += sum(finding.exposed for finding in result.findings)
+        totals.risk += weight
+        self._assets |= exposed_assets(result)
+        for weakness in weaknesses:
+            self._weaknesses.add(weakness, result.id, weight)
+        causes = sum(map(belief, weaknesses))
+        for technique in techniques:
+            self._techniques.add(technique, result.id, weight)
+            for cause in weaknesses:
+                self._flows[cause.id, technique.id] += weight * belief(technique) * belief(cause) / causes
+
+    def _plan(self, techniques: list[Exposure]) -> Iterator[Step]:
+        """Each step takes the mitigation that covers the most of what is still uncovered."""
+        uncovered = {technique.id: technique.exposure for technique in techniques}
+        whole, covered = sum(uncovered.values()), 0.0
+        reach = defaultdict(list)
+        for technique in techniques:
+            for mitigation in remedies(self._techniques.answers[technique.id]):
+                reach[mitigation].append(technique.id)
+        while gains := {m: gain for m in reach if (gain := sum(uncovered.get(t, 0) for t in reach[m]))}:
+            best = max(gains, key=gains.__getitem__)
+            covered += gains[best]
+            yield Step(best, self.catalogue[best].name, gains[best] / whole, covered / whole, reach[best])
+            for mitigated in reach[best]:
+                uncovered.pop(mitigated, None)
+
+
+class _Ledger(Generic[Mapped]):
+    def __init__(self) -> None:
+        self.answers: dict[str, Mapped] = {}
+        self._parts: defaultdict[str, list[tuple[float, str]]] = defaultdict(list)
+        self._predicted: defaultdict[str, float] = defaultdict(float)
+        self._beliefs: defaultdict[str, float] = defaultdict(float)
+
+    def add(self, answer: Mapped, vulnerability: str, weight: float) -> None:
+        self.answers[answer.id] = answer
+        self._parts[answer.id].append((weight * belief(answer), vulnerability))
+        self._beliefs[answer.id] += belief(answer)
+        if answer.source is Source.PREDICTED:
+            self._predicted[answer.id] += weight * answer.confidence
+
+    def ranked(self, whole: float, coverage: Coverage | None) -> list[Exposure]:
+        sums = {entry: sum(weight for weight, _ in parts) for entry, parts in self._parts.items()}
+        return [
+            Exposure(
+                entry,
+                short_name(self.answers[entry].name),
+                exposure,
+                exposure / whole,
+                self._predicted[entry] / exposure,
+                self._beliefs[entry] / len(self._parts[entry]),
+                [name for _, name in sorted(self._parts[entry], key=itemgetter(0), reverse=True)],
+                getattr(self.answers[entry], "detections", ()),
+                coverage.of(entry) if coverage else None,
+            )
+            for entry, exposure in sorted(sums.items(), key=itemgetter(1), reverse=True)
+        ]
+
+
+def summarise(*parts: Report, coverage: Coverage | None = None) -> Summary:
+    fleet = Fleet(coverage)
+    for part in parts:
+        fleet.add(part)
+    return fleet.summary()

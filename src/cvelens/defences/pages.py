@@ -1,0 +1,91 @@
+"""One catalogue entry with its neighbours, in both directions."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+import msgspec
+
+from cvelens.defences.references import opening
+from cvelens.knowledge import Entry, Kind, Knowledge, Prose, Relation
+
+CATALOGUED = "catalogued"
+_HEADINGS = {
+    Relation.REVOKED_BY: ("Replaced by", "Replaces"),
+    Relation.CHILD_OF: ("Parents", "Children"),
+    Relation.ACHIEVES: ("Tactics", "Techniques"),
+    Relation.EXPLOITED_BY: ("Attack patterns", "Weaknesses that it exploits"),
+    Relation.MAPS_TO: ("Techniques", "Attack patterns"),
+    Relation.MITIGATES: ("Techniques that it mitigates", "Mitigations"),
+    Relation.DETECTS: ("Techniques that it detects", "Detection strategies"),
+    Relation.MEMBER_OF: ("Member of", "Members"),
+}
+
+
+class Neighbour(msgspec.Struct, frozen=True, omit_defaults=True):
+    id: str
+    name: str
+    source: str
+    """`catalogued`, `curated` or `predicted`."""
+    confidence: float | None = None
+    via: str | None = None
+
+
+class Section(msgspec.Struct, frozen=True):
+    heading: str
+    links: list[Neighbour]
+
+
+class Page(msgspec.Struct, frozen=True, omit_defaults=True):
+    entry: Entry
+    sections: list[Section]
+    definition: str = ""
+    advice: tuple[str, ...] = ()
+
+
+def page(knowledge: Knowledge, entry_id: str, extra: Iterable[Section] = ()) -> Page:
+    """`extra` is what the catalogues lack, such as a model's view."""
+    prose = knowledge.prose.get(entry_id) or Prose("")
+    sections = [*_direct(knowledge, entry_id), *_through_patterns(knowledge, entry_id), *extra, _cves(prose)]
+    sections.sort(key=lambda section: section.heading == "Member of")
+    return Page(knowledge[entry_id], [s for s in sections if s.links], opening(prose), prose.mitigations)
+
+
+def _direct(knowledge: Knowledge, entry_id: str) -> Iterator[Section]:
+    for relation, headings in _HEADINGS.items():
+        both_ways = (knowledge.targets(entry_id, relation), knowledge.sources(relation, entry_id))
+        for heading, ids in zip(headings, both_ways, strict=True):
+            current = [found for found in ids if knowledge[found].active or relation is Relation.REVOKED_BY]
+            if knowledge[entry_id].kind is Kind.TACTIC:
+                current = [found for found in current if knowledge[found].kind is Kind.TECHNIQUE]
+            yield _catalogued(knowledge, heading, dict.fromkeys(current))
+
+
+def _through_patterns(knowledge: Knowledge, entry_id: str) -> Iterator[Section]:
+    onward = {
+        technique: pattern
+        for pattern in knowledge.targets(entry_id, Relation.EXPLOITED_BY)
+        for technique in knowledge.targets(pattern, Relation.MAPS_TO)
+        if knowledge[technique].active
+    }
+    back = {
+        weakness: pattern
+        for technique in (*knowledge.sources(Relation.CHILD_OF, entry_id), entry_id)
+        for pattern in knowledge.sources(Relation.MAPS_TO, technique)
+        for weakness in knowledge.sources(Relation.EXPLOITED_BY, pattern)
+    }
+    yield _catalogued(knowledge, "Techniques by way of CAPEC", onward)
+    yield _catalogued(knowledge, "Weaknesses by way of CAPEC", back)
+
+
+def _catalogued(knowledge: Knowledge, heading: str, ways: Mapping[str, str | None]) -> Section:
+    ids = sorted(ways, key=lambda found: (len(found.partition(".")[0]), found))
+    return Section(heading, [Neighbour(i, knowledge[i].name, CATALOGUED, via=ways[i]) for i in ids])
+
+
+def _cves(prose: Prose) -> Section:
+    """CWE's observed examples, or the CVEs in ATT&CK's procedures with who used them."""
+    notes: dict[str, dict[str, None]] = {}
+    for example in prose.examples:
+        for cve in example.cves:
+            notes.setdefault(cve, {})[example.actor or example.text] = None
+    links = [Neighbour(cve, ", ".join(notes[cve]), CATALOGUED) for cve in sorted(notes, reverse=True)]
+    return Section("CVEs that MITRE cites", links)

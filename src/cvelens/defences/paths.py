@@ -1,0 +1,51 @@
+"""From a vulnerability's weaknesses to its techniques, and on to what stops and detects them."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from cvelens.defences.reliance import belief, credible
+from cvelens.domain.report import Catalogue, Result, Technique
+
+# "Do Not Mitigate" and "Pre-compromise" are ATT&CK's ways to say that there is no mitigation.
+_PLACEHOLDERS = ("M1055", "M1056")
+# Update Software, Exploit Protection, and Application Isolation: these act on the flaw itself.
+_DIRECT = ("M1051", "M1050", "M1048")
+
+
+class Path(NamedTuple):
+    technique: Technique
+    weakness: str | None
+    pattern: str | None
+    """The CAPEC entry that joins the two. Without one, only the technique's own source vouches for it."""
+
+
+def paths(result: Result, catalogue: Catalogue) -> list[Path]:
+    weaknesses = [weakness.id for weakness in credible(result, result.weaknesses)]
+    found = []
+    for technique in credible(result, result.techniques):
+        catalogued = (
+            Path(technique, weakness, pattern)
+            for weakness in weaknesses
+            for pattern in catalogue[weakness].leads_to
+            if technique.id in catalogue[pattern].leads_to
+        )
+        found.append(next(catalogued, Path(technique, next(iter(weaknesses), None), None)))
+    return found
+
+
+def remedies(technique: Technique) -> list[str]:
+    """A technique's real mitigations, in the order that breaks ties."""
+    ordered = dict.fromkeys((*_DIRECT, *technique.mitigations))
+    return [found for found in ordered if found in technique.mitigations and found not in _PLACEHOLDERS]
+
+
+def mitigations(result: Result) -> list[str]:
+    """Those that answer the most of a vulnerability's credible techniques come first."""
+    reach: Counter[str] = Counter()
+    for technique in credible(result, result.techniques):
+        reach.update(dict.fromkeys(remedies(technique), round(1000 * belief(technique))))
+    return [mitigation for mitigation, _ in reach.most_common()]
+
+
+def detections(result: Result) -> list[str]:
+    return [found for technique in credible(result, result.techniques) for found in technique.detections]

@@ -1,0 +1,74 @@
+"""Which answers to act on, and how much each vulnerability matters."""
+
+from collections.abc import Sequence
+from typing import TypeVar
+
+from cvelens.domain.cvss import parse_cvss
+from cvelens.domain.report import Result, Source, Status, Technique, Verdict, Weakness
+from cvelens.domain.vulnerability import Severity
+
+Mapped = TypeVar("Mapped", Weakness, Technique)
+
+PLAUSIBLE, LIKELY = 0.3, 0.5
+_SEVERITY_WEIGHTS = {
+    Severity.CRITICAL: 1.0,
+    Severity.HIGH: 0.75,
+    Severity.MEDIUM: 0.5,
+    Severity.LOW: 0.25,
+    Severity.NONE: 0.1,
+}
+_CVSS_BANDS = ((9.0, Severity.CRITICAL), (7.0, Severity.HIGH), (4.0, Severity.MEDIUM), (0.1, Severity.LOW))
+_EXPLOITED = 5.0
+
+
+def belief(answer: Weakness | Technique) -> float:
+    """A fact weighs 1, whatever the model thinks of it."""
+    return answer.confidence if answer.source is Source.PREDICTED else 1.0
+
+
+def credible(result: Result, answers: Sequence[Mapped], least: float = PLAUSIBLE) -> list[Mapped]:
+    """The answers that count towards summaries and gates. An unsure result has none."""
+    return [answer for answer in answers if belief(answer) >= least] if result.status is Status.MAPPED else []
+
+
+def asserted(answers: Sequence[Mapped], verdict: Verdict | None) -> list[Mapped]:
+    """The answers fit to publish: the facts or, failing those, what the model is sure of."""
+    if verdict is not Verdict.SURE:
+        return []
+    facts = [answer for answer in answers if answer.source is not Source.PREDICTED]
+    return facts or [
+        answer for rank, answer in enumerate(answers) if rank == 0 or answer.confidence >= LIKELY
+    ]
+
+
+def is_vulnerability(result: Result) -> bool:
+    return result.status not in (Status.REJECTED, Status.INVALID)
+
+
+def is_exposed(result: Result) -> bool:
+    """A vulnerability without findings is taken to be present, once."""
+    return is_vulnerability(result) and (not result.findings or any(f.exposed for f in result.findings))
+
+
+def exposed_assets(result: Result) -> set[str]:
+    return {finding.asset for finding in result.findings if finding.asset and finding.exposed}
+
+
+def severity(result: Result) -> Severity | None:
+    """The scanner's worst rating, since it knows the platform; otherwise the CVSS base score's."""
+    exposed = [finding for finding in result.findings if finding.exposed]
+    if rated := [finding.severity for finding in exposed or result.findings if finding.severity]:
+        return max(rated, key=_SEVERITY_WEIGHTS.__getitem__)
+    if result.cvss and (vector := parse_cvss(result.cvss)):
+        return next((band for least, band in _CVSS_BANDS if vector.score >= least), Severity.NONE)
+    return None
+
+
+def risk(result: Result) -> float:
+    """Severity times threat times assets; 0 where nothing is exposed."""
+    if not is_exposed(result):
+        return 0.0
+    threat = 1 + (_EXPLOITED - 1) * (1.0 if result.kev else result.epss or 0.0)
+    return (
+        _SEVERITY_WEIGHTS[severity(result) or Severity.MEDIUM] * threat * (len(exposed_assets(result)) or 1)
+    )

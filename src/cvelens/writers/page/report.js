@@ -1,0 +1,52 @@
+// Puts the views together from the data embedded in the page.
+"use strict";
+
+function embeddedRows() {
+  const rows = [...document.querySelectorAll("script.chunk")].flatMap((script) => {
+    const { rows, details } = JSON.parse(script.textContent);
+    return rows.map((row, place) =>
+      Object.assign(row, { details, place, answers: Object.keys({ ...row.weaknesses, ...row.techniques }) }));
+  });
+  return rows.sort((a, b) => (b.risk ?? 0) - (a.risk ?? 0));
+}
+
+async function embeddedResult({ details, place, description }) {
+  const packed = new Blob([Uint8Array.from(atob(details), (character) => character.charCodeAt(0))]);
+  const results = await new Response(packed.stream().pipeThrough(new DecompressionStream("gzip"))).json();
+  return { ...results[place], description };
+}
+
+function methodView({ totals }) {
+  return card("How to read this", [
+    "A vulnerability’s risk is its severity (0.1 to 1) × its threat (1, rising with EPSS to 5 for KEV) × its assets. ",
+    "A weakness’s or technique’s exposure adds up the risk of its vulnerabilities, each × the confidence of that answer. ",
+    "Stated and curated answers count in full; predictions under 30%, unsure results and findings that are fixed, ",
+    "dismissed or not affected do not count. One vulnerability can enable several techniques, so shares need not add up to 100%. ",
+    totals.unplaced > 0 && h("b", `No technique is credible for ${number(totals.unplaced)} of the ${vulnerabilities(totals.exposed)} exposed.`),
+  ]);
+}
+
+function showReport() {
+  const { summary, catalogue, versions } = JSON.parse(document.getElementById("overview").textContent);
+  const rows = embeddedRows();
+  const table = tableView(rows, catalogue, embeddedResult);
+  const select = (id) => {
+    const mitigated = summary.plan.find((step) => step.id === id)?.techniques;
+    table.narrow(`${id} ${shortName(catalogue[id].name)}`, mitigated ?? [id]);
+    table.element.scrollIntoView();
+  };
+  document.getElementById("headline").append(headlineView(summary));
+  fill(document.getElementById("report"), [], [
+    rankingsView(summary, select),
+    gapsView(summary, select),
+    matrixView(summary, catalogue, select),
+    flowView(summary, select),
+    rows.length > 0 ? table.element : card("No vulnerabilities", "The input holds none."),
+    rows.length > 0 && methodView(summary),
+  ]);
+  document.getElementById("versions").textContent = Object.entries(versions)
+    .map(([name, version]) => `${spaced(name)} ${version}`)
+    .join(" · ");
+}
+
+showReport();

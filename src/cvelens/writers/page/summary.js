@@ -1,0 +1,84 @@
+// A fleet's headline, rankings and heat map. `select(id)` is called with the entry that a reader picks.
+"use strict";
+
+const RANKS_SHOWN = 7;
+const STEPS_HEADLINED = 3;
+
+function headlineView({ totals, techniques, plan }) {
+  const steps = plan.slice(0, STEPS_HEADLINED);
+  const gaps = techniques.filter((technique) => technique.detected === "no");
+  const figure = (value, label, alarm) =>
+    h(`div.figure${alarm && value ? ".alarm" : ""}`, h("b", number(value)), h("span", label));
+  const title = steps.length > 0
+    ? `${counted(steps.length, "mitigation")} ${steps.length === 1 ? "covers" : "cover"} ${share(steps.at(-1).covered)} of the exposure`
+    : totals.exposed > 0 ? `${vulnerabilities(totals.exposed)} exposed` : "Nothing is exposed";
+  return h("div.headline",
+    h("div",
+      h("h1", title),
+      techniques.length > 0 &&
+        h("p", "The most risk runs through ", h("b", techniques[0].name), ` (${techniques[0].id}).`,
+          steps.length > 0 && [" Start with ", h("b", steps[0].name), "."])),
+    h("div.figures",
+      figure(totals.exposed, totals.exposed === 1 ? "vulnerability" : "vulnerabilities"),
+      totals.findings > 0 && figure(totals.findings, totals.findings === 1 ? "finding" : "findings"),
+      totals.assets > 0 && figure(totals.assets, totals.assets === 1 ? "asset" : "assets"),
+      totals.kev > 0 && figure(totals.kev, "known exploited", true),
+      techniques.some((technique) => technique.detected) && figure(gaps.length, "detection gaps", true)));
+}
+
+function card(title, explanation, ...content) {
+  return h("section.card", h("h2", title), h("p.explanation", explanation), content);
+}
+
+function rankingsView({ weaknesses, techniques, plan }, select) {
+  const exposure = (item) => rankView(item, item.share, [vulnerabilities(item.vulnerabilities.length), gapBadge(item)], select);
+  const step = (item) =>
+    rankView(item, item.covered, `adds ${share(item.adds)} · ${counted(item.techniques.length, "technique")}`, select);
+  const ranking = (kind, title, explanation, items, view) =>
+    items.length > 0 && card(title, explanation, h(`ol.ranking.${kind}`, items.slice(0, RANKS_SHOWN).map(view)));
+  return h("div.rankings",
+    ranking("weakness", "Root causes", "Share of the risk with each weakness", weaknesses, exposure),
+    ranking("technique", "Attackers’ techniques", "Share of the risk that enables each", techniques, exposure),
+    ranking("mitigation", "Mitigations, in order", "Exposure covered after each step", plan, step));
+}
+
+function rankView(item, part, detail, select) {
+  return h("li", h("button", { onclick: () => select(item.id), title: tooltip(item) },
+    h("span.name", item.name), h("b", share(part)), meter(part), h("small", h("code", item.id), " ", detail)));
+}
+
+function tooltip({ id, name, predicted }) {
+  return `${id} ${name}${predicted === undefined ? "" : `\n${share(predicted)} of its exposure rests on predictions`}`;
+}
+
+function gapBadge({ detected }) {
+  if (detected === "no") return h("span.badge.alarm", "not detected");
+  return detected === "partly" && h("span.badge.doubt", "partly detected");
+}
+
+function gapsView({ techniques }, select) {
+  if (!techniques.some((technique) => technique.detected)) return null;
+  const gaps = techniques.filter((technique) => technique.detected === "no");
+  if (gaps.length === 0) return card("Detection gaps", "Every exposed technique has a detection in your rules.");
+  return card("Detection gaps", "Exposed techniques that none of your rules covers, with ATT&CK’s way to detect each",
+    h("ol.ranking.gaps", gaps.map((gap) =>
+      rankView(gap, gap.share, `${vulnerabilities(gap.vulnerabilities.length)} · ${gap.detections.join(", ")}`, select))));
+}
+
+function matrixView({ techniques }, catalogue, select) {
+  if (techniques.length === 0) return null;
+  const cell = (technique) => {
+    const heat = Math.sqrt(technique.exposure / techniques[0].exposure);
+    return h(`button.cell${heat > 0.62 ? ".hot" : ""}`,
+      { "--heat": heat, onclick: () => select(technique.id), title: tooltip(technique) },
+      h("span", technique.name), h("small", h("code", technique.id), share(technique.share)), gapBadge(technique));
+  };
+  const tactics = Object.keys(catalogue).filter((id) => id.startsWith("TA")).map((id) => ({
+    name: catalogue[id].name,
+    exposed: techniques.filter((technique) => catalogue[technique.id].leads_to?.includes(id)),
+  }));
+  const quiet = tactics.filter(({ exposed }) => exposed.length === 0).map(({ name }) => name);
+  return card("ATT&CK heat map", "Exposed techniques under their tactics, in the order of an attack",
+    h("div.matrix", tactics.map(({ name, exposed }) => exposed.length > 0 && h("div", h("h3", name), exposed.map(cell)))),
+    quiet.length > 0 && h("p.explanation", `Nothing found under ${quiet.join(", ")}.`));
+}

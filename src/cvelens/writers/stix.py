@@ -1,0 +1,124 @@
+"""A STIX 2.1 bundle: attack patterns target vulnerabilities, and courses of action mitigate them."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from typing import IO
+from uuid import UUID, uuid4
+
+from cvelens.defences.paths import remedies
+from cvelens.defences.reliance import belief, credible, is_vulnerability
+from cvelens.domain.display import MITRE_NOTICE, basis
+from cvelens.domain.ids import is_cve, public_id
+from cvelens.domain.report import Answer, Catalogue, Report, Result, Source, Technique
+from cvelens.writers.formats import Layout
+from cvelens.writers.json_stream import write_object
+
+Object = dict[str, object]
+
+# STIX forbids `created` to change between versions. MITRE's objects are also modified then, so that
+# these outlines of them never supersede the real ones.
+_LONG_AGO = "2000-01-01T00:00:00.000Z"
+
+
+def write(parts: Iterable[Report], out: IO[bytes], layout: Layout) -> None:
+    bundle = {"type": "bundle", "id": f"bundle--{uuid4()}", "objects": _Bundle().objects(parts)}
+    write_object(out, bundle.items())
+
+
+class _Bundle:
+    def __init__(self) -> None:
+        self._now = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+        self._author = _stable_id("identity", "cvelens")
+        self._notice = _stable_id("marking-definition", MITRE_NOTICE)
+        self._written: set[str] = set()
+
+    def objects(self, parts: Iterable[Report]) -> Iterator[Object]:
+        yield _object(self._author, modified=_LONG_AGO, name="cvelens", identity_class="system")
+        yield _object(self._notice, definition_type="statement", definition={"statement": MITRE_NOTICE})
+        for part in parts:
+            for result in filter(is_vulnerability, part):
+                yield from self._vulnerability(result, part.catalogue)
+
+    def _vulnerability(self, result: Result, catalogue: Catalogue) -> Iterator[Object]:
+        # Two advisories may share a private id, or a place such as `text:1`.
+        own = _stable_id("vulnerability", result.id, "" if public_id(result.id) else result.description)
+        names = [
+            {"source_name": "cve" if is_cve(name) else "advisory", "external_id": name}
+            for name in (result.id, *result.aliases)
+        ]
+        weaknesses = [
+            {"source_name": "cwe", "external_id": cwe.id, "description": f"{cwe.name} ({basis(cwe)})"}
+            for cwe in credible(result, result.weaknesses)
+        ]
+        yield self._ours(
+            own,
+            name=result.id,
+            description=result.description,
+            labels=[result.status, *(["kev"] if result.kev else [])],
+            external_references=names + weaknesses,
+        )
+        for technique in credible(result, result.techniques):
+            yield from self._defended(technique, catalogue)
+            yield self._targets(_mitre_id(technique.id, catalogue), own, technique, belief(technique))
+            for narrower in technique.subtechniques:
+                yield from self._pattern(narrower, technique.tactics, catalogue)
+                sureness = narrower.confidence if technique.source is Source.PREDICTED else 1
+                yield self._targets(_mitre_id(narrower.id, catalogue), own, technique, sureness)
+
+    def _targets(self, pattern: str, vulnerability: str, technique: Technique, confidence: float) -> Object:
+        labels = [technique.source, technique.role.replace("_", "-")]
+        return self._link(
+            pattern, "targets", vulnerability, confidence=round(100 * confidence), labels=labels
+        )
+
+    def _defended(self, technique: Technique, catalogue: Catalogue) -> Iterator[Object]:
+        if technique.id in self._written:
+            return
+        yield from self._pattern(technique, technique.tactics, catalogue)
+        for mitigation in remedies(technique):
+            yield from self._mitre(mitigation, catalogue)
+            ends = _mitre_id(mitigation, catalogue), _mitre_id(technique.id, catalogue)
+            yield self._link(
+                ends[0], "mitigates", ends[1], labels=["catalogued"], object_marking_refs=[self._notice]
+            )
+
+    def _pattern(self, technique: Answer, tactics: Iterable[str], catalogue: Catalogue) -> Iterator[Object]:
+        phases = [
+            {"kill_chain_name": "mitre-attack", "phase_name": t.lower().replace(" ", "-")} for t in tactics
+        ]
+        return self._mitre(technique.id, catalogue, kill_chain_phases=phases)
+
+    def _mitre(self, entry: str, catalogue: Catalogue, **fields: object) -> Iterator[Object]:
+        if entry not in self._written:
+            self._written.add(entry)
+            yield _object(
+                _mitre_id(entry, catalogue),
+                modified=_LONG_AGO,
+                name=catalogue[entry].name,
+                external_references=[{"source_name": "mitre-attack", "external_id": entry}],
+                object_marking_refs=[self._notice],
+                **fields,
+            )
+
+    def _link(self, source: str, relation: str, target: str, **fields: object) -> Object:
+        link = _stable_id("relationship", source, relation, target)
+        return self._ours(link, source_ref=source, relationship_type=relation, target_ref=target, **fields)
+
+    def _ours(self, stix_id: str, **fields: object) -> Object:
+        return _object(stix_id, modified=self._now, created_by_ref=self._author, **fields)
+
+
+def _object(stix_id: str, **fields: object) -> Object:
+    common = {"type": stix_id.partition("--")[0], "spec_version": "2.1", "id": stix_id, "created": _LONG_AGO}
+    return common | {name: value for name, value in fields.items() if value not in ("", [])}
+
+
+def _mitre_id(entry: str, catalogue: Catalogue) -> str:
+    return catalogue[entry].stix_id or ""
+
+
+def _stable_id(kind: str, *names: str) -> str:
+    """A hash in the form of a version 4 UUID, which is what STIX asks of these objects."""
+    digest = hashlib.sha256("\0".join(("cvelens", kind, *names)).encode()).digest()
+    return f"{kind}--{UUID(bytes=digest[:16], version=4)}"

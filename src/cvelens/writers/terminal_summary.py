@@ -1,0 +1,99 @@
+"""A fleet's summary, for people to read."""
+
+from collections.abc import Iterator, Sequence
+from typing import IO
+
+from rich.segment import Segment
+
+from cvelens.defences.coverage import Detected
+from cvelens.defences.fleet import Exposure, Step, Summary, Totals
+from cvelens.defences.reliance import credible, exposed_assets, risk, severity
+from cvelens.domain.display import counted, one_line, short_name
+from cvelens.domain.report import Result
+from cvelens.writers.lines import BAD, BOLD, DIM, DOUBT, ID, Line, clip, printer, wrapped
+
+_ROWS, _STEPS, _RISKIEST = 10, 5, 5
+_BAR, _ID_COLUMN, _FIGURES = 10, 11, 53
+
+
+def write_summary(summary: Summary, out: IO[bytes]) -> None:
+    with printer(out) as (show, width):
+        show(_lines(summary, width))
+
+
+def _lines(summary: Summary, width: int) -> Iterator[Line]:
+    names = max(width - _ID_COLUMN - _FIGURES, 16)
+    yield from wrapped("", _headline(summary.totals), BOLD, width)
+    yield from _exposures("Techniques", summary.techniques, names)
+    yield from _exposures("Weaknesses", summary.weaknesses, names)
+    yield from _plan(summary.plan[:_STEPS], names)
+    if any(technique.detected for technique in summary.techniques):
+        yield from _exposures("Not detected", summary.gaps, names)
+        partly = [t.id for t in summary.techniques if t.detected is Detected.PARTLY]
+        if not summary.gaps:
+            yield from ([], [Segment("Every exposed technique has a detection.", BOLD)])
+        yield from wrapped("  Detected only in some sub-techniques: ", ", ".join(partly), DOUBT, width)
+    if summary.riskiest:
+        yield from ([], _heading("Fix first", names, "risk".rjust(_BAR + 6)))
+        yield from (_vulnerability(result, names) for result in summary.riskiest[:_RISKIEST])
+    if unplaced := summary.totals.unplaced:
+        yield []
+        yield from wrapped("", f"No credible technique for {unplaced:,} of those exposed.", DIM, width)
+
+
+def _headline(totals: Totals) -> str:
+    text = (
+        f"{totals.exposed:,} of {counted(totals.vulnerabilities, 'vulnerability', 'vulnerabilities')} exposed"
+    )
+    text += f", in {counted(totals.findings, 'finding')}" if totals.findings else ""
+    text += f" on {counted(totals.assets, 'asset')}" if totals.assets else ""
+    return text + (f"; {totals.kev:,} known to be exploited" if totals.kev else "")
+
+
+def _heading(title: str, names: int, columns: str) -> Line:
+    return [Segment(title.ljust(2 + _ID_COLUMN + names), BOLD), Segment(columns, DIM)]
+
+
+def _exposures(title: str, exposures: Sequence[Exposure], names: int) -> Iterator[Line]:
+    if exposures:
+        yield from ([], _heading(title, names, "   share of risk  predicted   vulns  heaviest"))
+    for item in exposures[:_ROWS]:
+        yield [
+            *_measured(item.id, item.name, item.share, names),
+            Segment(f"{item.predicted:11.0%}{len(item.vulnerabilities):8,}  "),
+            Segment(one_line(item.vulnerabilities[0])[:40], DIM),
+        ]
+    if len(exposures) > _ROWS:
+        yield [Segment(f"  and {len(exposures) - _ROWS} more", DIM)]
+
+
+def _plan(steps: Sequence[Step], names: int) -> Iterator[Line]:
+    if steps:
+        yield from ([], _heading("Mitigations, in order", names, "  covered so far  techniques"))
+    for step in steps:
+        techniques = ", ".join(step.techniques[:3]) + (f" +{n}" if (n := len(step.techniques[3:])) else "")
+        yield [*_measured(step.id, step.name, step.covered, names), Segment(f"  {techniques}", DIM)]
+
+
+def _measured(entry_id: str, name: str, share: float, names: int) -> Line:
+    filled = round(share * _BAR)
+    return [
+        Segment(f"  {entry_id.ljust(_ID_COLUMN)}", ID),
+        Segment(clip(name, names)),
+        Segment(" " + "━" * filled, ID),
+        Segment("·" * (_BAR - filled), DIM),
+        Segment(("<1%" if share < 0.005 else f"{share:.0%}").rjust(5), BOLD),
+    ]
+
+
+def _vulnerability(result: Result, names: int) -> Line:
+    cause = next((short_name(weakness.name) for weakness in credible(result, result.weaknesses)), "")
+    assets = len(exposed_assets(result))
+    facts = (severity(result), assets and counted(assets, "asset"), result.epss and f"EPSS {result.epss:.0%}")
+    return [
+        Segment(f"  {clip(result.id, 20)} ", ID),
+        Segment(clip(cause, names + _ID_COLUMN + _BAR - 23)),
+        Segment(f"{risk(result):8,.1f}  ", BOLD),
+        Segment("KEV, " if result.kev else "", BAD),
+        Segment(", ".join(fact for fact in facts if fact), DIM),
+    ]
