@@ -9,6 +9,8 @@ from cvelens.assets import SHIPPED
 from cvelens.assets.folder import ModelFolder, Provenance
 from cvelens.domain.errors import ModelError
 from cvelens.knowledge import Knowledge
+from cvelens.store import Store
+from cvelens.store.catalogues import refreshed
 from cvelens.techniques import packing
 from cvelens.techniques.answers import Curated
 from cvelens.techniques.fast import FastTechniques
@@ -20,11 +22,14 @@ _KNOWLEDGE = "knowledge.json"
 class Models:
     """A folder that `cvelens train` wrote, by default the one in the wheel. Parts load on first use.
 
-    Given newer `knowledge`, the models also answer with its new entries.
+    Given newer `knowledge`, the models also answer with its new entries. Given a `store`, they take
+    newer releases and MITRE's prose from there.
     """
 
-    def __init__(self, folder: Path = SHIPPED, knowledge: Knowledge | None = None) -> None:
-        self._folder, self._newer = folder, knowledge
+    def __init__(
+        self, folder: Path = SHIPPED, knowledge: Knowledge | None = None, store: Store | None = None
+    ) -> None:
+        self._folder, self._newer, self.store = folder, knowledge, store
         self._weaknesses, self._techniques = (
             ModelFolder(folder / "weaknesses"),
             ModelFolder(folder / "techniques"),
@@ -32,14 +37,15 @@ class Models:
 
     @cached_property
     def knowledge(self) -> Knowledge:
+        if self._newer:
+            return self._newer
         try:
-            return self._newer or msgspec.json.decode(
-                (self._folder / _KNOWLEDGE).read_bytes(), type=Knowledge
-            )
+            built_in = msgspec.json.decode((self._folder / _KNOWLEDGE).read_bytes(), type=Knowledge)
         except (OSError, msgspec.DecodeError) as error:
             raise ModelError(
                 f"{self._folder}: not a folder of cvelens models; cannot read {_KNOWLEDGE}"
             ) from error
+        return refreshed(built_in, self.store) if self.store else built_in
 
     @cached_property
     def weaknesses(self) -> FastWeaknesses:

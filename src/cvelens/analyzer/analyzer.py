@@ -1,12 +1,13 @@
 """The public face of the pipeline."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cvelens import __version__
-from cvelens.analyzer.batches import in_batches
+from cvelens.analyzer.batches import Done, in_batches
 from cvelens.analyzer.pipeline import Pipeline
+from cvelens.assets import SHIPPED
 from cvelens.domain.errors import CvelensError
 from cvelens.domain.options import Question, Scope
 from cvelens.domain.report import Report
@@ -14,6 +15,8 @@ from cvelens.domain.vulnerability import Vulnerability
 from cvelens.models import Models
 from cvelens.readers import Inventory
 from cvelens.readers.values import Input, read_values
+from cvelens.store import Store
+from cvelens.store.resolver import Resolver
 from cvelens.techniques.answers import TechniqueAnswers
 from cvelens.weaknesses.answers import WeaknessAnswers
 
@@ -29,6 +32,10 @@ class Analyzer:
     `top` is the length of both lists (by default 3 weaknesses and 5 techniques), `scope` limits the CWE
     entries that may be predicted, and `only` skips one question. `curated` puts CTID's mapping first where
     there is one. `models` is a folder written by `cvelens train`, or loaded Models to share.
+
+    `store` fills in what inputs lack. By default it is the user's, or the one that loaded Models were given;
+    False does without. Nothing is sent out unless `online` allows CVE ids to be looked up: all, or those
+    named. `advise` is told how to get what is still missing.
     """
 
     def __init__(
@@ -40,11 +47,19 @@ class Analyzer:
         explain: bool = True,
         curated: bool = True,
         models: Models | Path | str | None = None,
+        store: Store | bool = True,
+        online: bool | Collection[str] = False,
+        advise: Callable[[str], None] = lambda advice: None,
     ) -> None:
         if top is not None and top < 1:
             raise CvelensError(f"top must be at least 1, not {top}")
+        if isinstance(store, Store):
+            self.store: Store | None = store
+        else:
+            self.store = (models.store if isinstance(models, Models) else Store()) if store else None
         if not isinstance(models, Models):
-            models = Models(Path(models)) if models else Models()
+            models = Models(Path(models or SHIPPED), store=self.store)
+        self._online, self._advise = online, advise
         only = Question(only) if only else None
         self.models, self._top = models, top or _TOP_TECHNIQUES
         self._pipeline = Pipeline(
@@ -74,7 +89,7 @@ class Analyzer:
 
     def stream(self, vulnerabilities: Iterable[Vulnerability]) -> Iterator[Report]:
         """The report in one or more parts, in order and in bounded memory. Nothing is merged here."""
-        return in_batches(self._pipeline.report, vulnerabilities, self._top)
+        return self._in_batches(self._pipeline.report, vulnerabilities)
 
     def map_table(self, table: object) -> "pl.DataFrame":
         """The fastest way in: one row out for each row in, without evidence.
@@ -87,4 +102,10 @@ class Analyzer:
         from cvelens.readers.tables import read_table
 
         rows = read_table(table, "table")
-        return pl.concat(in_batches(lambda part: as_table(self._pipeline.analyse(part)), rows, self._top))
+        return pl.concat(self._in_batches(lambda part: as_table(self._pipeline.analyse(part)), rows))
+
+    def _in_batches(
+        self, work: Callable[[list[Vulnerability]], Done], rows: Iterable[Vulnerability]
+    ) -> Iterator[Done]:
+        resolver = Resolver(self.store, self._online, self._advise)
+        return in_batches(lambda part: work(resolver.fill(part)), rows, self._top)

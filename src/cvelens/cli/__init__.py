@@ -10,12 +10,15 @@ from cvelens.cli.console import note
 from cvelens.cli.evaluate import evaluate
 from cvelens.cli.map import map_inputs
 from cvelens.cli.train import train
+from cvelens.cli.update import update
 from cvelens.domain.errors import CvelensError
+from cvelens.store import Store
 
 EXIT_BAD_INPUT = 2
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command("map")(map_inputs)
+app.command()(update)
 app.command()(train)
 app.command()(evaluate)
 
@@ -24,7 +27,7 @@ def _show_version(wanted: bool) -> None:
     if wanted:
         from cvelens.models import Models
 
-        for name, version in {"cvelens": __version__, **Models().versions}.items():
+        for name, version in {"cvelens": __version__, **Models(store=Store()).versions}.items():
             print(name.replace("_", " "), version)
         raise typer.Exit
 

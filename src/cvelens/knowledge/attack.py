@@ -20,6 +20,7 @@ _RELATIONS = {
     "detects": Relation.DETECTS,
     "revoked-by": Relation.REVOKED_BY,
 }
+_ENTERPRISE = "mitre-attack"
 _CVE = re.compile(r"CVE-\d{4}-\d{4,}", re.IGNORECASE)
 _MARKUP = re.compile(r"\(Citation:[^)]*\)|(?<=\])\(http[^)]*\)|</?code>|[\[\]`]")
 
@@ -31,6 +32,7 @@ class _Reference(msgspec.Struct):
 
 class _Phase(msgspec.Struct):
     phase_name: str
+    kill_chain_name: str = _ENTERPRISE
 
 
 class _Object(msgspec.Struct):
@@ -66,8 +68,13 @@ class _Bundle(msgspec.Struct):
 
 
 def parse_attack(bundle: bytes, version: str) -> Knowledge:
-    """`version` names the release where the bundle has no collection object to do so."""
+    """`version` names the release where the bundle has no collection object to do so.
+
+    A bundle of another domain, Mobile or ICS, gives no entries.
+    """
     objects = {item.id: item for item in msgspec.json.decode(bundle, type=_Bundle).objects}
+    if not any(p.kill_chain_name == _ENTERPRISE for item in objects.values() for p in item.kill_chain_phases):
+        return Knowledge({}, [], [])
     collections = (item.x_mitre_version for item in objects.values() if item.type == "x-mitre-collection")
     entries = {entry.stix_id or "": entry for entry in _entries(objects)}
     procedures = _procedures(objects)

@@ -10,8 +10,10 @@ from defusedxml import DefusedXmlException, ElementTree
 
 from cvelens.domain.errors import InputError
 from cvelens.knowledge.attack import parse_attack
-from cvelens.knowledge.graph import Knowledge
+from cvelens.knowledge.graph import Knowledge, release_order
 from cvelens.knowledge.mitre_xml import parse_capec, parse_cwe
+
+_UNREADABLE = "not a readable CWE, CAPEC or ATT&CK catalogue ({})"
 
 
 def read_catalogues(folder: Path, attack_version: str | None = None) -> Knowledge:
@@ -25,31 +27,28 @@ def read_catalogue(path: Path) -> Knowledge:
     """One catalogue: plain, gzipped or zipped."""
     try:
         content = _unpack(path)
-        if ".json" in path.suffixes:
-            return parse_attack(content, ".".join(map(str, _version(path))) or "unknown")
+    except (OSError, EOFError, zipfile.BadZipFile) as error:
+        raise InputError(path, _UNREADABLE.format(error)) from error
+    return parse_catalogue(content, str(path))
+
+
+def parse_catalogue(content: bytes, name: str) -> Knowledge:
+    """`name` gives the release of an ATT&CK bundle that does not state it."""
+    try:
+        if content.lstrip().startswith(b"{"):
+            named = re.search(r"attack-v?(\d+(?:\.\d+)*)[^/\\]*$", name)
+            return parse_attack(content, named[1] if named else "unknown")
         root = ElementTree.fromstring(content)
         return parse_cwe(root) if root.tag.endswith("Weakness_Catalog") else parse_capec(root)
-    except (
-        OSError,
-        EOFError,
-        KeyError,
-        zipfile.BadZipFile,
-        ElementTree.ParseError,
-        DefusedXmlException,
-        msgspec.DecodeError,
-    ) as error:
-        raise InputError(path, f"not a readable CWE, CAPEC or ATT&CK catalogue ({error})") from error
+    except (KeyError, ElementTree.ParseError, DefusedXmlException, msgspec.DecodeError) as error:
+        raise InputError(name, _UNREADABLE.format(error)) from error
 
 
 def _newest(folder: Path, pattern: str) -> Path:
-    found = max(folder.glob(pattern), key=_version, default=None)
+    found = max(folder.glob(pattern), key=lambda path: release_order(path.name), default=None)
     if found is None:
         raise InputError(folder, f"no catalogue named {pattern}")
     return found
-
-
-def _version(path: Path) -> list[int]:
-    return [int(number) for number in re.findall(r"\d+", path.name)]
 
 
 def _unpack(path: Path) -> bytes:

@@ -1,7 +1,8 @@
 """The catalogue graph: entries, the links between them and, where loaded, MITRE's prose."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from enum import StrEnum
 from functools import cached_property
 
@@ -20,6 +21,19 @@ class Kind(StrEnum):
     TACTIC = "tactic"
     MITIGATION = "mitigation"
     DETECTION = "detection"
+
+
+CATALOGUES = {"cwe": "CWE", "capec": "CAPEC", "attack": "ATT&CK"}
+CATALOGUE_OF = (
+    dict.fromkeys(Kind, "attack")
+    | dict.fromkeys((Kind.WEAKNESS, Kind.CATEGORY, Kind.VIEW), "cwe")
+    | {Kind.PATTERN: "capec"}
+)
+
+
+def release_order(version: str) -> list[int]:
+    """Sorts 4.9 before 4.18, and dates by day. Empty where there is no number."""
+    return [int(number) for number in re.findall(r"\d{1,9}", version)]
 
 
 class Relation(StrEnum):
@@ -74,17 +88,18 @@ class Knowledge(msgspec.Struct, dict=True):
     versions: dict[str, str]
     entries: list[Entry]
     links: list[Link]
-    prose: dict[str, Prose] = {}
+    prose: Mapping[str, Prose] = {}
 
     @classmethod
     def union(cls, catalogues: Iterable["Knowledge"]) -> "Knowledge":
         """Join catalogues. Links from one to another follow revocations, and dangling ones are dropped."""
         whole = cls({}, [], [])
+        prose: dict[str, Prose] = {}
         for catalogue in catalogues:
             whole.versions |= catalogue.versions
             whole.entries += catalogue.entries
             whole.links += catalogue.links
-            whole.prose |= catalogue.prose
+            prose.update(catalogue.prose)
         links = [
             Link(link.source, link.relation, whole.current(link.target))
             if link.relation is Relation.MAPS_TO
@@ -92,7 +107,7 @@ class Knowledge(msgspec.Struct, dict=True):
             for link in whole.links
         ]
         known = [link for link in dict.fromkeys(links) if link.source in whole and link.target in whole]
-        return cls(whole.versions, whole.entries, known, whole.prose)
+        return cls(whole.versions, whole.entries, known, prose)
 
     def without_prose(self) -> "Knowledge":
         return Knowledge(self.versions, self.entries, self.links)

@@ -10,7 +10,8 @@ _RESEARCH_VIEW = "1000"
 
 
 def parse_cwe(root: Element) -> Knowledge:
-    catalogue = Knowledge({"cwe": root.attrib["Version"]}, [], [])
+    prose: dict[str, Prose] = {}
+    catalogue = Knowledge({"cwe": root.attrib["Version"]}, [], [], prose)
     for tag, kind in _CWE_KINDS.items():
         for node in root.iterfind(f"*/{{*}}{tag}"):
             cwe = f"CWE-{node.attrib['ID']}"
@@ -19,7 +20,7 @@ def parse_cwe(root: Element) -> Knowledge:
                 Entry(cwe, kind, node.attrib["Name"], _is_active(node), node.get("Abstraction", tag), usage)
             )
             catalogue.links.extend(_cwe_links(cwe, node))
-            catalogue.prose[cwe] = Prose(
+            prose[cwe] = Prose(
                 definition=_text(node, "Description") or _text(node, "Summary") or _text(node, "Objective"),
                 details=_text(node, "Extended_Description"),
                 terms=_texts(node, "Alternate_Terms/Alternate_Term/Term"),
@@ -34,14 +35,15 @@ def parse_cwe(root: Element) -> Knowledge:
 
 
 def parse_capec(root: Element) -> Knowledge:
-    catalogue = Knowledge({"capec": root.attrib["Version"]}, [], [])
+    prose: dict[str, Prose] = {}
+    catalogue = Knowledge({"capec": root.attrib["Version"]}, [], [], prose)
     for node in _find(root, "Attack_Patterns/Attack_Pattern"):
         capec = f"CAPEC-{node.attrib['ID']}"
         catalogue.entries.append(
             Entry(capec, Kind.PATTERN, node.attrib["Name"], _is_active(node), node.get("Abstraction"))
         )
         catalogue.links.extend(_capec_links(capec, node))
-        catalogue.prose[capec] = Prose(
+        prose[capec] = Prose(
             definition=_text(node, "Description"),
             details=_text(node, "Extended_Description"),
             mitigations=_texts(node, "Mitigations/Mitigation"),

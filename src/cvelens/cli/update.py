@@ -1,0 +1,99 @@
+"""`cvelens update`."""
+
+import time
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from cvelens.cli.console import note, progress
+from cvelens.domain.display import one_line
+from cvelens.domain.errors import CvelensError
+from cvelens.store import Store
+from cvelens.store.topics import Topic
+
+_LINE = "{:<20}{:<12}{:>9}  {:<16}{}"
+_UNITS = (("day", 86_400), ("hour", 3_600), ("minute", 60))
+
+
+def update(
+    origins: Annotated[
+        list[Path] | None, Option("--from", help="Load this file or folder, and stay offline.")
+    ] = None,
+    only: Annotated[list[Topic] | None, Option(help="Download only this. Can be repeated.")] = None,
+    mirror: Annotated[
+        str | None, Option(metavar="URL", help="A server with the publishers' files under their names.")
+    ] = None,
+    nvd_api: Annotated[
+        bool, Option("--nvd-api", help="Get CVEs from NVD's API instead of its feeds.")
+    ] = False,
+    status: Annotated[
+        bool, Option("--status", help="Show what the store holds, and change nothing.")
+    ] = False,
+) -> None:
+    """Bring the local store of CVEs, KEV, EPSS and catalogues up to date.
+
+    \b
+    cvelens update
+    cvelens update --only kev --only epss
+    cvelens update --from downloads/
+    cvelens update --status
+    """
+    if bool(origins) + bool(only or mirror or nvd_api) + status > 1:
+        raise CvelensError("--from, --status and the options for downloads do not go together")
+    store = Store()
+    if status:
+        return _show_status(store)
+    from cvelens.store.updating import Journal
+
+    journal = Journal(note, progress)
+    if origins:
+        from cvelens.store.local import update_from
+
+        for origin in origins:
+            update_from(store, origin, journal)
+    else:
+        from cvelens.store.client import Client
+        from cvelens.store.downloads import Downloads
+        from cvelens.store.remote import update_online
+
+        with closing(Client(journal)) as client:
+            update_online(Downloads(store, client, journal, mirror), only or (), nvd_api)
+    if count := len(journal.failures):
+        advice = "" if origins else "; run it again to go on, or use --from on a machine without a way out"
+        raise CvelensError(f"{count} step{'s' * (count > 1)} failed, and the store keeps all else{advice}")
+    return note(f"the store is in {store.home}")
+
+
+def _show_status(store: Store) -> None:
+    from cvelens.knowledge.graph import CATALOGUES, release_order
+    from cvelens.models import Models
+
+    sources, built_in = store.sources(), Models().knowledge.versions
+    titles = {"cves": "CVEs", "kev": "KEV", "epss": "EPSS", **CATALOGUES}
+    print(_LINE.format("source", "version", "entries", "updated", "from"))
+    for name in {**titles, **sources}:
+        source, title = sources.get(name), titles.get(name, name)
+        if name in built_in and release_order(source.version if source else "") < release_order(
+            built_in[name]
+        ):
+            cells = (
+                built_in[name],
+                "",
+                "",
+                "built in" + (f"; the store's {source.version} is older" if source else ""),
+            )
+        elif source:
+            cells = (source.version or "-", f"{source.entries:,}", _ago(source.updated), source.origin)
+        else:
+            cells = ("-", "", "never", "")
+        print(_LINE.format(*map(one_line, (title, *cells))).rstrip())
+    note(f"the store is in {store.home}" if sources else f"run `cvelens update` to fill {store.home}")
+
+
+def _ago(moment: float) -> str:
+    for unit, seconds in _UNITS:
+        if (count := int((time.time() - moment) // seconds)) > 0:
+            return f"{count} {unit}{'s' * (count > 1)} ago"
+    return "just now"

@@ -1,0 +1,107 @@
+"""The store's SQLite file: its schema, and how it is opened.
+
+It uses a rollback journal, since readers of a write-ahead log must create files: they would fail in a
+read-only folder or on a full disk.
+"""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from cvelens.domain.errors import CvelensError
+
+# A step for each format. To change the schema, add a step: older stores catch up when they are opened.
+MIGRATIONS: tuple[tuple[str, ...], ...] = (
+    (
+        # Lists of ids are joined by spaces. NULL means that no source has spoken, and '' that one said none.
+        """CREATE TABLE cves (
+            id TEXT PRIMARY KEY, description TEXT, cvss TEXT, rejected INTEGER, published TEXT, modified TEXT,
+            cwe_nvd TEXT, cwe_cna TEXT, cwe_cisa TEXT, cwe_top25 TEXT, capec_cna TEXT, kev INTEGER,
+            split TEXT, looked_up REAL)""",
+        "CREATE TABLE kev (id TEXT PRIMARY KEY, description TEXT NOT NULL, cwe TEXT NOT NULL)",
+        "CREATE TABLE epss (id TEXT PRIMARY KEY, score REAL NOT NULL) WITHOUT ROWID",
+        """CREATE TABLE catalogues (
+            name TEXT, version TEXT, graph BLOB NOT NULL, prose BLOB NOT NULL,
+            PRIMARY KEY (name, version))""",
+        "CREATE TABLE attack_labels (dataset TEXT, cve TEXT, technique TEXT, role TEXT)",
+        "CREATE TABLE folds (cve TEXT PRIMARY KEY, fold INTEGER, circl_test INTEGER) WITHOUT ROWID",
+        """CREATE TABLE sources (
+            name TEXT PRIMARY KEY, version TEXT NOT NULL, entries INTEGER NOT NULL, origin TEXT NOT NULL,
+            updated REAL NOT NULL)""",
+        "CREATE TABLE bookmarks (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
+    ),
+)
+PATIENCE_SECONDS = 60.0
+_ADVICE = {
+    sqlite3.SQLITE_BUSY: "another program is writing to it; try again",
+    sqlite3.SQLITE_FULL: "the disk is full; the store is as it was before this step",
+    sqlite3.SQLITE_IOERR: "the disk is full or failing; the store is as it was before this step",
+    **dict.fromkeys(
+        (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB), "damaged; move it away and run `cvelens update`"
+    ),
+    **dict.fromkeys(
+        (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN),
+        "no permission; set CVELENS_HOME to a folder that you can write to",
+    ),
+}
+
+
+class StoreError(CvelensError):
+    """A store that cannot be read or written."""
+
+
+@contextmanager
+def connect(path: Path, mode: str, patience: float = PATIENCE_SECONDS) -> Iterator[sqlite3.Connection]:
+    """A connection in autocommit. Mode `rw` creates nothing and also reads a write-protected file."""
+    with explained(path):
+        if mode == "rwc":
+            path.parent.mkdir(parents=True, exist_ok=True)
+        address = f"{path.absolute().as_uri()}?mode={mode}"
+        database = sqlite3.connect(address, patience, isolation_level=None, uri=True)
+    try:
+        with closing(database):
+            yield database
+    except sqlite3.Error as error:
+        raise _explain(path, error) from error
+
+
+@contextmanager
+def transaction(database: sqlite3.Connection) -> Iterator[None]:
+    """All or nothing. Changes wait in memory, so readers are held up only by the commit itself."""
+    database.execute("PRAGMA cache_spill = OFF")
+    database.execute("BEGIN IMMEDIATE")
+    with database:
+        yield
+
+
+def format_of(database: sqlite3.Connection) -> int:
+    """0 for a file that holds nothing yet."""
+    return int(database.execute("PRAGMA user_version").fetchone()[0])
+
+
+def migrate(database: sqlite3.Connection, path: Path) -> None:
+    found = format_of(database)
+    if found > len(MIGRATIONS):
+        raise StoreError(f"{path}: store format {found} is newer than this cvelens reads; upgrade cvelens")
+    if found < len(MIGRATIONS):
+        with transaction(database):
+            for step in MIGRATIONS[format_of(database) :]:
+                for statement in step:
+                    database.execute(statement)
+            database.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    """Around work on the store's own files."""
+    try:
+        yield
+    except (sqlite3.Error, OSError) as error:
+        raise _explain(path, error) from error
+
+
+def _explain(path: Path, error: sqlite3.Error | OSError) -> StoreError:
+    if isinstance(error, OSError):
+        return StoreError(f"{path}: {(error.strerror or str(error)).lower()}; CVELENS_HOME moves the store")
+    return StoreError(f"{path}: {_ADVICE.get(getattr(error, 'sqlite_errorcode', 0) & 0xFF, error)}")

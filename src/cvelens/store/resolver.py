@@ -1,0 +1,105 @@
+"""Filling in what an input lacks, from the store and, where allowed, by an online look-up."""
+
+import time
+from collections.abc import Callable, Collection
+from functools import cached_property
+from threading import Lock
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from cvelens.domain.ids import is_cve, public_id
+from cvelens.domain.vulnerability import Vulnerability
+from cvelens.store.store import Known, Store
+
+if TYPE_CHECKING:
+    from cvelens.store.lookup import Lookup
+
+_LOOKUP_KEEPS_SECONDS = 7 * 24 * 3600
+_REJECTED = "the CVE Program has rejected this id"
+_NOT_STORED = "no description: the CVE is not in the store"
+_GET_CVES = "to describe CVEs by their ids, run `cvelens update`"
+_OR_ONLINE = ", or look them up with --online"
+_GET_ADVISORIES = "only CVE ids are looked up: for another id, map its OSV record or the scanner's report"
+
+
+class Resolver:
+    """Serves one run, from any thread. What an input states is never overruled.
+
+    `online` allows every CVE id to be sent out, none, or those named. `advise` hears how to get what is
+    still missing.
+    """
+
+    def __init__(
+        self, store: Store | None, online: bool | Collection[str], advise: Callable[[str], None]
+    ) -> None:
+        self._store, self._online, self._advise = store, online, advise
+        self._stored = store is not None and store.exists()
+        self._one_at_a_time = Lock()
+
+    def fill(self, rows: list[Vulnerability]) -> list[Vulnerability]:
+        known: dict[str, Known] = {}
+        if self._store and self._stored:
+            known = self._store.known(row.id for row in rows if is_cve(row.id))
+        if self._online:
+            known |= self._look_up([row.id for row in rows if _is_bare(row) and is_cve(row.id)], known)
+        if known:
+            rows = [_filled(row, known[row.id]) if row.id in known else row for row in rows]
+        return [row if row.description else self._explained(row) for row in rows]
+
+    def _look_up(self, cves: list[str], known: dict[str, Known]) -> dict[str, Known]:
+        wanted = [cve for cve in dict.fromkeys(cves) if self._may_send(cve) and _is_due(known.get(cve))]
+        if not wanted:
+            return {}
+        with self._one_at_a_time:
+            found = {record.id: Known(record) for record in self._lookup.records(wanted)}
+        for cve in found.keys() & known.keys():
+            fresh, old = found[cve].record, known[cve]
+            found[cve] = Known(replace(fresh, kev=fresh.kev or old.record.kev), old.epss)
+        return found
+
+    @cached_property
+    def _lookup(self) -> "Lookup":
+        from cvelens.store.lookup import Lookup
+
+        return Lookup(self._store, self._advise)
+
+    def _may_send(self, cve: str) -> bool:
+        return self._online if isinstance(self._online, bool) else cve in self._online
+
+    def _explained(self, row: Vulnerability) -> Vulnerability:
+        if not _is_bare(row) or not public_id(row.id):
+            return row
+        if not is_cve(row.id):
+            self._advise(_GET_ADVISORIES)
+            return row
+        self._advise(_GET_CVES if self._may_send(row.id) else _GET_CVES + _OR_ONLINE)
+        return replace(row, notes=(*row.notes, _NOT_STORED))
+
+
+def _is_bare(row: Vulnerability) -> bool:
+    return not (row.description or row.rejected or row.error)
+
+
+def _is_due(known: Known | None) -> bool:
+    if known is None or not known.complete:
+        return True
+    return known.looked_up is not None and time.time() - known.looked_up > _LOOKUP_KEEPS_SECONDS
+
+
+def _filled(row: Vulnerability, known: Known) -> Vulnerability:
+    if row.error:
+        return row
+    record = known.record.vulnerability()
+    row = replace(row, kev=row.kev or record.kev, epss=known.epss if row.epss is None else row.epss)
+    if record.rejected and row.description and not row.rejected:
+        # A scanner's finding does not go away because its id was a duplicate.
+        return replace(row, notes=(*row.notes, _REJECTED))
+    return replace(
+        row,
+        description=row.description or record.description,
+        cwe=row.cwe or record.cwe,
+        cvss=row.cvss or record.cvss,
+        capec=row.capec or record.capec,
+        rejected=row.rejected or record.rejected,
+    )

@@ -1,0 +1,111 @@
+"""Reading the store."""
+
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from cvelens.domain.cve_record import CveRecord
+from cvelens.store.database import PATIENCE_SECONDS, connect, format_of, migrate, transaction
+
+_KNOWN = """
+    SELECT wanted.value, cves.description, cvss, rejected, cwe_nvd, cwe_cna, cwe_cisa, capec_cna, cves.kev,
+           looked_up, kev.description, kev.cwe, epss.score
+    FROM json_each(?) AS wanted
+    LEFT JOIN cves ON cves.id = wanted.value
+    LEFT JOIN kev ON kev.id = wanted.value
+    LEFT JOIN epss ON epss.id = wanted.value
+    WHERE coalesce(cves.id, kev.id, epss.id) IS NOT NULL"""
+
+
+class Known(NamedTuple):
+    """All that the store has on one CVE."""
+
+    record: CveRecord
+    epss: float | None = None
+    complete: bool = True
+    """It has the CVE's own record, and not just a line in KEV or EPSS."""
+    looked_up: float | None = None
+    """When the record was fetched by itself, in seconds since 1970. None if an update brought it."""
+
+
+class SourceStatus(NamedTuple):
+    name: str
+    version: str
+    entries: int
+    origin: str
+    updated: float
+
+
+class Store:
+    """The store in `home`: by default CVELENS_HOME, or else the user's data folder.
+
+    It need not exist, and reading never creates it. Each call has its own connection, so threads can
+    share a Store, and it sees what an update has added since.
+    """
+
+    def __init__(self, home: Path | str | None = None) -> None:
+        self.home = Path(home or os.environ.get("CVELENS_HOME") or _data_folder()).expanduser()
+        self.path = self.home / "store.sqlite"
+
+    def exists(self) -> bool:
+        return os.path.isfile(self.path)  # noqa: PTH113 (Path.is_file raises in a forbidden folder)
+
+    def rows(self, query: str, *values: object) -> list[Any]:
+        """The rows of a query; none where there is no store."""
+        if not self.exists():
+            return []
+        with connect(self.path, "rw") as database:
+            if not format_of(database):
+                return []
+            migrate(database, self.path)
+            return database.execute(query, values).fetchall()
+
+    @contextmanager
+    def writing(self, patience: float = PATIENCE_SECONDS) -> Iterator[sqlite3.Connection]:
+        """One transaction, in a store that is created if need be."""
+        with connect(self.path, "rwc", patience) as database:
+            migrate(database, self.path)
+            with transaction(database):
+                yield database
+
+    def known(self, cves: Iterable[str]) -> dict[str, Known]:
+        return {row[0]: _known(*row) for row in self.rows(_KNOWN, msgspec.json.encode(list(cves)).decode())}
+
+    def sources(self) -> dict[str, SourceStatus]:
+        return {row[0]: SourceStatus(*row) for row in self.rows("SELECT * FROM sources ORDER BY name")}
+
+    def bookmark(self, name: str) -> str | None:
+        """What the last update noted for the next."""
+        rows = self.rows("SELECT value FROM bookmarks WHERE name = ?", name)
+        return rows[0][0] if rows else None
+
+
+def _data_folder() -> str:
+    from platformdirs import user_data_dir
+
+    return user_data_dir("cvelens", appauthor=False)
+
+
+def _known(cve: str, *row: Any) -> Known:
+    text, cvss, rejected, nvd, cna, cisa, capec, kev, looked_up, kev_text, kev_cwe, epss = row
+    record = CveRecord(
+        cve,
+        text or kev_text or "",
+        cvss,
+        bool(rejected),
+        cwe_nvd=_ids(nvd),
+        cwe_cna=_ids(cna),
+        cwe_cisa=_ids(cisa if text else kev_cwe),
+        capec_cna=_ids(capec),
+        kev=bool(kev) or kev_text is not None,
+    )
+    return Known(record, epss, bool(text or rejected), looked_up)
+
+
+def _ids(joined: str | None) -> tuple[str, ...]:
+    return tuple(joined.split()) if joined else ()
