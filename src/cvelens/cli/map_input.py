@@ -12,16 +12,20 @@ from cvelens.domain.errors import CvelensError
 from cvelens.domain.ids import public_id
 from cvelens.domain.vulnerability import Vulnerability
 from cvelens.readers import ReadOptions, read
+from cvelens.readers.columns import chosen_columns
 from cvelens.readers.rows import read_row
 
 Names = Annotated[
-    list[str] | None, Argument(metavar="[INPUT]...", help="Files, ids, or - for standard input.")
+    list[str] | None, Argument(metavar="[INPUT]...", help="Files, folders, ids, or - for standard input.")
 ]
 Texts = Annotated[list[str] | None, Option(help="A description to map. Can be repeated.")]
 Cwe = Annotated[str | None, Option(help="The stated CWE that goes with --text, or alone.")]
 Cvss = Annotated[str | None, Option(help="The CVSS vector that goes with --text, or alone.")]
 Lines = Annotated[bool, Option("--lines", help="Read plain text as one description a line.")]
-Columns = Annotated[list[str] | None, Option(metavar="FIELD=HEADER", help="Read a field from this column.")]
+Columns = Annotated[
+    list[str] | None,
+    Option(metavar="FIELD=HEADER", help="Read a field, such as id or description, from this column."),
+]
 Sheet = Annotated[str | None, Option(help="The worksheet to read.")]
 
 
@@ -44,10 +48,12 @@ class Inputs:
         ]
 
     def includes(self, path: Path) -> bool:
-        return path.is_file() and any(Path(name).is_file() and path.samefile(name) for name in self.names)
+        """Whether the path is a file that would be read: named itself, or inside a named folder."""
+        places = (path, *path.resolve().parents) if path.is_file() else ()
+        return any(Path(name).exists() and place.samefile(name) for name in self.names for place in places)
 
     def rows(self) -> Iterator[Vulnerability]:
-        typed, options = self._typed_rows(), ReadOptions(lines=self.lines)
+        typed, options = self._typed_rows(), ReadOptions(self.lines, chosen_columns(self.columns), self.sheet)
         if not (self.names or typed) and sys.stdin.isatty():
             raise CvelensError("nothing to map: give a file, an id, --text, or - for standard input")
         for name in self.names or ([] if typed else ["-"]):

@@ -4,7 +4,8 @@ import re
 from functools import lru_cache
 
 _DASH = r"[-_ \u00ad\u2010-\u2015\u2212]"
-_CVE = re.compile(rf"(?:https?://\S*?)?CVE{_DASH}?(\d{{4}}){_DASH}(\d{{4,19}})/?", re.IGNORECASE)
+_LISTED_CVE = re.compile(rf"CVE{_DASH}?([0-9]{{4}}){_DASH}([0-9]{{4,19}})", re.IGNORECASE)
+_CVE = re.compile(rf"(?:https?://\S*?)?{_LISTED_CVE.pattern}(?:/?|[?#][\w=&.-]+|\.html)", re.IGNORECASE)
 _CANONICAL_CVE = re.compile(r"CVE-[0-9]{4}-[0-9]{4,19}")
 _GHSA = re.compile(r"(?:https?://\S*?)?GHSA((?:-[0-9a-z]{4}){3})/?", re.IGNORECASE)
 _ADVISORY = re.compile(r"(?:GO|PYSEC|RUSTSEC|MAL|OSV|GSD|HSEC|PSF|RSEC|EUVD)-\d{4}-\d+", re.IGNORECASE)
@@ -16,12 +17,17 @@ def public_id(text: str) -> str | None:
     """The canonical spelling of a CVE or advisory id, or of a link to one; None for anything else."""
     if _CANONICAL_CVE.fullmatch(text):
         return text
-    text = text.strip()
+    text = text.strip().strip("\u200b\ufeff")
     if cve := _CVE.fullmatch(text):
         return f"CVE-{cve[1]}-{cve[2]}"
     if ghsa := _GHSA.fullmatch(text):
         return f"GHSA{ghsa[1].lower()}"
     return text.upper() if _ADVISORY.fullmatch(text) else None
+
+
+def cves_in(cell: str) -> list[str]:
+    """The CVE ids in a cell or field that exists to list them. In prose they would be mere mentions."""
+    return list(dict.fromkeys(f"CVE-{year}-{number}" for year, number in _LISTED_CVE.findall(cell)))
 
 
 def is_cve(canonical_id: str) -> bool:

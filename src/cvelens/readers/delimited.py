@@ -1,23 +1,24 @@
 """CSV and its relatives, as spreadsheets and people really save them."""
 
 import csv
-from collections.abc import Iterator
+import re
+from collections.abc import Generator, Iterator
+from contextlib import closing
 from itertools import islice
 from typing import NamedTuple
 
 from cvelens.domain.errors import InputError
 from cvelens.domain.vulnerability import Vulnerability
-from cvelens.readers.rows import EXPECTED_COLUMNS, invalid_row, match_columns, read_row
+from cvelens.readers.grid import NO_HEADER, TITLE_ROWS, header_score, read_grid
 from cvelens.readers.source import Source
 
 _DELIMITERS = ",;\t|"
 _SUFFIXES = (".csv", ".tsv")
-_TITLE_LINES = 50
 _MAX_FIELD_CHARS = 1 << 26
 
 
 class _Header(NamedTuple):
-    known_columns: int
+    score: int
     line: int
     delimiter: str
 
@@ -26,41 +27,37 @@ def is_delimited(source: Source) -> bool:
     """Without the suffix it takes two known columns: a line of an advisory can read `Description`."""
     if source.suffix in _SUFFIXES:
         return True
+    if "\0" in source.opening:
+        return False
     header = _find_header(source)
-    return header.known_columns >= 2 or (header.known_columns == 1 and header.line == 1 and not source.suffix)
+    if header.delimiter == "|" and header.line > 1:
+        # A table inside an advisory, or a scanner's report for the screen.
+        return False
+    return header.score >= 2 or (header.score == 1 and header.line == 1 and not source.suffix)
 
 
 def read_delimited(source: Source) -> Iterator[Vulnerability]:
     header = _find_header(source)
-    if not header.known_columns:
-        raise InputError(source.name, f"no header row with a column named {EXPECTED_COLUMNS}", 1)
-    records = _records(source, header)
-    names = next(records)[1]
-    for line, cells in records:
-        if cells == names or not any(map(str.strip, cells)):
-            continue
-        if any(map(str.strip, cells[len(names) :])):
-            cause = f"{len(cells)} cells under {len(names)} headers; quote text with {header.delimiter!r}"
-            yield invalid_row(cause, source.name, "line", line)
-        else:
-            row = dict(reversed(list(zip(names, cells, strict=False))))
-            yield read_row(row, source.name, "line", line)
+    if not header.score:
+        raise InputError(source.name, NO_HEADER, 1)
+    with closing(_records(source, header)) as records:
+        yield from read_grid(records, source.name, "line", source.options.columns)
 
 
 def _find_header(source: Source) -> _Header:
     """The line and separator that give the most known columns, and of those the first line."""
-    lines = source.head.decode(source.unicode_encoding, "replace").splitlines()[:_TITLE_LINES]
+    lines = re.split(r"\r\n?|\n", source.head.decode(source.text_encoding, "replace"))[:TITLE_ROWS]
     candidates = (
-        (_Header(len(match_columns(tuple(cells))), number, delimiter), len(cells))
+        (_Header(header_score(cells, source.options.columns), number, delimiter), len(cells))
         for number, line in enumerate(lines, 1)
         for delimiter in _DELIMITERS
+        if delimiter in line or delimiter == ","
         for cells in csv.reader([line], delimiter=delimiter, skipinitialspace=True)
     )
-    best = max(candidates, key=lambda c: (c[0].known_columns, -c[0].line, c[1]), default=None)
-    return best[0] if best else _Header(0, 1, ",")
+    return max(candidates, key=lambda c: (c[0].score, -c[0].line, c[1]))[0]
 
 
-def _records(source: Source, header: _Header) -> Iterator[tuple[int, list[str]]]:
+def _records(source: Source, header: _Header) -> Generator[tuple[int, list[str]], None, None]:
     """From the header on, each record with the line that it starts on."""
     csv.field_size_limit(max(csv.field_size_limit(), _MAX_FIELD_CHARS))
     with source.text(source.text_encoding) as text:

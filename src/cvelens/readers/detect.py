@@ -1,12 +1,12 @@
 """Choosing the reader for an input by its content."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import IO, NamedTuple
 
 from cvelens.domain.errors import InputError
 from cvelens.domain.vulnerability import Vulnerability
-from cvelens.readers import delimited, json_rows, plain, tables
+from cvelens.readers import archives, delimited, json_input, nessus_xml, plain, tables, workbook
 from cvelens.readers.source import ReadOptions, Source, open_source
 
 
@@ -19,7 +19,10 @@ class Reader(NamedTuple):
 # From the most distinctive format to the least.
 READERS = (
     Reader("Parquet", tables.is_parquet, tables.read_parquet),
-    Reader("JSON", json_rows.is_json, json_rows.read_json),
+    Reader("XLSX", workbook.is_workbook, workbook.read_workbook),
+    Reader("JSON", json_input.is_json, json_input.read_json),
+    Reader("Nessus XML", nessus_xml.is_xml, nessus_xml.read_xml),
+    Reader("a list of ids", plain.is_id_list, plain.read_id_list),
     Reader("CSV", delimited.is_delimited, delimited.read_delimited),
     Reader("plain text", plain.is_plain, plain.read_plain),
 )
@@ -28,8 +31,8 @@ READERS = (
 def read(
     origin: Path | IO[bytes], options: ReadOptions | None = None, name: str = "stdin"
 ) -> Iterator[Vulnerability]:
-    """Every row of a file, or of a stream called `name`. An input with only bad rows is an error."""
-    with open_source(origin, options or ReadOptions(), name) as source:
+    """Every row of a file or folder, or of a stream called `name`. A file with only bad rows is an error."""
+    for source in _files(origin, options or ReadOptions(), name):
         first_error, readable = None, False
         for row in _reader_for(source).read(source):
             first_error = first_error or row.error
@@ -37,6 +40,34 @@ def read(
             yield row
         if first_error and not readable:
             raise InputError(first_error, "no row could be read")
+
+
+def _files(origin: Path | IO[bytes], options: ReadOptions, name: str) -> Iterator[Source]:
+    origins: Iterable[Path | IO[bytes]] = [origin]
+    if isinstance(origin, Path) and origin.is_dir():
+        origins = list(archives.files_in(origin))
+        if not origins:
+            raise InputError(origin, "the folder holds no files to read")
+    for file in origins:
+        with open_source(file, options, name) as source:
+            yield from _unpacked(source, archives.Allowance(source), 0)
+
+
+def _unpacked(source: Source, allowance: archives.Allowance, depth: int) -> Iterator[Source]:
+    if archives.is_gzip(source):
+        members = archives.gunzipped(source, allowance)
+    elif archives.is_zip(source) and not workbook.is_workbook(source):
+        members = archives.unzipped(source, allowance)
+    else:
+        yield source
+        return
+    if depth == archives.MAX_NESTING:
+        raise InputError(source.name, f"archives are nested deeper than the limit of {archives.MAX_NESTING}")
+    member = None
+    for member in members:
+        yield from _unpacked(member, allowance, depth + 1)
+    if member is None:
+        raise InputError(source.name, "the archive holds no files to read")
 
 
 def _reader_for(source: Source) -> Reader:

@@ -131,9 +131,10 @@ def merge(rows: list[Vulnerability]) -> Vulnerability:
     live = [row for row in rows if not row.rejected]
     rejected = not live or any(row.rejected and row.id == name for row in rows)
     facts = rows if rejected else live
+    fullest = max(facts, key=_worth_of_text)
     return Vulnerability(
         name,
-        max((row.description for row in facts), key=lambda text: (len(text), text)),
+        fullest.description,
         cwe=_union(row.cwe for row in facts),
         cvss=max((row.cvss for row in facts if row.cvss), default=None),
         capec=_union(row.capec for row in facts),
@@ -143,7 +144,12 @@ def merge(rows: list[Vulnerability]) -> Vulnerability:
         notes=_union(row.notes for row in rows),
         kev=any(row.kev for row in rows),
         epss=max((row.epss for row in rows if row.epss is not None), default=None),
+        borrowed=fullest.borrowed,
     )
+
+
+def _worth_of_text(row: Vulnerability) -> tuple[bool, int, str]:
+    return bool(row.description) and not row.borrowed, len(row.description), row.description
 
 
 def _union(groups: Iterable[tuple[str, ...]]) -> tuple[str, ...]:
@@ -156,4 +162,4 @@ def _one_cve_each(row: Vulnerability) -> list[Vulnerability]:
     if len(cves) < 2:
         return [row]
     others = tuple(name for name in names if name not in cves)
-    return [replace(row, id=cve, aliases=others, anonymous=False) for cve in cves]
+    return [replace(row, id=cve, aliases=others, anonymous=False, borrowed=True) for cve in cves]

@@ -1,42 +1,22 @@
-"""Input rows: which column means what, and how a row's cells become a Vulnerability."""
+"""Input rows: how a row's cells become a Vulnerability."""
 
 import re
-from collections.abc import Iterable, Mapping
-from functools import lru_cache
+from collections.abc import Mapping
 from typing import Any
 
-from cvelens.domain.vulnerability import Vulnerability
+from cvelens.domain.ids import cves_in, public_id
+from cvelens.domain.vulnerability import Finding, FindingState, Vulnerability
+from cvelens.readers.columns import EXPECTED_COLUMNS, FINDING_FIELDS, match_columns
+from cvelens.readers.findings import finding, state_of
 
 MAX_DESCRIPTION_CHARS = 1_000_000
 
-# Spellings of each column without case, spaces or punctuation. Of several, the earlier one is read.
-_SPELLINGS = {
-    "id": ("id", "cve", "cveid", "vulnerabilityid", "vulnid", "advisoryid"),
-    "description": ("description", "desc", "details", "summary", "text", "title"),
-    "cwe": ("cwe", "cwes", "cweid", "cweids"),
-    "cvss": ("cvssvector", "cvss", "vector", "vectorstring"),
-    "capec": ("capec", "capecid", "capecids"),
-    "aliases": ("aliases", "alias"),
-    "rejected": ("rejected", "withdrawn"),
-}
-_SUBJECTS = frozenset({"id", "description", "cwe", "cvss"})
-_FALSE = frozenset({"", "false", "no", "n", "0", "none", "null"})
+_FALSE = frozenset({"", "false", "no", "n", "0", "none", "null", "nat"})
+_REJECTED = frozenset({"rejected", "reject", "withdrawn"})
+_CONTEXT = frozenset({"cve", "title", "state", *FINDING_FIELDS})
+_ONE_ID_CHARS = len("CVE-2000-0001,CVE-2000-0002") - 1
 # Checking for `dict` first skips the slow abstract check.
 _OBJECTS = (dict, Mapping)
-EXPECTED_COLUMNS = "id, description, cwe or cvss"
-
-
-@lru_cache(maxsize=256)
-def match_columns(headers: tuple[str, ...]) -> dict[str, str]:
-    """The header to read for each field; empty where no header says what the row is about."""
-    plain = {re.sub(r"[\W_]", "", header.casefold()): header for header in reversed(headers)}
-    columns = {
-        field: plain[spelling]
-        for field, spellings in _SPELLINGS.items()
-        for spelling in reversed(spellings)
-        if spelling in plain
-    }
-    return columns if _SUBJECTS & columns.keys() else {}
 
 
 def read_row(row: object, origin: str, unit: str, number: int) -> Vulnerability:
@@ -55,19 +35,23 @@ def read_cells(cells: dict[str, Any], origin: str, unit: str, number: int) -> Vu
         for field, value in cells.items():
             if not isinstance(value, str):
                 cells[field] = _as_text(field, value)
+        findings = () if _CONTEXT.isdisjoint(cells) else _apply_context(cells)
         if len(cells.get("description", "")) > MAX_DESCRIPTION_CHARS:
             raise ValueError(f"description is over the limit of {MAX_DESCRIPTION_CHARS:,} characters")
     except ValueError as error:
         name = cells.get("id")
         return invalid_row(str(error), origin, unit, number, name if isinstance(name, str) else None)
-    aliases = cells.get("aliases")
+    name, aliases = cells.get("id"), cells.get("aliases")
+    if name and len(name) > _ONE_ID_CHARS and len(cves := cves_in(name)) > 1:
+        name, aliases = cves[0], f"{','.join(cves)},{aliases or ''}"
     return Vulnerability.of(
-        cells.get("id"),
+        name,
         cells.get("description"),
         cells.get("cwe"),
         cells.get("cvss"),
         capec=cells.get("capec"),
         aliases=re.split(r"[,;|\s]+", aliases) if aliases else (),
+        findings=findings,
         rejected="rejected" in cells and cells["rejected"].strip().lower() not in _FALSE,
         place=f"{origin}:{number}",
     )
@@ -77,8 +61,18 @@ def invalid_row(cause: str, origin: str, unit: str, number: int, id: str | None 
     return Vulnerability.invalid(f"{origin}:{number}", f"{origin}, {unit} {number}: {cause}", id)
 
 
-def read_rows(rows: Iterable[object], origin: str) -> Iterable[Vulnerability]:
-    return (read_row(row, origin, "row", number) for number, row in enumerate(rows, 1))
+def _apply_context(cells: dict[str, str]) -> tuple[Finding, ...]:
+    """Fold the columns that qualify others into them, and give the finding that the row describes."""
+    if cves := cves_in(cells.get("cve", "")) or list(filter(None, [public_id(cells.get("cve", ""))])):
+        cells["aliases"] = ",".join([*cves, cells.get("aliases", "")])
+    if "title" in cells and not cells["description"].strip():
+        cells["description"] = cells["title"]
+    state = cells.get("state", "")
+    if state.strip().lower() in _REJECTED:
+        cells["rejected"] = "yes"
+    if not (cells.get("asset") or cells.get("package")) and state_of(state) is FindingState.AFFECTED:
+        return ()
+    return (finding(**{field: cells.get(field, "") for field in FINDING_FIELDS}, state=state),)
 
 
 def _as_text(field: str, value: object) -> str:
@@ -89,5 +83,7 @@ def _as_text(field: str, value: object) -> str:
         return str(value).removesuffix(".0")
     if isinstance(value, list | tuple) and field not in ("id", "description"):
         return ", ".join(item if isinstance(item, str) else _as_text(field, item) for item in value)
+    if field in _CONTEXT:
+        return ""
     kind = {dict: "an object", list: "a list", bool: "true or false"}.get(type(value), "a number")
     raise ValueError(f"{field} must be text, not {kind}")

@@ -21,6 +21,9 @@ _SPOOL_BYTES = 1 << 26
 class ReadOptions:
     lines: bool = False
     """Plain text holds one description a line, not one advisory."""
+    columns: tuple[tuple[str, str], ...] = ()
+    """Pairs of a field and the header to read it from."""
+    sheet: str | None = None
 
 
 @dataclass
@@ -31,11 +34,15 @@ class Source:
 
     @property
     def suffix(self) -> str:
-        return PurePath(self.name).suffix.lower()
+        return PurePath(self.name.lower().removesuffix(".gz")).suffix
 
     def rewound(self) -> IO[bytes]:
         self.file.seek(0)
         return self.file
+
+    @cached_property
+    def size(self) -> int:
+        return self.file.seek(0, io.SEEK_END)
 
     @cached_property
     def head(self) -> bytes:
@@ -71,6 +78,10 @@ class Source:
             stream.detach()
 
 
+def spool() -> IO[bytes]:
+    return SpooledTemporaryFile(_SPOOL_BYTES)
+
+
 @contextmanager
 def open_source(origin: Path | IO[bytes], options: ReadOptions, name: str = "stdin") -> Iterator[Source]:
     """Open a path, or adopt a stream under `name`. Pipes are spooled, since readers rewind."""
@@ -80,9 +91,13 @@ def open_source(origin: Path | IO[bytes], options: ReadOptions, name: str = "std
                 name = str(origin)
                 origin = stack.enter_context(origin.open("rb"))
             if not origin.seekable():
-                spool = stack.enter_context(SpooledTemporaryFile(_SPOOL_BYTES))
-                shutil.copyfileobj(origin, spool)
-                origin = spool
+                copy = stack.enter_context(spool())
+                shutil.copyfileobj(origin, copy)
+                origin = copy
         except OSError as error:
-            raise InputError(name, (error.strerror or str(error)).lower()) from error
+            raise unreadable(name, error) from error
         yield Source(name, origin, options)
+
+
+def unreadable(name: str, error: OSError) -> InputError:
+    return InputError(name, (error.strerror or str(error)).lower())

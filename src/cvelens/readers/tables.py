@@ -6,7 +6,8 @@ from typing import Any
 
 from cvelens.domain.errors import InputError
 from cvelens.domain.vulnerability import Vulnerability
-from cvelens.readers.rows import EXPECTED_COLUMNS, match_columns, read_cells
+from cvelens.readers.columns import EXPECTED_COLUMNS, Chosen, match_columns, require_columns
+from cvelens.readers.rows import read_cells
 from cvelens.readers.source import Source
 
 
@@ -21,15 +22,16 @@ def read_parquet(source: Source) -> Iterator[Vulnerability]:
         table = pl.read_parquet(source.rewound())
     except pl.exceptions.PolarsError as error:
         raise InputError(source.name, f"damaged Parquet ({str(error).splitlines()[0]})") from error
-    return read_table(table, source.name)
+    return read_table(table, source.name, source.options.columns)
 
 
-def read_table(arrow: Any, origin: str) -> Iterator[Vulnerability]:
+def read_table(arrow: Any, origin: str, chosen: Chosen = ()) -> Iterator[Vulnerability]:
     """Rows of whatever exports an Arrow stream."""
     import polars as pl
 
     table = pl.DataFrame(arrow)
-    columns = match_columns(tuple(table.columns))
+    require_columns(chosen, table.columns, origin)
+    columns = match_columns(tuple(table.columns), chosen)
     if not columns:
         raise InputError(origin, f"no column named {EXPECTED_COLUMNS}")
     rows = pl.DataFrame({field: table[header] for field, header in columns.items()}).iter_rows(named=True)

@@ -1,0 +1,115 @@
+"""Folders, gzip and zip: the files inside them, within limits that stop a decompression bomb."""
+
+import gzip
+import os
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePath
+from typing import TYPE_CHECKING
+
+from cvelens.domain.errors import InputError
+from cvelens.readers.source import Source, spool, unreadable
+
+if TYPE_CHECKING:
+    from zipfile import ZipFile
+
+MAX_NESTING = 3
+MAX_BYTES = 8 << 30
+MAX_RATIO = 500
+FREE_BYTES = 32 << 20
+"""The ratio is not held against an archive that unpacks to less."""
+
+_CHUNK_BYTES = 1 << 20
+# What travels with data and is none: papers, system litter, and the change logs of the CVE list.
+_PAPERS = frozenset({"readme", "license", "licence", "notice", "copying", "contributing", "changelog"})
+_LITTER = frozenset({"__macosx", "thumbs.db", "desktop.ini", "delta.json", "deltalog.json"})
+
+
+class Allowance:
+    """How much an input may unpack to, through all the archives inside it."""
+
+    def __init__(self, outermost: Source) -> None:
+        self._name, self._packed, self._spent = outermost.name, outermost.size, 0
+
+    def spend(self, size: int) -> None:
+        self._spent += size
+        if self._spent > MAX_BYTES:
+            raise InputError(self._name, f"unpacks to more than the limit of {MAX_BYTES >> 30} GiB")
+        self.check_ratio(self._spent, self._packed)
+
+    def check_ratio(self, unpacked: int, packed: int) -> None:
+        if unpacked > max(FREE_BYTES, MAX_RATIO * packed):
+            raise InputError(self._name, f"unpacks to more than the limit of {MAX_RATIO} times its size")
+
+
+def is_gzip(source: Source) -> bool:
+    return source.head.startswith(b"\x1f\x8b")
+
+
+def is_zip(source: Source) -> bool:
+    return source.head.startswith((b"PK\x03\x04", b"PK\x05\x06"))
+
+
+def files_in(folder: Path) -> Iterator[Path]:
+    def refuse(error: OSError) -> None:
+        raise unreadable(error.filename, error) from error
+
+    for parent, folders, files in os.walk(folder, onerror=refuse):
+        folders[:] = sorted(name for name in folders if not _is_hidden(name))
+        paths = (Path(parent, name) for name in sorted(files) if _is_data(PurePath(name)))
+        yield from filter(Path.is_file, paths)
+
+
+def gunzipped(source: Source, allowance: Allowance) -> Iterator[Source]:
+    with spool() as copy:
+        with _unpacking(source, gzip.BadGzipFile), gzip.open(source.rewound()) as packed:
+            while chunk := packed.read(_CHUNK_BYTES):
+                allowance.spend(copy.write(chunk))
+                allowance.check_ratio(copy.tell(), source.file.tell())
+        yield Source(source.name, copy, source.options)
+
+
+def unzipped(source: Source, allowance: Allowance) -> Iterator[Source]:
+    with open_zip(source) as archive:
+        members = [m for m in archive.infolist() if not m.is_dir() and _is_data(PurePath(m.filename))]
+        # zipfile reads no more than the size that a member declares.
+        allowance.spend(sum(member.file_size for member in members))
+        for member in sorted(members, key=lambda member: member.filename):
+            if member.flag_bits & 1:
+                raise InputError(source.name, "the archive is encrypted; unpack it first")
+            if member.compress_type not in (0, zlib.DEFLATED):
+                raise InputError(source.name, "the archive is not compressed with deflate; unpack it first")
+            with spool() as copy:
+                with archive.open(member) as packed:
+                    while chunk := packed.read(_CHUNK_BYTES):
+                        copy.write(chunk)
+                yield Source(f"{source.name}/{member.filename}", copy, source.options)
+
+
+@contextmanager
+def open_zip(source: Source) -> Iterator["ZipFile"]:
+    from zipfile import BadZipFile, ZipFile
+
+    with _unpacking(source, BadZipFile, RuntimeError, ValueError), ZipFile(source.rewound()) as archive:
+        yield archive
+
+
+@contextmanager
+def _unpacking(source: Source, *damage: type[Exception]) -> Iterator[None]:
+    damage += (EOFError, zlib.error)
+    try:
+        yield
+    except damage as error:
+        raise InputError(source.name, f"the archive is damaged or cut short ({error})") from error
+    except OSError as error:
+        raise unreadable(source.name, error) from error
+
+
+def _is_hidden(name: str) -> bool:
+    # `~$` marks the lock file of an open workbook.
+    return (name.startswith((".", "~$")) and name != "..") or name.lower() in _LITTER
+
+
+def _is_data(path: PurePath) -> bool:
+    return not any(map(_is_hidden, path.parts)) and path.stem.lower() not in _PAPERS

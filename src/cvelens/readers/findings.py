@@ -1,0 +1,115 @@
+"""What scanners have in common: findings, their words for severity and state, and bulletins."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from sys import intern
+
+from msgspec.structs import replace
+
+from cvelens.domain.ids import cves_in
+from cvelens.domain.vulnerability import Finding, FindingState, Severity, Vulnerability
+
+_SEVERITY_WORDS = {
+    Severity.NONE: "none info informational information log",
+    Severity.LOW: "low negligible minor minimal unimportant",
+    Severity.MEDIUM: "medium moderate",
+    Severity.HIGH: "high important serious",
+    Severity.CRITICAL: "critical urgent",
+}
+_STATE_WORDS = {
+    FindingState.UNDER_INVESTIGATION: "underinvestigation intriage",
+    FindingState.NOT_AFFECTED: "notaffected knownnotaffected unaffected notapplicable",
+    FindingState.FIXED: "fixed firstfixed resolved resolvedwithpedigree remediated patched closed",
+    FindingState.DISMISSED: "dismissed autodismissed ignored suppressed falsepositive "
+    "riskaccepted acceptedrisk",
+    FindingState.INFORMATIONAL: "informational",
+}
+_SEVERITIES = {word: severity for severity, words in _SEVERITY_WORDS.items() for word in words.split()}
+_STATES = {word: state for state, words in _STATE_WORDS.items() for word in words.split()}
+# CVSS's qualitative scale, by the lowest score of each rating.
+_RATINGS = ((9, Severity.CRITICAL), (7, Severity.HIGH), (4, Severity.MEDIUM), (0.1, Severity.LOW))
+# A bulletin's item ends with the CVEs that it is about: `- A flaw in ... (CVE-1, CVE-2)`.
+_ITEM_START = re.compile(r"^[ \t]*[-*] ", re.MULTILINE)
+_ITEM_END = re.compile(r"\((CVE-[-CVE\d,/\s]+)\)")
+
+
+def severity_of(word: str) -> Severity | None:
+    return _SEVERITIES.get(word.strip().lower())
+
+
+def rating(score: float | None) -> str:
+    if score is None:
+        return ""
+    return next((name for lowest, name in _RATINGS if score >= lowest), Severity.NONE)
+
+
+@lru_cache(maxsize=256)
+def state_of(word: str) -> FindingState:
+    """An unknown word counts as exposure, which is the safe mistake."""
+    return _STATES.get(re.sub(r"[\W_]", "", word.lower()), FindingState.AFFECTED)
+
+
+def finding(
+    asset: str = "",
+    package: str = "",
+    version: str = "",
+    fix: str = "",
+    severity: str = "",
+    state: str = "",
+    location: str = "",
+) -> Finding:
+    """A finding from a scanner's own words."""
+    return Finding(
+        _shared(asset),
+        _shared(package),
+        _shared(version),
+        _shared(fix),
+        severity_of(severity),
+        state_of(state),
+        _shared(location) if location != asset else None,
+    )
+
+
+def _shared(text: str) -> str | None:
+    # A large scan repeats the same few names a million times.
+    return intern(text.strip()) or None
+
+
+def port_of(port: str, protocol: str) -> str:
+    """Scanners write port 0 for the host as a whole."""
+    return "" if port in ("", "0") else f"{port}/{protocol.lower()}".rstrip("/")
+
+
+def prose(*parts: str) -> str:
+    """A title and its text as one description, without a part that another repeats."""
+    texts = list(dict.fromkeys(filter(None, map(str.strip, parts))))
+    return "\n\n".join(
+        text
+        for text in texts
+        if not any(len(other) > len(text) and text.rstrip(". ") in other for other in texts)
+    )
+
+
+def bulletin(
+    check: str, cves: str, text: str, cwe: str, cvss: str | None, found: Finding
+) -> Iterator[Vulnerability]:
+    """A network scanner's check: one row for each CVE that it lists, or one under the check's own id."""
+    return (replace(row, findings=(found,)) for row in _split(check, cves, text, cwe, cvss))
+
+
+@lru_cache(maxsize=1024)
+def _split(check: str, listed: str, text: str, cwe: str, cvss: str | None) -> list[Vulnerability]:
+    cves, passages = cves_in(listed), dict(_passages(text))
+    # A CSV export repeats the whole bulletin on a row for each CVE.
+    if not cves or len({*cves, *passages}) == 1:
+        return [Vulnerability.of(cves[0] if cves else check, text, cwe, cvss)]
+    # The bulletin's CWEs and vector belong to some of its CVEs, and it does not say which.
+    return [Vulnerability(cve, passages.get(cve, text), borrowed=cve not in passages) for cve in cves]
+
+
+def _passages(text: str) -> Iterable[tuple[str, str]]:
+    for item in _ITEM_START.split(text)[1:]:
+        for end in list(_ITEM_END.finditer(item))[-1:]:
+            if passage := " ".join(item[: end.start()].split()):
+                yield from ((cve, passage) for cve in cves_in(end[1]))

@@ -1,0 +1,202 @@
+"""JSON and JSON Lines. Each object is a report of a known format, or a plain row."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+import msgspec
+from msgspec.structs import replace
+
+from cvelens.domain.errors import InputError
+from cvelens.domain.ids import public_id
+from cvelens.domain.vulnerability import Vulnerability
+from cvelens.readers.columns import EXPECTED_COLUMNS, match_columns, require_columns
+from cvelens.readers.node import Node, ReportError
+from cvelens.readers.reports import Format, candidates
+from cvelens.readers.rows import invalid_row, read_cells, read_row
+from cvelens.readers.source import Source
+
+MAX_DOCUMENT_BYTES = 2 << 30
+
+_MALFORMED = (msgspec.DecodeError, UnicodeError, RecursionError)
+_LINE_SUFFIXES = (".jsonl", ".ndjson")
+# An object that holds a list under one of these is some tool's report, whatever else it has.
+_COLLECTIONS = frozenset(
+    "vulnerabilities vulns results findings matches alerts issues advisories runs items data "  # noqa: SIM905
+    "components dependencies statements objects cves violations report".split()
+)
+_FAILURES = frozenset({"error", "errors", "message"})
+_TELLTALES = _COLLECTIONS | _FAILURES
+_UNKNOWN = f"unknown kind of JSON; expected a supported report, or rows with {EXPECTED_COLUMNS}"
+
+
+def is_json(source: Source) -> bool:
+    """Prose can open with a bracket too: `[Security] ...`."""
+    opens_like_json = re.match(r'\{\s*["}]|\[\s*(?:[\[{"\]]|$)', source.opening) is not None
+    return opens_like_json or source.suffix in (".json", ".sarif", *_LINE_SUFFIXES)
+
+
+def read_json(source: Source) -> Iterator[Vulnerability]:
+    objects = _Objects(source)
+    yield from _read_lines(source, objects) if _has_a_row_a_line(source) else _read_documents(source, objects)
+    if objects.headers:
+        require_columns(source.options.columns, objects.headers, source.name)
+
+
+def _has_a_row_a_line(source: Source) -> bool:
+    first, *others = filter(None, map(str.strip, source.opening.split("\n", 8)))
+    if first.startswith("[") or first.endswith(("[", "{", ",", ":")):
+        return False
+    return source.suffix in _LINE_SUFFIXES or any(line.startswith("{") for line in others)
+
+
+def _read_lines(source: Source, objects: "_Objects") -> Iterator[Vulnerability]:
+    name, chosen = source.name, source.options.columns
+    # Undecodable bytes get as far as the JSON decoder, so that they spoil one row and not the file.
+    with source.text(source.unicode_encoding, "surrogateescape") as text:
+        for number, line in enumerate(text, 1):
+            if line.isspace():
+                continue
+            try:
+                row = msgspec.json.decode(line)
+            except _MALFORMED as error:
+                if objects.reports:
+                    raise InputError(name, _cause(error), number) from error
+                yield invalid_row(_cause(error), name, "line", number)
+                continue
+            if type(row) is dict and not chosen and (columns := _surely_plain(tuple(row))):
+                yield read_cells({field: row[key] for field, key in columns.items()}, name, "line", number)
+            else:
+                yield from objects.read(Node(row), "line", number)
+
+
+@lru_cache(maxsize=256)
+def _surely_plain(members: tuple[str, ...]) -> dict[str, str]:
+    """The columns of a row that needs no closer look."""
+    suspect = candidates(members) or _TELLTALES.intersection(map(str.lower, members))
+    return {} if suspect else match_columns(members)
+
+
+def _read_documents(source: Source, objects: "_Objects") -> Iterator[Vulnerability]:
+    """Usually there is one; `gh api --paginate` and `jq` write several."""
+    content = _utf8(source)
+    try:
+        documents = msgspec.json.Decoder(msgspec.Raw).decode_lines(content)
+        for document in map(Node, documents):
+            if len(documents) == 1 and not document.is_list and not objects.knows(document):
+                raise InputError(source.name, _failure(document) or _UNKNOWN, 1)
+            for number, item in enumerate(_flattened(document), objects.count + 1):
+                yield from objects.read(item, "row", number)
+    except _MALFORMED as error:
+        raise InputError(source.name, _cause(error), _line_of(error, content)) from error
+
+
+def _utf8(source: Source) -> bytes | bytearray:
+    if source.size > MAX_DOCUMENT_BYTES:
+        raise InputError(source.name, f"over the limit of {MAX_DOCUMENT_BYTES >> 30} GiB for a JSON document")
+    if source.unicode_encoding == "utf-8":
+        return source.rewound().read()
+    content = bytearray()
+    with source.text(source.unicode_encoding, "replace") as text:
+        while chunk := text.read(1 << 20):
+            content += chunk.encode()
+    return content
+
+
+def _flattened(document: Node) -> Iterator[Node]:
+    """The items of a list, or of a list of pages."""
+    for item in document.each() if document.is_list else (document,):
+        yield from item.each() if item.is_list and item.first().is_object else (item,)
+
+
+class _Objects:
+    """Reads the objects of one input."""
+
+    def __init__(self, source: Source) -> None:
+        self._name, self._chosen = source.name, source.options.columns
+        self.count = self.reports = 0
+        self.headers: dict[str, None] = {}
+
+    def knows(self, node: Node) -> bool:
+        if self._format(node):
+            return True
+        columns = match_columns(tuple(node.value), self._chosen) if node.is_object else {}
+        # The body of an HTTP error has a title too.
+        return bool(columns) and set(columns.values()) != {"title", "status"} and not self._is_foreign(node)
+
+    def read(self, node: Node, unit: str, number: int) -> Iterator[Vulnerability]:
+        self.count += 1
+        if known := self._format(node):
+            self.reports += 1
+            yield from self._report(known, node, number)
+        elif not node.is_object:
+            row = {"id": node.value} if public_id(node.text()) else node.value
+            yield read_row(row, self._name, unit, number)
+        elif self._is_foreign(node):
+            yield invalid_row(_failure(node) or _UNKNOWN, self._name, unit, number)
+        else:
+            row = node.whole()
+            if self._chosen:
+                self.headers.update(dict.fromkeys(row))
+                row = {field: row[key] for field, key in match_columns(tuple(row), self._chosen).items()}
+            yield read_row(row, self._name, unit, number)
+
+    def _format(self, node: Node) -> Format | None:
+        try:
+            return (
+                next((f for f in candidates(tuple(node.value)) if f.confirms(node)), None)
+                if node.is_object
+                else None
+            )
+        except ReportError as error:
+            raise InputError(self._name, str(error)) from error
+
+    def _report(self, known: Format, node: Node, number: int) -> Iterator[Vulnerability]:
+        try:
+            for entry, row in enumerate(known.read(node), 1):
+                if row.error:
+                    row = replace(row, error=f"{self._name}: {row.error}")
+                elif row.anonymous:
+                    row = replace(row, id=f"{self._name}:{number}.{entry}")
+                yield row
+        except (ReportError, msgspec.ValidationError) as error:
+            raise InputError(self._name, f"{known.name} report: {error}") from error
+
+    def _is_foreign(self, node: Node) -> bool:
+        if _failure(node) and "id" not in match_columns(tuple(node.value), self._chosen):
+            return True
+        held = (node.at(name) for name in node.value if name.lower() in _COLLECTIONS)
+        if "description" in node and "id" in node:
+            # A user's row may list its components or findings, but not further vulnerabilities.
+            held = (node.at(name) for name in ("vulnerabilities", "results"))
+        return any(value.is_object or (value.is_list and not value.first().text()) for value in held)
+
+
+def _failure(node: Node) -> str:
+    """What a tool or an API wrote in the place of a report."""
+    if not node.is_object:
+        return ""
+    error = node.at("error") or node.at("errors")
+    if error.is_list:
+        error = error.first()
+    parts = (
+        [error.text(name) for name in ("code", "summary", "message")] if error.is_object else [error.text()]
+    )
+    if error or not match_columns(tuple(node.value)):
+        parts.append(node.text("message"))
+    cause = " ".join(filter(None, parts))
+    return cause and f"it records a failure, not results: {cause[:300]}"
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, RecursionError):
+        return "JSON is nested too deeply"
+    if isinstance(error, UnicodeError):
+        return "JSON must be UTF-8; save it as that"
+    return "JSON is cut short" if "truncated" in str(error) else re.sub(r" \(byte \d+\)", "", str(error))
+
+
+def _line_of(error: Exception, content: bytes | bytearray) -> int | None:
+    if byte := re.search(r"\(byte (\d+)\)", str(error)):
+        return content.count(b"\n", 0, int(byte[1])) + 1
+    return None if isinstance(error, UnicodeError) else content.count(b"\n", 0, -1) + 1

@@ -1,0 +1,67 @@
+"""Grype's JSON report."""
+
+from collections.abc import Iterator
+
+from cvelens.domain.cvss import best_vector
+from cvelens.domain.ids import is_cve
+from cvelens.domain.vulnerability import Finding, FindingState, Vulnerability
+from cvelens.readers.findings import finding
+from cvelens.readers.node import Node
+
+
+def is_report(report: Node) -> bool:
+    if not report.at("matches"):
+        return "descriptor" in report or "source" in report or len(report.value) == 1
+    return report.at("matches").is_list and "vulnerability" in report.first("matches")
+
+
+def read(report: Node) -> Iterator[Vulnerability]:
+    target = report.at("source", "target")
+    asset = target.text("userInput") if target.is_object else target.text()
+    for match in report.each("matches"):
+        yield from _vulnerabilities(match, asset, "")
+    for match in report.each("ignoredMatches"):
+        statuses = (rule.text("vex-status") for rule in match.each("appliedIgnoreRules"))
+        yield from _vulnerabilities(match, asset, next(filter(None, statuses), FindingState.DISMISSED))
+
+
+def _vulnerabilities(match: Node, asset: str, state: str) -> Iterator[Vulnerability]:
+    own, artifact = match.at("vulnerability"), match.at("artifact")
+    found = finding(
+        asset,
+        artifact.text("name"),
+        artifact.text("version"),
+        own.joined("fix", "versions"),
+        own.text("severity"),
+        state,
+        artifact.first("locations").text("path"),
+    )
+    related = list(match.each("relatedVulnerabilities"))
+    cves = {record.text("id"): record for record in related if is_cve(record.text("id"))}
+    if is_cve(name := own.text("id")) or not cves:
+        yield _merged(
+            name, [own, *(r for r in related if r.text("id") == name or r.text("id") not in cves)], found
+        )
+    elif len(cves) == 1:
+        yield _merged(next(iter(cves)), [own, *related], found)
+    else:
+        # A distribution's advisory bundles several CVEs, and each has a record of its own.
+        yield from (_merged(cve, [record, own], found) for cve, record in cves.items())
+
+
+def _merged(name: str, records: list[Node], found: Finding) -> Vulnerability:
+    """A distribution's record is often bare, and the text is in the related one from NVD."""
+
+    def facts(kind: str) -> list[Node]:
+        return [fact for record in records for fact in record.each(kind) if fact.text("cve") in (name, "")]
+
+    return Vulnerability.of(
+        name,
+        max((record.text("description") for record in records), key=len),
+        ", ".join(fact.text("cwe") for fact in facts("cwes")),
+        best_vector(fact.text("vector") for fact in facts("cvss")),
+        aliases=[record.text("id") for record in records],
+        findings=[found],
+        kev=bool(facts("knownExploited")),
+        epss=next((fact.number("epss") for fact in facts("epss")), None),
+    )

@@ -1,0 +1,113 @@
+"""OSV records, which is also how GitHub publishes GHSA records, and OSV-Scanner's report."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from cvelens.domain.cvss import best_vector
+from cvelens.domain.ids import is_cve
+from cvelens.domain.vulnerability import FindingState, Vulnerability
+from cvelens.readers.findings import finding, prose, rating
+from cvelens.readers.node import Node
+
+
+def is_record(record: Node) -> bool:
+    """A user's own row can have an id and a date too, but OSV has none of these members."""
+    return not {"description", "cwe", "cvss", "title"} & record.value.keys()
+
+
+def is_reply(reply: Node) -> bool:
+    return set(reply.value) <= {"vulns", "next_page_token"}
+
+
+def is_scan(report: Node) -> bool:
+    if not report.at("results"):
+        return "experimental_config" in report or len(report.value) == 1
+    return report.at("results").is_list and "packages" in report.first("results")
+
+
+def read_record(record: Node) -> Iterator[Vulnerability]:
+    yield _vulnerability(record)
+
+
+def read_reply(reply: Node) -> Iterator[Vulnerability]:
+    return map(_vulnerability, reply.each("vulns"))
+
+
+def read_scan(report: Node) -> Iterator[Vulnerability]:
+    for result in report.each("results"):
+        asset = result.text("source", "path") or result.text("packageSource", "path")
+        for package in result.each("packages"):
+            yield from _package(package, asset)
+
+
+def _vulnerability(record: Node) -> Vulnerability:
+    parts = [record, *record.each("affected")]
+    extras = [extra for part in parts if (extra := part.at("database_specific")).is_object]
+    weaknesses = [cwe for extra in extras for cwe in extra.texts("cwe_ids")]
+    weaknesses += [cwe.text("cweId") for extra in extras for cwe in extra.each("cwes") if cwe.is_object]
+    scores = [score for part in parts if part.at("severity").is_list for score in part.each("severity")]
+    vectors = [score.text("score") for score in scores if score.text("type").startswith("CVSS")]
+    return Vulnerability.of(
+        record.text("id"),
+        prose(record.text("summary"), record.text("details")),
+        ", ".join(weaknesses),
+        best_vector([*vectors, *(extra.text("cvss") for extra in extras)]),
+        # `upstream` holds the CVEs that a distribution's advisory fixes. `related` ones are other flaws.
+        aliases=[*record.texts("aliases"), *filter(is_cve, record.texts("upstream"))],
+        rejected=bool(record.at("withdrawn")),
+    )
+
+
+def _package(entry: Node, asset: str) -> Iterator[Vulnerability]:
+    """Several databases report one flaw in the package, and that is one finding."""
+    package = entry.at("package")
+    groups = {name: group for group in entry.each("groups") for name in group.texts("ids")}
+    records = [(record, _vulnerability(record)) for record in entry.each("vulnerabilities")]
+    seen: set[str] = set()
+    for record, row in sorted(records, key=lambda pair: not _cves(pair[1])):
+        group = groups.get(record.text("id"), Node(None))
+        if not _cves(row):
+            row = replace(row, aliases=(*row.aliases, *(i for i in group.texts("ids") if i != row.id)))
+        found = finding(
+            asset,
+            package.text("name"),
+            package.text("version") or package.text("commit"),
+            _fixes(record, package.text("name")),
+            record.text("database_specific", "severity") or rating(group.number("max_severity")),
+            _state(record, group),
+        )
+        if cves := _cves(row):
+            others = tuple(name for name in (row.id, *row.aliases) if name not in cves)
+            for cve in cves:
+                findings = () if cve in seen else (found,)
+                yield replace(row, id=cve, aliases=others, findings=findings, borrowed=len(cves) > 1)
+        else:
+            yield replace(row, findings=(found,) if seen.isdisjoint((row.id, *row.aliases)) else ())
+        seen.update((row.id, *row.aliases))
+
+
+def _cves(row: Vulnerability) -> list[str]:
+    return list(filter(is_cve, (row.id, *row.aliases)))
+
+
+def _fixes(record: Node, package: str) -> str:
+    versions = (
+        event.text("fixed")
+        for affected in record.each("affected")
+        if affected.text("package", "name").lower() == package.lower()
+        for span in affected.each("ranges")
+        if span.text("type") != "GIT"
+        for event in span.each("events")
+    )
+    return ", ".join(dict.fromkeys(filter(None, versions)))
+
+
+def _state(record: Node, group: Node) -> FindingState:
+    notices = {part.text("database_specific", "informational") for part in record.each("affected")}
+    if notices & {"unmaintained", "notice"}:
+        return FindingState.INFORMATIONAL
+    analyses = [*group.members("experimentalAnalysis"), *group.members("experimental_analysis")]
+    if analyses and all(analysis.at("called").value is False for _, analysis in analyses):
+        return FindingState.NOT_AFFECTED
+    return FindingState.AFFECTED

@@ -1,0 +1,28 @@
+"""pip-audit's JSON report, and the bare list of dependencies that early versions wrote."""
+
+from collections.abc import Iterator
+
+from cvelens.domain.vulnerability import Vulnerability
+from cvelens.readers.findings import finding
+from cvelens.readers.node import Node
+
+
+def is_report(report: Node) -> bool:
+    """A package.json has `dependencies` too."""
+    return report.value.keys() <= {"dependencies", "fixes"} and (
+        report.at("dependencies").is_list
+        and all("vulns" in entry or "skip_reason" in entry for entry in report.each("dependencies"))
+    )
+
+
+def read(report: Node) -> Iterator[Vulnerability]:
+    for dependency in report.each("dependencies"):
+        yield from read_dependency(dependency)
+
+
+def read_dependency(dependency: Node) -> Iterator[Vulnerability]:
+    for entry in dependency.each("vulns"):
+        found = finding("", dependency.text("name"), dependency.text("version"), entry.joined("fix_versions"))
+        yield Vulnerability.of(
+            entry.text("id"), entry.text("description"), aliases=entry.texts("aliases"), findings=[found]
+        )

@@ -1,0 +1,109 @@
+"""Trivy: reports on an artifact or a cluster, the array of versions before 0.20, and Trivy Operator."""
+
+from collections.abc import Iterator
+
+from cvelens.domain.cvss import best_vector
+from cvelens.domain.vulnerability import Vulnerability
+from cvelens.readers.findings import finding
+from cvelens.readers.node import Node
+
+_CLUSTER_LISTS = ("Resources", "Findings", "Vulnerabilities", "Misconfigurations")
+_HEADER = frozenset({"SchemaVersion", "CreatedAt", "Metadata", "Trivy", "ReportID", "ClusterName"})
+
+
+def is_report(report: Node) -> bool:
+    if not report.at("Results"):
+        return "SchemaVersion" in report and report.value.keys() <= {*_HEADER, "Results"}
+    return report.at("Results").is_list and "Target" in report.first("Results")
+
+
+def is_cluster(report: Node) -> bool:
+    return any(name in report for name in _CLUSTER_LISTS) or report.value.keys() <= _HEADER
+
+
+def is_target(result: Node) -> bool:
+    return "Vulnerabilities" in result or result.value.keys() <= {
+        *("Target", "Class", "Type", "Packages", "Secrets", "MisconfSummary", "Misconfigurations")
+    }
+
+
+def is_resource(resource: Node) -> bool:
+    return "vulnerabilities" in resource.at("report") and "artifact" in resource.at("report")
+
+
+def is_resource_list(resources: Node) -> bool:
+    return all(map(is_resource, resources.each("items")))
+
+
+def read_report(report: Node) -> Iterator[Vulnerability]:
+    artifact = report.text("ArtifactName")
+    for result in report.each("Results"):
+        yield from read_target(result, "" if artifact == "." else artifact)
+
+
+def read_cluster(report: Node) -> Iterator[Vulnerability]:
+    for name in _CLUSTER_LISTS:
+        for resource in report.each(name):
+            workload = "/".join(filter(None, map(resource.text, ("Namespace", "Kind", "Name"))))
+            if error := resource.text("Error"):
+                yield Vulnerability.invalid(workload, f"the scan of {workload} failed: {error}")
+            for result in resource.each("Results"):
+                yield from read_target(result, workload)
+
+
+def read_target(result: Node, asset: str = "") -> Iterator[Vulnerability]:
+    target = result.text("Target")
+    for entry in result.each("Vulnerabilities"):
+        # Here `fixed` says that a fix exists, not that it is installed.
+        status = entry.text("Status")
+        yield _vulnerability(entry, asset or target, target, "" if status == "fixed" else status)
+    for modified in result.each("ExperimentalModifiedFindings"):
+        if modified.text("Type") == "vulnerability":
+            yield _vulnerability(modified.at("Finding"), asset or target, target, modified.text("Status"))
+
+
+def _vulnerability(entry: Node, asset: str, target: str, state: str) -> Vulnerability:
+    package = entry.text("PkgName")
+    if not (name := entry.text("VulnerabilityID")):
+        return Vulnerability.invalid(target, f"an entry for {package or target} has no VulnerabilityID")
+    scores = dict(entry.members("CVSS"))
+    vendors = [vendor for vendor in (entry.text("SeveritySource"), "nvd", *scores) if vendor in scores]
+    found = finding(
+        asset,
+        package,
+        entry.text("InstalledVersion"),
+        entry.text("FixedVersion"),
+        entry.text("Severity"),
+        state,
+        entry.text("PkgPath") or target,
+    )
+    return Vulnerability.of(
+        name,
+        entry.text("Description") or entry.text("Title"),
+        entry.joined("CweIDs"),
+        best_vector(scores[v].text(kind) for v in vendors for kind in ("V3Vector", "V40Vector", "V2Vector")),
+        # Other vendor ids, such as a DSA, name a bundle of fixes and not this flaw.
+        aliases=[other for other in entry.texts("VendorIDs") if other.startswith("GHSA-")],
+        findings=[found],
+    )
+
+
+def read_resources(resources: Node) -> Iterator[Vulnerability]:
+    for resource in resources.each("items"):
+        yield from read_resource(resource)
+
+
+def read_resource(resource: Node) -> Iterator[Vulnerability]:
+    report = resource.at("report")
+    image = ":".join(filter(None, (report.text("artifact", "repository"), report.text("artifact", "tag"))))
+    for entry in report.each("vulnerabilities"):
+        found = finding(
+            image,
+            entry.text("resource"),
+            entry.text("installedVersion"),
+            entry.text("fixedVersion"),
+            entry.text("severity"),
+            location=entry.text("target"),
+        )
+        text = entry.text("description") or entry.text("title")
+        yield Vulnerability.of(entry.text("vulnerabilityID"), text, findings=[found], place=image)

@@ -1,0 +1,156 @@
+"""The tables that network scanners export: each is a list of columns over one reader."""
+
+import html
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from cvelens.domain.cvss import best_vector, parse_cvss
+from cvelens.domain.errors import InputError
+from cvelens.domain.vulnerability import FindingState, Severity, Vulnerability
+from cvelens.readers.columns import plain
+from cvelens.readers.findings import bulletin, finding, port_of, prose, severity_of, state_of
+from cvelens.readers.rows import invalid_row
+
+
+class Layout(NamedTuple):
+    prefix: str
+    """Before the id of a check that lists no CVE."""
+    scale: Mapping[str, str]
+    """The scanner's own grades of severity."""
+    columns: Mapping[str, str]
+    """Headers for each field, spelled as by `plain`. The first that is filled in is read."""
+
+
+NESSUS = Layout(
+    "NESSUS-",
+    {"0": "none", "1": "low", "2": "medium", "3": "high", "4": "critical"},
+    {
+        "check": "pluginid plugin definitionid",
+        "cves": "cve cves definitioncve",
+        "title": "name pluginname definitionname",
+        "text": "description definitiondescription synopsis definitionsynopsis",
+        "references": "xref crossreferences",
+        "cwe": "cwe definitioncwe",
+        "cvss": "cvss3vector cvssv3vector definitioncvss3basevector cvss4vector cvssv4vector cvssvector "
+        "cvssv2vector definitioncvss2basevector",
+        "asset": "host dnsname fqdn ipaddress assetname assethostname assetdisplayipv4address",
+        "port": "port",
+        "protocol": "protocol",
+        "fix": "solution stepstoremediate definitionsolution",
+        "severity": "risk severity riskfactor",
+        "state": "vulnerabilitystate state",
+    },
+)
+QUALYS = Layout(
+    "QID-",
+    {"1": "low", "2": "low", "3": "medium", "4": "high", "5": "critical"},
+    {
+        "check": "qid",
+        "cves": "cveid cveids cve",
+        "title": "title vulntitle",
+        "text": "threat",
+        "impact": "impact",
+        "cwe": "cwe",
+        "cvss": "cvss31base cvss3base cvssbase",
+        "asset": "dns fqdn hostname assetname ip assetipv4",
+        "port": "port",
+        "protocol": "protocol",
+        "fix": "solution",
+        "severity": "severity",
+        "state": "vulnstatus status",
+        "kind": "type typedetected",
+    },
+)
+OPENVAS = Layout(
+    "",
+    {},
+    {
+        "check": "nvtoid",
+        "cves": "cves cvereferences",
+        "title": "nvtname",
+        "text": "summary",
+        "insight": "vulnerabilityinsight",
+        "impact": "impact",
+        "asset": "hostname ip",
+        "port": "port",
+        "protocol": "portprotocol",
+        "fix": "solution",
+        "severity": "severity",
+    },
+)
+_INFORMATION = ("ig", "info", "information gathered")
+_MARKUP = re.compile(r"(?i)</?(?:p|br|a|b|i|ul|ol|li|pre|code)\b[^<>]*>")
+
+
+def layout_of(headers: Iterable[str]) -> Layout | None:
+    """A check's id beside a title or CVEs. A bare `Plugin` can also be a column of a WordPress inventory."""
+    present = set(map(plain, headers))
+    if "pluginname" not in present:
+        present.discard("plugin")
+    for layout in (NESSUS, QUALYS, OPENVAS):
+        check, title, cves = (present & set(layout.columns[f].split()) for f in ("check", "title", "cves"))
+        if check and (title or cves):
+            return layout
+    return None
+
+
+def referenced_cwes(references: str) -> str:
+    return ",".join(re.findall(r"\bCWE[ :#-]+(\d+)", references))
+
+
+def read_scan(
+    layout: Layout, headers: Sequence[str], records: Iterable[tuple[int, list[str]]], origin: str, unit: str
+) -> Iterator[Vulnerability]:
+    names = list(map(plain, headers))
+    places = {
+        field: [names.index(header) for header in spellings.split() if header in names]
+        for field, spellings in layout.columns.items()
+    }
+    short: list[int] = []
+    number = 0
+    for number, cells in records:
+        filled = {
+            f: [c for i in at if i < len(cells) and (c := cells[i].strip())] for f, at in places.items()
+        }
+        row = {field: values[0] for field, values in filled.items() if values}
+        if "check" in row and len(cells) < len(headers):
+            short.append(number)
+        if re.fullmatch(r"[\d.]+|CVE-[\d-]+", row.get("check", "")):
+            yield from _check(layout, row, best_vector(filter(parse_cvss, filled.get("cvss", ()))))
+        # Qualys also lists the hosts where it found nothing.
+        elif row.keys() & {"check", "cves", "title"}:
+            yield invalid_row("the row has no valid id of a check", origin, unit, number)
+    if (
+        short == [number]
+        and cells[-1:] != [""]
+        and len(cells) <= max(map(max, filter(None, places.values())))
+    ):
+        raise InputError(origin, "the last row is cut short", number)
+
+
+def _check(layout: Layout, row: dict[str, str], cvss: str | None) -> Iterator[Vulnerability]:
+    def cell(field: str) -> str:
+        return row.get(field, "")
+
+    severity = layout.scale.get(cell("severity"), cell("severity"))
+    state = state_of(cell("state") or severity)
+    if severity_of(severity) is Severity.NONE or cell("kind").lower() in _INFORMATION:
+        state = FindingState.INFORMATIONAL
+    fix = _without_markup(cell("fix")) if cell("fix").lower() != "n/a" else ""
+    parts = map(cell, ("title", "text", "insight", "impact"))
+    return bulletin(
+        layout.prefix + cell("check"),
+        # OpenVAS's CVE scanner puts the CVE in the place of the check.
+        cell("cves") or cell("check"),
+        prose(*(_without_markup(part) for part in parts if part.lower() != "n/a")),
+        cell("cwe") or referenced_cwes(cell("references")),
+        cvss,
+        finding(cell("asset"), "", "", fix, severity, state, port_of(cell("port"), cell("protocol"))),
+    )
+
+
+@lru_cache(maxsize=1024)
+def _without_markup(text: str) -> str:
+    return html.unescape(_MARKUP.sub(" ", text)).strip() if _MARKUP.search(text) else text
