@@ -6,11 +6,12 @@ from collections import Counter
 import msgspec
 import pytest
 from conftest import ROOT
+from outputs import SQL, Invent, written
 
 from cvelens import Report
+from cvelens.cli.convert import convert
 
 EXAMPLE = ROOT / "examples" / "advisories.jsonl"
-SQL = "SQL injection in the login form lets remote attackers run arbitrary SQL commands."
 
 
 def test_the_table(cli):
@@ -50,6 +51,32 @@ def test_invalid_rows_are_counted_and_fail_only_when_strict(cli, tmp_path):
     assert cli("map", "in.jsonl", "--strict").returncode == 2
 
 
+def test_a_large_scan_is_summarised(cli):
+    rows = json.dumps([{"id": f"ACME-{number}", "description": SQL} for number in range(31)])
+    summary = cli("map", "-", stdin=rows)
+    assert summary.stdout.startswith("31 of 31 vulnerabilities exposed")
+    assert "--no-summary" in summary.stderr
+    assert cli("map", "-", "--no-summary", stdin=rows).stdout.count("  mapped") == 31
+
+
+def test_a_tripped_gate_exits_3_after_writing_the_report_and_the_gaps(cli, tmp_path):
+    (tmp_path / "rule.yml").write_text("tags: [attack.t1068]")
+    done = cli("map", "--text", SQL, "-o", "out.csv", "--fail-on", "CWE-79,CWE-74", "--coverage", "rule.yml")
+    assert done.returncode == 3
+    assert "failed on CWE-74" in done.stderr and "CWE-79" not in done.stderr
+    assert "Not detected" in done.stderr
+    assert "CWE-89" in (tmp_path / "out.csv").read_text()
+    assert cli("map", "--text", SQL, "--fail-on", "CWE-79").returncode == 0
+
+
+def test_a_saved_report_is_converted_as_it_stands(tmp_path, models):
+    invent = Invent(models.knowledge)
+    saved = invent.report(invent.result("A", {"CWE-22": 0.77}, description=SQL))
+    (tmp_path / "saved.json").write_bytes(written(saved, "json"))
+    convert(tmp_path / "saved.json", output=tmp_path / "out.csv")
+    assert "CWE-22 (predicted 77%)" in (tmp_path / "out.csv").read_text()
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -59,6 +86,7 @@ def test_invalid_rows_are_counted_and_fail_only_when_strict(cli, tmp_path):
         (["--text", SQL, "-o", "out.docx"], "out.docx: the name implies no format"),
         (["--text", SQL, "-o", "nowhere/out.json"], "cannot write nowhere/out.json"),
         (["--text", SQL, "--models", "."], "not a"),
+        (["--text", SQL, "--fail-on", "T1190", "--only", "cwe"], "needs techniques"),
     ],
 )
 def test_errors_are_one_line_and_exit_2(cli, arguments, message):

@@ -42,7 +42,7 @@ class Gate:
         if not is_exposed(result):
             return None
         if self.name == KEV:
-            return "in KEV" if result.kev else None
+            return "known to be exploited" if result.kev else None
         return self._by_weakness(result) if self.name.startswith("CWE-") else self._by_technique(result)
 
     def _by_weakness(self, result: Result) -> str | None:

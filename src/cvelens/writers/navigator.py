@@ -1,5 +1,6 @@
 """An ATT&CK Navigator layer, format 4.5, scored by exposure."""
 
+import math
 from collections.abc import Iterable
 from typing import IO
 
@@ -18,7 +19,9 @@ _NAMED = 25
 
 def write(parts: Iterable[Report], out: IO[bytes], layout: Layout) -> None:
     fleet = layout.fleet_of(parts)
-    techniques = list(map(_technique, exposures := fleet.summary().techniques))
+    exposures = fleet.summary().techniques
+    # mitreattack-python takes only whole numbers as bounds.
+    highest = math.ceil(max((item.exposure for item in exposures), default=1))
     layer = {
         "name": "cvelens exposure",
         "description": f"A score is the risk that runs through a technique. {MITRE_NOTICE}",
@@ -29,8 +32,8 @@ def write(parts: Iterable[Report], out: IO[bytes], layout: Layout) -> None:
             "layer": "4.5",
         },
         "sorting": 3,
-        "techniques": techniques,
-        "gradient": {"colors": _GRADIENT, "minValue": 0, "maxValue": max(map(_score, exposures), default=1)},
+        "techniques": list(map(_technique, exposures)),
+        "gradient": {"colors": _GRADIENT, "minValue": 0, "maxValue": highest},
         "legendItems": [{"label": "Exposed, not detected", "color": _UNDETECTED}] if layout.coverage else [],
         "metadata": [{"name": name, "value": version} for name, version in fleet.versions.items()],
     }
@@ -48,13 +51,9 @@ def _technique(item: Exposure) -> dict[str, object]:
     }
     return {
         "techniqueID": item.id,
-        "score": _score(item),
+        "score": round(item.exposure, 2),
         "color": _UNDETECTED if item.detected is Detected.NO else "",
         "comment": one_line(", ".join(item.vulnerabilities[:_NAMED]))
         + (f" and {more:,} more" if more > 0 else ""),
         "metadata": [{"name": name, "value": value} for name, value in facts.items() if value],
     }
-
-
-def _score(item: Exposure) -> float:
-    return round(item.exposure, 2)

@@ -76,7 +76,7 @@ def _plan(steps: Sequence[Step], names: int) -> Iterator[Line]:
 
 
 def _measured(entry_id: str, name: str, share: float, names: int) -> Line:
-    filled = round(share * _BAR)
+    filled = min(max(round(share * _BAR), 1), _BAR)
     return [
         Segment(f"  {entry_id.ljust(_ID_COLUMN)}", ID),
         Segment(clip(name, names)),

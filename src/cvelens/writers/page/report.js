@@ -38,9 +38,9 @@ function showReport() {
   document.getElementById("headline").append(headlineView(summary));
   fill(document.getElementById("report"), [], [
     rankingsView(summary, select),
-    gapsView(summary, select),
     matrixView(summary, catalogue, select),
     flowView(summary, select),
+    gapsView(summary, select),
     rows.length > 0 ? table.element : card("No vulnerabilities", "The input holds none."),
     rows.length > 0 && methodView(summary),
   ]);

@@ -10,14 +10,14 @@ function headlineView({ totals, techniques, plan }) {
   const figure = (value, label, alarm) =>
     h(`div.figure${alarm && value ? ".alarm" : ""}`, h("b", number(value)), h("span", label));
   const title = steps.length > 0
-    ? `${counted(steps.length, "mitigation")} ${steps.length === 1 ? "covers" : "cover"} ${share(steps.at(-1).covered)} of the exposure`
+    ? `${counted(steps.length, "mitigation")} ${steps.length === 1 ? "addresses" : "address"} ${share(steps.at(-1).covered)} of the exposure`
     : totals.exposed > 0 ? `${vulnerabilities(totals.exposed)} exposed` : "Nothing is exposed";
   return h("div.headline",
     h("div",
       h("h1", title),
       techniques.length > 0 &&
         h("p", "The most risk runs through ", h("b", techniques[0].name), ` (${techniques[0].id}).`,
-          steps.length > 0 && [" Start with ", h("b", steps[0].name), "."])),
+          steps.length > 0 && [" Besides fixing the flaws, start with ", h("b", steps[0].name), "."])),
     h("div.figures",
       figure(totals.exposed, totals.exposed === 1 ? "vulnerability" : "vulnerabilities"),
       totals.findings > 0 && figure(totals.findings, totals.findings === 1 ? "finding" : "findings"),
@@ -39,7 +39,7 @@ function rankingsView({ weaknesses, techniques, plan }, select) {
   return h("div.rankings",
     ranking("weakness", "Root causes", "Share of the risk with each weakness", weaknesses, exposure),
     ranking("technique", "Attackers’ techniques", "Share of the risk that enables each", techniques, exposure),
-    ranking("mitigation", "Mitigations, in order", "Exposure covered after each step", plan, step));
+    ranking("mitigation", "Mitigations, in order", "Exposure that ATT&CK links to the steps so far", plan, step));
 }
 
 function rankView(item, part, detail, select) {
@@ -53,7 +53,7 @@ function tooltip({ id, name, predicted }) {
 
 function gapBadge({ detected }) {
   if (detected === "no") return h("span.badge.alarm", "not detected");
-  return detected === "partly" && h("span.badge.doubt", "partly detected");
+  return detected === "partly" && h("span.badge.doubt", { title: "Your rules cover only some sub-techniques" }, "in part");
 }
 
 function gapsView({ techniques }, select) {

@@ -1,0 +1,117 @@
+import shutil
+from importlib.resources import files
+
+import msgspec
+import pytest
+from outputs import HOSTILE, SQL, Invent, hostile_rows, mixed_rows, written
+from playwright.sync_api import expect, sync_playwright
+
+from cvelens.defences.coverage import Coverage
+from cvelens.defences.paths import paths
+from cvelens.domain.report import Evidence, EvidenceKind, Status
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("no chromium on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def page(browser):
+    """Fails the test if the page logs an error or asks for anything but a local file."""
+    page, problems = browser.new_page(offline=True), []
+    page.on("pageerror", problems.append)
+    page.on("console", lambda message: problems.append(message.text))
+    page.on("request", lambda request: request.url.startswith("file:") or problems.append(request.url))
+    yield page
+    page.close()
+    assert problems == []
+
+
+@pytest.fixture
+def visit(page, tmp_path):
+    def open_report(report, **layout):
+        (tmp_path / "report.html").write_bytes(written(report, "html", **layout))
+        page.goto((tmp_path / "report.html").as_uri())
+
+    return open_report
+
+
+def open_every_row(page):
+    rows = page.locator("summary.row").all()
+    for row in rows:
+        row.click()
+    expect(page.locator(".vulnerability")).to_have_count(len(rows))
+
+
+@pytest.mark.parametrize("width", [1300, 360])
+def test_every_kind_of_result_opens_and_fits(page, visit, analyzer, width):
+    page.set_viewport_size({"width": width, "height": 800})
+    visit(analyzer.map(mixed_rows()), coverage=Coverage(frozenset({"T1190"})))
+    open_every_row(page)
+    first = page.locator(".rows > details").first
+    expect(first).to_contain_text("CVE-2099-0001")
+    expect(first.locator("mark.weakness").first).to_contain_text("SQL")
+    expect(first.locator(".findings")).to_contain_text("web-2")
+    expect(page.locator(".gaps")).to_contain_text("T1486")
+    expect(page.locator(".gaps")).not_to_contain_text("T1190")
+    assert page.locator(".flow .band").count() > 1
+    assert page.evaluate("document.documentElement.scrollWidth") == width
+
+
+def test_searching_filtering_and_paging(page, visit, models):
+    invent = Invent(models.knowledge)
+    many = [
+        invent.result(f"A-{n}", {"CWE-89": 0.9, "T1190": 0.6}, description=f"tag{n}x") for n in range(230)
+    ]
+    visit(
+        invent.report(*many, invent.result("B", {"T1499": 0.7}), invent.result("C", {}, status=Status.UNSURE))
+    )
+    position = page.get_by_role("status")
+    page.get_by_role("button", name="Next").click()
+    expect(position).to_have_text("26\u201350 of 232")
+    page.get_by_label("Search").fill("TAG217x sql")
+    open_every_row(page)
+    expect(page.locator(".description")).to_have_text("tag217x")
+    page.locator(".cell", has_text="T1499").click()
+    expect(page.locator(".what b")).to_have_text(["B"])
+    page.locator(".filter").click()
+    page.get_by_label("Show").select_option("Unsure")
+    expect(page.locator(".what b")).to_have_text(["C"])
+
+
+def test_hostile_text_stays_text(page, visit, analyzer):
+    visit(analyzer.map(hostile_rows()))
+    open_every_row(page)
+    assert page.locator(".what b").all_inner_texts()[:4] == list(HOSTILE[:4])
+    assert page.evaluate("[window.ran, document.images.length]") == [None, 0]
+    assert not set(page.locator("main").inner_text()) & set("\x1b\u202e")
+
+
+def test_an_empty_report_says_so(page, visit, analyzer):
+    visit(analyzer.map([]))
+    expect(page.locator("main")).to_contain_text("No vulnerabilities")
+    expect(page.locator("footer")).to_contain_text("The MITRE Corporation")
+
+
+def test_the_vulnerability_view_works_alone_and_agrees_with_python(page, models):
+    invent = Invent(models.knowledge)
+    result = invent.result(
+        "A", {"CWE-400": 0.9, "T1499": 0.8, "T1190": 0.3, "T1005": 0.29}, description=f"🐛 {SQL}"
+    )
+    cited = msgspec.structs.replace(
+        result.weaknesses[0], evidence=(Evidence(EvidenceKind.PHRASE, "SQL", (2, 5)),)
+    )
+    report = invent.report(msgspec.structs.replace(result, weaknesses=(cited,)))
+    for name in ("elements.js", "vulnerability.js"):
+        page.add_script_tag(content=(files("cvelens.writers") / "page" / name).read_text("utf-8"))
+    show = "report => document.body.append(vulnerabilityView(report.results[0], report.catalogue))"
+    page.evaluate(show, msgspec.json.decode(msgspec.json.encode(report)))
+    assert page.locator("mark").all_inner_texts() == ["SQL"]
+    assert [chain.locator(".id").all_inner_texts() for chain in page.locator(".chain").all()] == [
+        list(filter(None, (path.weakness, path.pattern, path.technique.id)))
+        for path in paths(report[0], report.catalogue)
+    ]
