@@ -66,7 +66,8 @@ def test_a_tripped_gate_exits_3_after_writing_the_report_and_the_gaps(cli, tmp_p
     assert "failed on CWE-74" in done.stderr and "CWE-79" not in done.stderr
     assert "Not detected" in done.stderr
     assert "CWE-89" in (tmp_path / "out.csv").read_text()
-    assert cli("map", "--text", SQL, "--fail-on", "CWE-79").returncode == 0
+    passed = cli("map", "--text", SQL, "--fail-on", "CWE-79", "--fail-on", "kev")
+    assert passed.returncode == 0 and "without KEV in the store" in passed.stderr
 
 
 def test_a_saved_report_is_converted_as_it_stands(tmp_path, models):

@@ -13,7 +13,7 @@ from cvelens.defences.pages import page
 def run(*arguments):
     app = typer.Typer()
     app.command()(show)
-    return CliRunner().invoke(app, arguments)
+    return CliRunner().invoke(app, [*arguments, "--offline"])
 
 
 def links(found):

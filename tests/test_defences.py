@@ -13,7 +13,7 @@ from cvelens.defences.fleet import summarise
 from cvelens.defences.gates import Gate
 from cvelens.defences.paths import mitigations, paths
 from cvelens.defences.reliance import risk
-from cvelens.domain.report import Answer, Source, Status
+from cvelens.domain.report import Answer, Source, Status, Verdict
 from cvelens.domain.vulnerability import Finding, FindingState, Severity
 from cvelens.models import Models
 
@@ -171,6 +171,12 @@ def test_gates(invent, models, condition, tripped):
     assert bool(gate.breach(invent.result("A", answers, **facts))) == tripped
     assert not gate.breach(invent.result("A", answers, findings=(FIXED,), **facts))
     assert not gate.breach(invent.result("A", answers, status=Status.UNSURE))
+
+
+def test_an_unsure_list_trips_only_a_gate_that_names_its_confidence(invent, models):
+    result = invent.result("A", {"CWE-89": 0.9, "T1190": 0.52}, technique_verdict=Verdict.UNSURE)
+    assert not Gate.parse("T1190", models.knowledge).breach(result)
+    assert Gate.parse("T1190:0.5", models.knowledge).breach(result)
 
 
 def test_a_gate_on_a_sub_technique_uses_its_own_confidence(invent, models):

@@ -91,6 +91,16 @@ def test_hostile_text_stays_text(page, visit, analyzer):
     assert not set(page.locator("main").inner_text()) & set("\x1b\u202e")
 
 
+def test_the_headline_claims_no_plan_for_a_fleet_that_is_mostly_unsure(page, visit, models):
+    invent = Invent(models.knowledge)
+    placed = [invent.result(f"A-{n}", {"T1190": 0.6}) for n in range(6)]
+    visit(invent.report(*placed))
+    expect(page.locator("h1")).to_have_text("1 mitigation addresses 100% of the mapped exposure")
+    visit(invent.report(*placed, *(invent.result(f"B-{n}", {}, status=Status.UNSURE) for n in range(9))))
+    expect(page.locator("h1")).to_have_text("15 vulnerabilities exposed")
+    expect(page.locator("header")).to_contain_text("credible for 6 of 15")
+
+
 def test_an_empty_report_says_so(page, visit, analyzer):
     visit(analyzer.map([]))
     expect(page.locator("main")).to_contain_text("No vulnerabilities")

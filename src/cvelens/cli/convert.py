@@ -7,6 +7,7 @@ from typer import Argument
 
 from cvelens.cli import map_output
 from cvelens.domain.errors import CvelensError
+from cvelens.store import Store
 
 
 def convert(
@@ -31,4 +32,4 @@ def convert(
     if output and output.resolve() == saved.resolve():
         raise CvelensError(f"{output}: writing there would replace the report; choose another name")
     report = read_report(saved)
-    out.write_parts([report], len(report), Models().knowledge)
+    out.write_parts([report], len(report), Models(store=Store()).knowledge)

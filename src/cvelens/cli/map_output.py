@@ -65,6 +65,8 @@ class Output:
         return self._writer.holds_evidence if self.explain is None else self.explain
 
     def write(self, analyzer: "Analyzer", vulnerabilities: Iterable[Vulnerability], total: int) -> None:
+        if self.fail_on:
+            _warn_of_missing_kev(self.fail_on, analyzer)
         self.write_parts(analyzer.stream(vulnerabilities), total, analyzer.models.knowledge)
 
     def write_parts(self, parts: Iterable[Report], total: int, knowledge: "Knowledge") -> None:
@@ -121,6 +123,13 @@ class Output:
         hint = "; --no-summary lists each, and -o report.html shows all" if layout.summary and counts else ""
         if statuses.total() != 1 or self.path:
             note(f"{counts or 'no vulnerabilities'}{where or hint}")
+
+
+def _warn_of_missing_kev(conditions: list[str], analyzer: "Analyzer") -> None:
+    if "kev" in ",".join(conditions).lower() and not (analyzer.store and "kev" in analyzer.store.sources()):
+        note(
+            "warning: without KEV in the store, --fail-on kev sees only what inputs state; run `cvelens update`"
+        )
 
 
 def _tallied(

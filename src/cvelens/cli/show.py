@@ -24,6 +24,7 @@ def show(
     words: Annotated[list[str], Argument(metavar="ID", help="An id, or a name to look for.")],
     everything: Annotated[bool, Option("--all", help="Shorten no list.")] = False,
     as_json: Annotated[bool, Option("--json", help="Write JSON.")] = False,
+    offline: Annotated[bool, Option("--offline", help="Do not look up a CVE that the store lacks.")] = False,
 ) -> None:
     """Show a CWE, CAPEC, technique, tactic, mitigation, detection or CVE, with its links.
 
@@ -37,7 +38,7 @@ def show(
     from cvelens.writers.lines import printer
     from cvelens.writers.terminal_page import page_lines
 
-    query, analyzer = " ".join(words), Analyzer()
+    query, analyzer = " ".join(words), Analyzer(online=not offline, advise=note)
     with open_output(None) as out:
         if vulnerability := public_id(query):
             FORMATS["json" if as_json else "table"].write(

@@ -1,5 +1,6 @@
 """Conditions on which a build should fail."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -7,7 +8,7 @@ from cvelens.defences.lookup import named, spelled, suggest
 from cvelens.defences.reliance import LIKELY, credible, is_exposed
 from cvelens.domain.display import basis, counted, percent, short_name
 from cvelens.domain.errors import CvelensError
-from cvelens.domain.report import Report, Result, Source, Status
+from cvelens.domain.report import Report, Result, Source, Status, Verdict
 from cvelens.knowledge import Entry, Kind, Knowledge, Relation
 
 KEV = "kev"
@@ -21,13 +22,14 @@ class Gate:
     name: str
     ids: frozenset[str] = frozenset()
     """The entry itself and all that it includes."""
-    least: float = LIKELY
+    least: float | None = None
+    """Without it, a prediction must be likely, and among answers that the model is sure of."""
 
     @classmethod
     def parse(cls, text: str, knowledge: Knowledge) -> "Gate":
         """`kev`, or a technique, tactic or CWE with an optional confidence: `T1190:0.6`, `impact:80%`."""
         target, _, confidence = map(str.strip, text.partition(":"))
-        least = _confidence(confidence, text) if confidence else LIKELY
+        least = _confidence(confidence, text) if confidence else None
         if target.lower() == KEV:
             return cls(KEV)
         entry = _entry(target, knowledge)
@@ -46,27 +48,30 @@ class Gate:
         return self._by_weakness(result) if self.name.startswith("CWE-") else self._by_technique(result)
 
     def _by_weakness(self, result: Result) -> str | None:
-        self._require(result, result.weakness_verdict, "weaknesses")
+        least = self._threshold(result, result.weakness_verdict, "weaknesses")
         # What a record states is a fact even where it is a category, or falls beyond --top.
         stated = (f"{cwe}, record" for cwe in result.cwe if cwe in self.ids)
-        answers = credible(result, result.weaknesses, self.least)
+        answers = credible(result, result.weaknesses, least)
         return next(stated, next((f"{w.id}, {basis(w)}" for w in answers if w.id in self.ids), None))
 
     def _by_technique(self, result: Result) -> str | None:
-        self._require(result, result.technique_verdict, "techniques")
-        for technique in credible(result, result.techniques, self.least):
+        least = self._threshold(result, result.technique_verdict, "techniques")
+        for technique in credible(result, result.techniques, least):
             if technique.id in self.ids:
                 return f"{technique.id}, {basis(technique)}"
             for narrower in (sub for sub in technique.subtechniques if sub.id in self.ids):
                 if technique.source is not Source.PREDICTED:
                     return f"{narrower.id}, {basis(technique)}"
-                if narrower.confidence >= self.least:
+                if narrower.confidence >= least:
                     return f"{narrower.id}, predicted {percent(narrower.confidence)}"
         return None
 
-    def _require(self, result: Result, verdict: object, answers: str) -> None:
+    def _threshold(self, result: Result, verdict: Verdict | None, answers: str) -> float:
         if result.status is Status.MAPPED and verdict is None:
             raise CvelensError(f"--fail-on {self.name.split()[0]} needs {answers}, which --only leaves out")
+        if self.least is not None:
+            return self.least
+        return LIKELY if verdict is Verdict.SURE else math.inf
 
 
 class Gates:

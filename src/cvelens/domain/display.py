@@ -1,6 +1,7 @@
 """Making text from inputs and catalogues fit to show."""
 
 import re
+import textwrap
 
 from cvelens.domain.report import Flag, FlagKind, Source, Technique, Weakness
 
@@ -25,6 +26,10 @@ _FLAGS = {
 def one_line(text: str) -> str:
     """Without line breaks, terminal escapes or marks that reverse the reading order."""
     return _CONTROLS.sub("\ufffd", " ".join(text.split()))
+
+
+def gist(paragraph: str) -> str:
+    return textwrap.shorten(paragraph, 280, placeholder=" …")
 
 
 def short_name(name: str) -> str:

@@ -7,7 +7,7 @@ from rich.segment import Segment
 
 from cvelens.defences.paths import mitigations, paths
 from cvelens.defences.reliance import credible
-from cvelens.domain.display import basis, explain_flag, one_line, percent, short_name
+from cvelens.domain.display import basis, explain_flag, gist, one_line, percent, short_name
 from cvelens.domain.report import (
     Answer,
     Catalogue,
@@ -119,7 +119,7 @@ def _paths(result: Result, catalogue: Catalogue, width: int) -> Iterator[Line]:
             yield from wrapped(_detail(label), _names(ids, catalogue, len(ids)), DIM, width)
     for cause in credible(result, result.weaknesses)[:1]:
         for advice in catalogue[cause.id].advice[:1]:
-            yield from wrapped("  Advice".ljust(_LABEL), f"{advice} ({cause.id}, © MITRE)", DIM, width)
+            yield from wrapped("  Advice".ljust(_LABEL), f"{gist(advice)} ({cause.id}, © MITRE)", DIM, width)
 
 
 def _names(ids: Sequence[str], catalogue: Catalogue, most: int) -> str:

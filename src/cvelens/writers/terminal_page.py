@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rich.segment import Segment
 
 from cvelens.defences.pages import Neighbour, Page
-from cvelens.domain.display import MITRE_NOTICE, percent, short_name
+from cvelens.domain.display import MITRE_NOTICE, gist, percent, short_name
 from cvelens.writers.lines import BOLD, DIM, DOUBT, ID, Line, clip, wrapped
 
 _LINKS_SHOWN, _ADVICE_SHOWN = 12, 3
@@ -32,7 +32,7 @@ def page_lines(page: Page, width: int, everything: bool) -> Iterator[Line]:
     if advice := page.advice if everything else page.advice[:_ADVICE_SHOWN]:
         yield from ([], [Segment("MITRE's advice", BOLD)])
         for paragraph in advice:
-            yield from wrapped("  - ", paragraph, None, width)
+            yield from wrapped("  - ", paragraph if everything else gist(paragraph), None, width)
         yield from _more(len(page.advice) - len(advice))
     yield []
     yield from wrapped("", MITRE_NOTICE, DIM, width)

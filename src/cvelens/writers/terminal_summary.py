@@ -87,13 +87,14 @@ def _measured(entry_id: str, name: str, share: float, names: int) -> Line:
 
 
 def _vulnerability(result: Result, names: int) -> Line:
-    cause = next((short_name(weakness.name) for weakness in credible(result, result.weaknesses)), "")
+    causes = (short_name(weakness.name) for weakness in credible(result, result.weaknesses))
+    cause = next(causes, result.description[:200])
     assets = len(exposed_assets(result))
     facts = (severity(result), assets and counted(assets, "asset"), result.epss and f"EPSS {result.epss:.0%}")
     return [
         Segment(f"  {clip(result.id, 20)} ", ID),
         Segment(clip(cause, names + _ID_COLUMN + _BAR - 23)),
-        Segment(f"{risk(result):8,.1f}  ", BOLD),
+        Segment(f"{risk(result):8,.2f}  ", BOLD),
         Segment("KEV, " if result.kev else "", BAD),
         Segment(", ".join(fact for fact in facts if fact), DIM),
     ]

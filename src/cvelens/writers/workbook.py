@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from tempfile import TemporaryDirectory
 from typing import IO
 
+from msgspec.structs import astuple
 from xlsxwriter import Workbook
 from xlsxwriter.exceptions import FileCreateError
 
@@ -11,6 +12,7 @@ from cvelens.defences.fleet import Exposure
 from cvelens.domain.display import MITRE_NOTICE, one_line
 from cvelens.domain.errors import CvelensError
 from cvelens.domain.report import Report
+from cvelens.domain.vulnerability import Finding
 from cvelens.writers.formats import Layout
 from cvelens.writers.rows import COLUMNS, Cell, as_row
 
@@ -35,16 +37,12 @@ def _fill(book: Workbook, parts: Iterable[Report], layout: Layout) -> None:
     techniques = _Sheet(book, "Techniques", (*_EXPOSURE, "detected") if layout.coverage else _EXPOSURE)
     weaknesses = _Sheet(book, "Weaknesses", _EXPOSURE)
     plan = _Sheet(book, "Mitigations", ("id", "name", "adds", "covered", "techniques"))
-    findings = _Sheet(book, "Findings", ("id", "asset", "package", "version", "fix", "severity", "state"))
+    findings = _Sheet(book, "Findings", ("id", *Finding.__struct_fields__))
     about = _Sheet(book, "About", ("item", "value"))
     fleet = layout.fleet_of()
     for part in fleet.watching(parts):
         vulnerabilities.extend(as_row(result, part.catalogue) for result in part)
-        findings.extend(
-            (result.id, f.asset, f.package, f.version, f.fix, f.severity, f.state)
-            for result in part
-            for f in result.findings
-        )
+        findings.extend((result.id, *astuple(finding)) for result in part for finding in result.findings)
     summary = fleet.summary()
     techniques.extend((*_exposure(technique), technique.detected) for technique in summary.techniques)
     weaknesses.extend(map(_exposure, summary.weaknesses))

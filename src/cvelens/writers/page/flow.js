@@ -14,8 +14,9 @@ function flowView(summary, select) {
     }
   };
   return card("From weakness to mitigation",
-    "Each band is exposure. Weaknesses lead to techniques by each vulnerability’s mapping, mostly predicted; " +
-      "ATT&CK catalogues the links to mitigations, and a technique goes to the first in the plan that covers it.",
+    "Each band is exposure. Weaknesses lead to techniques by each vulnerability’s mapping, mostly predicted. " +
+      "Each technique goes on to the first mitigation in the plan that ATT&CK catalogues for it.",
+    h("p.explanation.sideways", "Scroll sideways for the rest →"),
     h("div.scroll",
       svg("svg.flow", { viewBox: `0 -4 ${FLOW.width} ${height + 8}`, role: "img", "aria-label": "Flow diagram" },
         bands.map(({ path }) => path),

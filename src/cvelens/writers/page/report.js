@@ -16,13 +16,12 @@ async function embeddedResult({ details, place, description }) {
   return { ...results[place], description };
 }
 
-function methodView({ totals }) {
+function methodView() {
   return card("How to read this", [
     "A vulnerability’s risk is its severity (0.1 to 1) × its threat (1, rising with EPSS to 5 for KEV) × its assets. ",
     "A weakness’s or technique’s exposure adds up the risk of its vulnerabilities, each × the confidence of that answer. ",
     "Stated and curated answers count in full; predictions under 30%, unsure results and findings that are fixed, ",
-    "dismissed or not affected do not count. One vulnerability can enable several techniques, so shares need not add up to 100%. ",
-    totals.unplaced > 0 && h("b", `No technique is credible for ${number(totals.unplaced)} of the ${vulnerabilities(totals.exposed)} exposed.`),
+    "dismissed or not affected do not count. One vulnerability can enable several techniques, so shares need not add up to 100%.",
   ]);
 }
 
@@ -42,7 +41,7 @@ function showReport() {
     flowView(summary, select),
     gapsView(summary, select),
     rows.length > 0 ? table.element : card("No vulnerabilities", "The input holds none."),
-    rows.length > 0 && methodView(summary),
+    rows.length > 0 && methodView(),
   ]);
   document.getElementById("versions").textContent = Object.entries(versions)
     .map(([name, version]) => `${spaced(name)} ${version}`)

@@ -2,6 +2,9 @@
 "use strict";
 
 const RANKS_SHOWN = 7;
+const CELLS_SHOWN = 4;
+const TACTICS_ABREAST = 10;
+const LEAST_FOR_A_PLAN = 5;
 const STEPS_HEADLINED = 3;
 
 function headlineView({ totals, techniques, plan }) {
@@ -9,15 +12,19 @@ function headlineView({ totals, techniques, plan }) {
   const gaps = techniques.filter((technique) => technique.detected === "no");
   const figure = (value, label, alarm) =>
     h(`div.figure${alarm && value ? ".alarm" : ""}`, h("b", number(value)), h("span", label));
-  const title = steps.length > 0
-    ? `${counted(steps.length, "mitigation")} ${steps.length === 1 ? "addresses" : "address"} ${share(steps.at(-1).covered)} of the exposure`
+  const placed = totals.exposed - totals.unplaced;
+  // A plan leads only where it speaks for most of a fleet.
+  const planned = steps.length > 0 && placed >= LEAST_FOR_A_PLAN && placed >= 2 * totals.unplaced;
+  const title = planned
+    ? `${counted(steps.length, "mitigation addresses", "mitigations address")} ${share(steps.at(-1).covered)} of the mapped exposure`
     : totals.exposed > 0 ? `${vulnerabilities(totals.exposed)} exposed` : "Nothing is exposed";
   return h("div.headline",
     h("div",
       h("h1", title),
-      techniques.length > 0 &&
-        h("p", "The most risk runs through ", h("b", techniques[0].name), ` (${techniques[0].id}).`,
-          steps.length > 0 && [" Besides fixing the flaws, start with ", h("b", steps[0].name), "."])),
+      h("p",
+        totals.unplaced > 0 && `A technique is credible for ${number(placed)} of ${number(totals.exposed)}. `,
+        techniques.length > 0 && ["The most risk runs through ", h("b", techniques[0].name), ` (${techniques[0].id}). `],
+        planned && ["Besides fixing the flaws, start with ", h("b", steps[0].name), "."])),
     h("div.figures",
       figure(totals.exposed, totals.exposed === 1 ? "vulnerability" : "vulnerabilities"),
       totals.findings > 0 && figure(totals.findings, totals.findings === 1 ? "finding" : "findings"),
@@ -78,7 +85,14 @@ function matrixView({ techniques }, catalogue, select) {
     exposed: techniques.filter((technique) => catalogue[technique.id].leads_to?.includes(id)),
   }));
   const quiet = tactics.filter(({ exposed }) => exposed.length === 0).map(({ name }) => name);
+  const column = ({ name, exposed }) => {
+    const hidden = exposed.slice(CELLS_SHOWN);
+    const more = h("button.more", { onclick: () => more.replaceWith(...hidden.map(cell)) }, `${hidden.length} more`);
+    return h("div", h("h3", name), exposed.slice(0, CELLS_SHOWN).map(cell), hidden.length > 0 && more);
+  };
+  const active = tactics.filter(({ exposed }) => exposed.length > 0);
+  const abreast = Math.ceil(active.length / Math.ceil(active.length / TACTICS_ABREAST));
   return card("ATT&CK heat map", "Exposed techniques under their tactics, in the order of an attack",
-    h("div.matrix", tactics.map(({ name, exposed }) => exposed.length > 0 && h("div", h("h3", name), exposed.map(cell)))),
+    h("div.matrix", { "--abreast": abreast }, active.map(column)),
     quiet.length > 0 && h("p.explanation", `Nothing found under ${quiet.join(", ")}.`));
 }

@@ -50,6 +50,7 @@ function tableView(rows, catalogue, load) {
     position.textContent = shown.length > 0
       ? `${number(start + 1)}–${number(start + shown.length)} of ${number(matches.length)}`
       : "Nothing matches";
+    previous.hidden = next.hidden = matches.length <= PAGE_ROWS;
     previous.disabled = page === 0;
     next.disabled = start + PAGE_ROWS >= matches.length;
   }
