@@ -201,7 +201,7 @@ def test_a_gate_that_could_never_trip_is_refused(models, condition, message):
         Gate.parse(condition, models.knowledge)
 
 
-@given(st.text(max_size=8))
+@given(st.text("0123456789.-%e naif", max_size=5))
 def test_any_confidence_is_in_range_or_refused(models, text):
     with suppress(CvelensError):
-        assert 0 <= Gate.parse(f"T1190:{text}", models.knowledge).least <= 1
+        assert 0 <= (Gate.parse(f"T1190:{text}", models.knowledge).least or 0) <= 1

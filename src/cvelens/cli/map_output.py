@@ -127,9 +127,7 @@ class Output:
 
 def _warn_of_missing_kev(conditions: list[str], analyzer: "Analyzer") -> None:
     if "kev" in ",".join(conditions).lower() and not (analyzer.store and "kev" in analyzer.store.sources()):
-        note(
-            "warning: without KEV in the store, --fail-on kev sees only what inputs state; run `cvelens update`"
-        )
+        note("without KEV in the store, --fail-on kev sees only what inputs state; run `cvelens update`")
 
 
 def _tallied(
