@@ -6,7 +6,7 @@ from typing import IO, NamedTuple
 
 from cvelens.domain.errors import InputError
 from cvelens.domain.vulnerability import Vulnerability
-from cvelens.readers import archives, delimited, json_input, nessus_xml, plain, tables, workbook
+from cvelens.readers import archives, delimited, json_input, plain, tables, workbook, xml_input
 from cvelens.readers.source import ReadOptions, Source, open_source
 
 
@@ -21,7 +21,7 @@ READERS = (
     Reader("Parquet", tables.is_parquet, tables.read_parquet),
     Reader("XLSX", workbook.is_workbook, workbook.read_workbook),
     Reader("JSON", json_input.is_json, json_input.read_json),
-    Reader("Nessus XML", nessus_xml.is_xml, nessus_xml.read_xml),
+    Reader("XML", xml_input.is_xml, xml_input.read_xml),
     Reader("a list of ids", plain.is_id_list, plain.read_id_list),
     Reader("CSV", delimited.is_delimited, delimited.read_delimited),
     Reader("plain text", plain.is_plain, plain.read_plain),

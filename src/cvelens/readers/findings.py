@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from sys import intern
+from urllib.parse import unquote
 
 from msgspec.structs import replace
 
@@ -81,6 +82,12 @@ def port_of(port: str, protocol: str) -> str:
     return "" if port in ("", "0") else f"{port}/{protocol.lower()}".rstrip("/")
 
 
+def package_of(reference: str) -> tuple[str, str]:
+    """The name and version in a package URL. Any other reference is a name."""
+    purl = re.match(r"pkg:[^/]+/(@?[^@?#]+)(?:@([^?#]+))?", unquote(reference))
+    return (purl[1], purl[2] or "") if purl else (reference, "")
+
+
 def prose(*parts: str) -> str:
     """A title and its text as one description, without a part that another repeats."""
     texts = list(dict.fromkeys(filter(None, map(str.strip, parts))))
@@ -101,9 +108,10 @@ def bulletin(
 @lru_cache(maxsize=1024)
 def _split(check: str, listed: str, text: str, cwe: str, cvss: str | None) -> list[Vulnerability]:
     cves, passages = cves_in(listed), dict(_passages(text))
-    # A CSV export repeats the whole bulletin on a row for each CVE.
-    if not cves or len({*cves, *passages}) == 1:
-        return [Vulnerability.of(cves[0] if cves else check, text, cwe, cvss)]
+    if not cves:
+        return [replace(Vulnerability.of(check, text, cwe, cvss), issued=True)]
+    if len({*cves, *passages}) == 1:
+        return [Vulnerability.of(cves[0], passages.get(cves[0], text), cwe, cvss)]
     # The bulletin's CWEs and vector belong to some of its CVEs, and it does not say which.
     return [Vulnerability(cve, passages.get(cve, text), borrowed=cve not in passages) for cve in cves]
 

@@ -34,7 +34,7 @@ class Inventory:
         self._absorbed: dict[int, int] = {}
         self._repeats: defaultdict[int, dict[Vulnerability, list[Finding]]] = defaultdict(dict)
         for row in rows:
-            for single in _one_cve_each(row) if row.aliases else (row,):
+            for single in one_cve_each(row) if row.aliases else (row,):
                 self._add(single)
         self._flush()
         self._gather_absorbed()
@@ -86,7 +86,7 @@ class Inventory:
         """An id of the user's own with a second description names a second vulnerability."""
         if row.anonymous:
             return row.aliases
-        if row.description and not row.aliases and not public_id(row.id):
+        if row.description and not (row.aliases or row.issued or public_id(row.id)):
             text = hash(" ".join(row.description.split()))
             if self._text_of.setdefault(row.id, text) != text:
                 return ((row.id, text),)
@@ -156,7 +156,7 @@ def _union(groups: Iterable[tuple[str, ...]]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(chain.from_iterable(groups)))
 
 
-def _one_cve_each(row: Vulnerability) -> list[Vulnerability]:
+def one_cve_each(row: Vulnerability) -> list[Vulnerability]:
     names = (row.id, *row.aliases)[row.anonymous :]
     cves = list(filter(is_cve, names))
     if len(cves) < 2:

@@ -158,6 +158,8 @@ class _Objects:
                     row = replace(row, error=f"{self._name}: {row.error}")
                 elif row.anonymous:
                     row = replace(row, id=f"{self._name}:{number}.{entry}")
+                elif known.issues_ids and not public_id(row.id):
+                    row = replace(row, issued=True)
                 yield row
         except (ReportError, msgspec.ValidationError) as error:
             raise InputError(self._name, f"{known.name} report: {error}") from error

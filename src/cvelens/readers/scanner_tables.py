@@ -4,9 +4,10 @@ import html
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
+from itertools import groupby
 from typing import NamedTuple
 
-from cvelens.domain.cvss import best_vector, parse_cvss
+from cvelens.domain.cvss import parse_cvss
 from cvelens.domain.errors import InputError
 from cvelens.domain.vulnerability import FindingState, Severity, Vulnerability
 from cvelens.readers.columns import plain
@@ -80,6 +81,7 @@ OPENVAS = Layout(
         "severity": "severity",
     },
 )
+_BLANKS = ("n/a", "-", "null")
 _INFORMATION = ("ig", "info", "information gathered")
 _MARKUP = re.compile(r"(?i)</?(?:p|br|a|b|i|ul|ol|li|pre|code)\b[^<>]*>")
 
@@ -103,34 +105,45 @@ def referenced_cwes(references: str) -> str:
 def read_scan(
     layout: Layout, headers: Sequence[str], records: Iterable[tuple[int, list[str]]], origin: str, unit: str
 ) -> Iterator[Vulnerability]:
+    rows = _rows(layout, headers, records, origin)
+    # Nessus repeats a check on a row for each of its CVEs.
+    for row, group in groupby(rows, lambda numbered: numbered[1] | {"cves": ""}):
+        numbers, cells = zip(*((number, full.get("cves", "")) for number, full in group), strict=True)
+        if re.fullmatch(r"[\d.]+|CVE-[\d-]+", row.get("check", "")):
+            for cves in cells if len(set(cells)) == 1 else [",".join(cells)]:
+                yield from _check(layout, row | {"cves": cves})
+        # Qualys also lists the hosts where it found nothing.
+        elif any(cells) or row.keys() & {"check", "title"}:
+            yield from (invalid_row("the row has no valid id of a check", origin, unit, n) for n in numbers)
+
+
+def _rows(
+    layout: Layout, headers: Sequence[str], records: Iterable[tuple[int, list[str]]], origin: str
+) -> Iterator[tuple[int, dict[str, str]]]:
     names = list(map(plain, headers))
-    places = {
-        field: [names.index(header) for header in spellings.split() if header in names]
+    places = [
+        (field, names.index(header))
         for field, spellings in layout.columns.items()
-    }
-    short: list[int] = []
-    number = 0
+        for header in reversed(spellings.split())
+        if header in names
+    ]
+    short, number = [], 0
     for number, cells in records:
-        filled = {
-            f: [c for i in at if i < len(cells) and (c := cells[i].strip())] for f, at in places.items()
+        row = {
+            field: cell
+            for field, place in places
+            if place < len(cells) and (cell := cells[place].strip()) and cell.lower() not in _BLANKS
+            # Qualys has a bare score where it has no vector.
+            if field != "cvss" or parse_cvss(cell)
         }
-        row = {field: values[0] for field, values in filled.items() if values}
         if "check" in row and len(cells) < len(headers):
             short.append(number)
-        if re.fullmatch(r"[\d.]+|CVE-[\d-]+", row.get("check", "")):
-            yield from _check(layout, row, best_vector(filter(parse_cvss, filled.get("cvss", ()))))
-        # Qualys also lists the hosts where it found nothing.
-        elif row.keys() & {"check", "cves", "title"}:
-            yield invalid_row("the row has no valid id of a check", origin, unit, number)
-    if (
-        short == [number]
-        and cells[-1:] != [""]
-        and len(cells) <= max(map(max, filter(None, places.values())))
-    ):
+        yield number, row
+    if short == [number]:
         raise InputError(origin, "the last row is cut short", number)
 
 
-def _check(layout: Layout, row: dict[str, str], cvss: str | None) -> Iterator[Vulnerability]:
+def _check(layout: Layout, row: dict[str, str]) -> Iterator[Vulnerability]:
     def cell(field: str) -> str:
         return row.get(field, "")
 
@@ -138,15 +151,15 @@ def _check(layout: Layout, row: dict[str, str], cvss: str | None) -> Iterator[Vu
     state = state_of(cell("state") or severity)
     if severity_of(severity) is Severity.NONE or cell("kind").lower() in _INFORMATION:
         state = FindingState.INFORMATIONAL
-    fix = _without_markup(cell("fix")) if cell("fix").lower() != "n/a" else ""
+    fix = _without_markup(cell("fix"))
     parts = map(cell, ("title", "text", "insight", "impact"))
     return bulletin(
         layout.prefix + cell("check"),
         # OpenVAS's CVE scanner puts the CVE in the place of the check.
         cell("cves") or cell("check"),
-        prose(*(_without_markup(part) for part in parts if part.lower() != "n/a")),
+        prose(*map(_without_markup, parts)),
         cell("cwe") or referenced_cwes(cell("references")),
-        cvss,
+        cell("cvss"),
         finding(cell("asset"), "", "", fix, severity, state, port_of(cell("port"), cell("protocol"))),
     )
 

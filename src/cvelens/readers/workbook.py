@@ -71,7 +71,7 @@ def _refuse_if_vast(source: Source) -> None:
         Allowance(source).spend(sum(member.file_size for member in archive.infolist()))
         for name in archive.namelist():
             width = height = 0
-            for cell in _FILLED_CELL.finditer(archive.read(name) if "sheet" in name else b""):
+            for cell in _FILLED_CELL.finditer(archive.read(name) if "sheet" in name.lower() else b""):
                 column = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(cell[1])))
                 width, height = max(width, column), max(height, int(cell[2]))
             if width * height > MAX_CELLS:

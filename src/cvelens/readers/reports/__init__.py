@@ -1,12 +1,26 @@
-"""The JSON that scanners and advisory databases write, told apart by the members of its objects."""
+"""One module for each kind of report. Those in JSON are told apart by the members of their objects."""
 
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
 from cvelens.domain.vulnerability import Vulnerability
+from cvelens.readers.cve_feeds import cve5_record, kev_record, nvd1_record, nvd2_record
 from cvelens.readers.node import Node
-from cvelens.readers.reports import csaf, cyclonedx, github, grype, npm, osv, own, pip_audit, sarif, trivy
+from cvelens.readers.reports import (
+    csaf,
+    cve_sources,
+    cyclonedx,
+    github,
+    grype,
+    npm,
+    openvex,
+    osv,
+    own,
+    pip_audit,
+    sarif,
+    trivy,
+)
 
 
 class Format(NamedTuple):
@@ -15,11 +29,12 @@ class Format(NamedTuple):
     """Those that an object of this format always has."""
     read: Callable[[Node], Iterable[Vulnerability]]
     confirms: Callable[[Node], bool] = lambda _: True
+    issues_ids: bool = True
 
 
 FORMATS = (
-    Format("cvelens", "cvelens_report results", own.read_report),
-    Format("cvelens", "id status weaknesses techniques", own.read_result),
+    Format("cvelens", "cvelens_report results", own.read_report, issues_ids=False),
+    Format("cvelens", "id status weaknesses techniques", own.read_result, issues_ids=False),
     Format("Trivy", "SchemaVersion ArtifactName", trivy.read_report),
     Format("Trivy", "SchemaVersion ArtifactType", trivy.read_report),
     Format("Trivy", "ClusterName", trivy.read_cluster, trivy.is_cluster),
@@ -32,6 +47,21 @@ FORMATS = (
     Format("CycloneDX", "bomFormat", cyclonedx.read),
     Format("SARIF", "version runs", sarif.read),
     Format("CSAF", "document", csaf.read, csaf.is_document),
+    Format("OpenVEX", "@context statements", openvex.read, openvex.is_document),
+    Format("CVE", "cveMetadata", cve_sources.reader(cve5_record)),
+    Format("KEV", "catalogVersion vulnerabilities", cve_sources.reader(kev_record, "vulnerabilities")),
+    Format("KEV", "cveID dateAdded", cve_sources.reader(kev_record)),
+    Format(
+        "NVD", "vulnerabilities", cve_sources.reader(nvd2_record, "vulnerabilities"), cve_sources.is_nvd_reply
+    ),
+    Format("NVD", "cve_items", cve_sources.reader(nvd2_record, "cve_items")),
+    Format("NVD", "cve", cve_sources.reader(nvd2_record), cve_sources.is_nvd_item),
+    Format("NVD", "id descriptions", cve_sources.reader(nvd2_record), cve_sources.is_bare_nvd_item),
+    Format("NVD", "CVE_Items", cve_sources.reader(nvd1_record, "CVE_Items")),
+    Format(
+        "NVD", "result", cve_sources.reader(nvd1_record, "result", "CVE_Items"), cve_sources.is_old_nvd_reply
+    ),
+    Format("NVD", "cve", cve_sources.reader(nvd1_record), cve_sources.is_old_nvd_item),
     Format("OSV-Scanner", "results", osv.read_scan, osv.is_scan),
     Format("OSV", "id modified", osv.read_record, osv.is_record),
     Format("OSV", "id affected", osv.read_record, osv.is_record),

@@ -8,6 +8,7 @@ from cvelens.domain.cvss import best_vector
 from cvelens.domain.ids import is_cve
 from cvelens.domain.vulnerability import FindingState, Vulnerability
 from cvelens.readers.findings import finding, prose, rating
+from cvelens.readers.inventory import one_cve_each
 from cvelens.readers.node import Node
 
 
@@ -77,13 +78,9 @@ def _package(entry: Node, asset: str) -> Iterator[Vulnerability]:
             record.text("database_specific", "severity") or rating(group.number("max_severity")),
             _state(record, group),
         )
-        if cves := _cves(row):
-            others = tuple(name for name in (row.id, *row.aliases) if name not in cves)
-            for cve in cves:
-                findings = () if cve in seen else (found,)
-                yield replace(row, id=cve, aliases=others, findings=findings, borrowed=len(cves) > 1)
-        else:
-            yield replace(row, findings=(found,) if seen.isdisjoint((row.id, *row.aliases)) else ())
+        for single in one_cve_each(row):
+            names = _cves(single) or (single.id, *single.aliases)
+            yield replace(single, findings=(found,) if seen.isdisjoint(names) else ())
         seen.update((row.id, *row.aliases))
 
 

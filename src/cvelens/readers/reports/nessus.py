@@ -1,0 +1,48 @@
+"""The `.nessus` file of Nessus and other Tenable products."""
+
+from collections.abc import Iterator
+from xml.etree.ElementTree import Element
+
+from cvelens.domain.cvss import best_vector
+from cvelens.domain.vulnerability import FindingState, Severity, Vulnerability
+from cvelens.readers.findings import bulletin, finding, port_of, prose, severity_of
+from cvelens.readers.node import ReportError
+from cvelens.readers.scanner_tables import NESSUS, referenced_cwes
+
+_VECTORS = ("cvss3_vector", "cvssv3_vector", "cvss4_vector", "cvss_vector")
+_OPEN_PORT = "0"
+
+
+def read(elements: Iterator[tuple[Element, Element]]) -> Iterator[Vulnerability]:
+    scanned = False
+    for parent, element in elements:
+        scanned = scanned or element.tag == "Report"
+        if element.tag == "ReportItem" and element.get("pluginID") != _OPEN_PORT:
+            yield from _vulnerabilities(parent.get("name", ""), element)
+    if not scanned:
+        raise ReportError("a Nessus policy, with no scan results")
+
+
+def _vulnerabilities(host: str, item: Element) -> Iterator[Vulnerability]:
+    def text(tag: str) -> str:
+        return (item.findtext(tag) or "").strip()
+
+    def listed(tag: str) -> str:
+        return ",".join(child.text or "" for child in item.findall(tag))
+
+    severity = NESSUS.scale.get(item.get("severity", ""), text("risk_factor"))
+    found = finding(
+        host,
+        fix=text("solution").removeprefix("n/a"),
+        severity=severity,
+        state=FindingState.INFORMATIONAL if severity_of(severity) is Severity.NONE else "",
+        location=port_of(item.get("port", ""), item.get("protocol", "")),
+    )
+    return bulletin(
+        NESSUS.prefix + item.get("pluginID", ""),
+        listed("cve"),
+        prose(item.get("pluginName", ""), text("description") or text("synopsis")),
+        listed("cwe") or referenced_cwes(listed("xref")),
+        best_vector(map(text, _VECTORS)),
+        found,
+    )

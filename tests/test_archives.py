@@ -1,0 +1,103 @@
+import gzip
+import io
+import json
+import tracemalloc
+import zipfile
+
+import openpyxl
+import pytest
+from reading import CVE, OTHER, inventory, refusal
+
+from cvelens.cli.map_input import Inputs
+from cvelens.domain.errors import InputError
+from cvelens.readers import archives, read
+
+ROWS = f"id,description\n{CVE},Overflow\n".encode()
+
+
+def zipped(files):
+    out = io.BytesIO()
+    with zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return out.getvalue()
+
+
+def test_archives_are_read_through():
+    assert list(inventory(gzip.compress(ROWS), "a.csv.gz")) == [CVE]
+    files = {"x/a.csv.gz": gzip.compress(ROWS), "x/b.txt": OTHER, "README.md": "Hi", "__MACOSX/._a": "\0"}
+    assert list(inventory(zipped(files))) == [CVE, OTHER]
+    assert refusal(zipped({"a.csv": ROWS, "b.json": "{"}), "all.zip").startswith("all.zip/b.json, line 1")
+
+
+def test_a_folder_is_read_in_order_without_its_litter(tmp_path):
+    (tmp_path / "b").mkdir()
+    (tmp_path / ".git").mkdir()
+    with pytest.raises(InputError, match="holds no files"):
+        list(read(tmp_path))
+    for name, content in {"a.txt": OTHER, "b/c.txt": CVE, ".git/HEAD": "x", "~$a.xlsx": "\0"}.items():
+        (tmp_path / name).write_text(content)
+    assert [row.id for row in read(tmp_path)] == [OTHER, CVE]
+    assert Inputs([str(tmp_path)], [], None, None, False, [], None).includes(tmp_path / "b/c.txt")
+
+
+def far_cell():
+    book, out = openpyxl.Workbook(), io.BytesIO()
+    book.active["A1"], book.active["XFD1048576"] = "id", "x"
+    book.save(out)
+    return out.getvalue()
+
+
+def nested(content, times):
+    return nested(gzip.compress(content), times - 1) if times else content
+
+
+LAUGHS = '<?xml version="1.0"?><!DOCTYPE x [<!ENTITY a "ha"><!ENTITY b "&a;&a;">]><NessusClientData_v2>&b;'
+BLANKS = b" " * (archives.FREE_BYTES + 1)
+
+
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [
+        (lambda: gzip.compress(BLANKS), "500 times its size"),
+        (lambda: zipped({"a.json": BLANKS}), "500 times its size"),
+        (lambda: zipped({"xl/workbook.xml": BLANKS}), "500 times its size"),
+        (lambda: nested(ROWS, 4), "nested deeper than the limit of 3"),
+        (far_cell, "limit of 50,000,000 cells"),
+        (lambda: LAUGHS, "declares entities"),
+        (lambda: LAUGHS.encode("utf-16"), "declares entities"),
+        (lambda: "<NessusClientData_v2>" + "<a>" * 100_000, "limit of 100 levels"),
+        (lambda: '{"matches":' * 100_000, "nested too deeply"),
+        (lambda: gzip.compress(ROWS)[:-12], "cut short"),
+        (lambda: zipped({"a.csv": ROWS})[:-30], "cut short"),
+        (lambda: zipped({}), "holds no files"),
+        (lambda: zipped({"xl/workbook.xml": "<x"}), "damaged workbook"),
+    ],
+)
+def test_refusals(make, cause):
+    assert cause in refusal(make())
+
+
+def nessus(count):
+    item = (
+        f'<ReportItem pluginID="1"><cve>{CVE}</cve><plugin_output>{"x" * 4000}</plugin_output></ReportItem>'
+    )
+    return (
+        f"<NessusClientData_v2><Report><ReportHost>{item * count}</ReportHost></Report></NessusClientData_v2>"
+    )
+
+
+def trivy(count):
+    entry = {"VulnerabilityID": CVE, "References": ["https://a.example"] * 200}
+    return json.dumps([{"Target": "app", "Vulnerabilities": [entry] * count}])
+
+
+@pytest.mark.parametrize(("make", "share"), [(nessus, 0.2), (trivy, 1.3)])
+def test_a_large_report_is_never_decoded_whole(make, share, tmp_path):
+    size = (tmp_path / "scan").write_text(make(2000))
+    inventory(make(1))
+    tracemalloc.start()
+    count = sum(1 for _ in read(tmp_path / "scan"))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (count, peak < share * size) == (2000, True)
