@@ -3,14 +3,18 @@
 from contextlib import ExitStack
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 from typer import Argument, Option
 
 from cvelens.cli.console import needs_extra, note
 from cvelens.domain.errors import CvelensError
+from cvelens.store import Store
 from cvelens.writers import open_output
+
+if TYPE_CHECKING:
+    from cvelens.evaluation.setup import Setup
 
 _LINE = "{:<20}{:<40}{:<31}{:>6}{:>8}{:>15}{:>10}"
 
@@ -21,8 +25,13 @@ class Split(StrEnum):
 
 
 def evaluate(
-    data: Annotated[Path, Argument(help="A data folder; docs/training.md describes it.")],
-    benchmarks: Annotated[list[str] | None, Argument(help="By default, all.")] = None,
+    arguments: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="[DATA] [BENCHMARK]...",
+            help="By default, the store and every benchmark that it has the data for.",
+        ),
+    ] = None,
     split: Annotated[
         Split, Option(help="Score val rows to choose a design, test rows to report.")
     ] = Split.TEST,
@@ -44,17 +53,26 @@ def evaluate(
         from cvelens.evaluation.setup import Setup
         from cvelens.models import Models
         from cvelens.training.corpus import Corpus
+        from cvelens.training.stored_corpus import stored_corpus
 
-    for name in benchmarks or ():
+    named = list(arguments or ())
+    data = Path(named.pop(0)) if named and named[0] not in BENCHMARKS else None
+    for name in named:
         if name not in BENCHMARKS:
             raise CvelensError(f"no benchmark named {name!r}; choose from {', '.join(BENCHMARKS)}")
-    setup = Setup(Corpus.load(data), Models(models) if models else Models(), split.value, seed=seed)
+    if data and not data.is_dir():
+        raise CvelensError(f"{data}: neither a data folder nor one of {', '.join(BENCHMARKS)}")
+    corpus = Corpus.load(data) if data else stored_corpus(Store())
+    setup = Setup(corpus, Models(models) if models else Models(), split.value, seed=seed)
+    benchmarks = _runnable(setup, named)
+    if not (data or models):
+        note("the shipped models may have learned from the store's held-out CVEs; prefer your own --models")
     figures = setup.scores.figures
     with ExitStack() as stack:
         # Opened first, so that a bad path is not found after the work is done.
         out = stack.enter_context(open_output(output)) if output else None
         print(_LINE.format("benchmark", "subset", "metric", "CVEs", "value", "95% interval", "frequent"))
-        for name in benchmarks or BENCHMARKS:
+        for name in benchmarks:
             shown = len(figures)
             BENCHMARKS[name](setup, name)
             for f in figures[shown:]:
@@ -66,3 +84,21 @@ def evaluate(
     if plot:
         plot_confidence(setup.scores, plot)
         note(f"plots written to {plot}")
+
+
+def _runnable(setup: "Setup", named: list[str]) -> list[str]:
+    """A benchmark without its data is refused if it was named, and skipped if not."""
+    from cvelens.evaluation.benchmarks import BENCHMARKS
+    from cvelens.evaluation.requirements import lacking
+
+    runnable = []
+    for name in named or BENCHMARKS:
+        if not (cause := lacking(setup, name)):
+            runnable.append(name)
+        elif named:
+            raise CvelensError(f"cannot run {name}: {cause}")
+        else:
+            note(f"skipped {name}: {cause}")
+    if not runnable:
+        raise CvelensError("no benchmark can run on this data")
+    return runnable

@@ -6,11 +6,17 @@ from typing import Annotated
 from typer import Argument, Option
 
 from cvelens.cli.console import needs_extra, note, progress
+from cvelens.domain.errors import CvelensError
+from cvelens.store import Store
+
+_LEAST_LABELLED = 50
 
 
 def train(
-    data: Annotated[Path, Argument(help="A data folder; docs/training.md describes it.")],
     output: Annotated[Path, Option("--output", "-o", help="The folder to write the models to.")],
+    data: Annotated[
+        Path | None, Argument(help="A data folder (docs/training.md). By default, the store.")
+    ] = None,
     seed: int = 0,
     convention: Annotated[
         str, Option(help="The dataset whose way of labelling techniques to follow.")
@@ -20,8 +26,14 @@ def train(
     with needs_extra("training", "train"):
         from cvelens.training.corpus import Corpus
         from cvelens.training.release import Recipe, train_release
+        from cvelens.training.stored_corpus import stored_corpus
 
-    corpus = Corpus.load(data)
+    corpus = Corpus.load(data) if data else stored_corpus(Store())
+    if (labelled := corpus.attack_labels["cve"].n_unique()) < _LEAST_LABELLED:
+        raise CvelensError(
+            f"{labelled} CVEs have analysts' technique labels, and training needs {_LEAST_LABELLED}; "
+            "`cvelens update` gets CTID's mappings and their CVEs"
+        )
     with progress("Training", 1) as advance:
         train_release(corpus, output, Recipe(), seed=seed, convention=convention, advance=advance)
     note(f"models written to {output}")

@@ -1,8 +1,9 @@
 """A data folder: CVEs with their CWE labels, analysts' ATT&CK labels, and the catalogues."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,8 @@ from cvelens.knowledge.files import read_catalogues
 
 LABELLERS = ("cwe_nvd", "cwe_top25", "cwe_cisa", "cwe_cna")
 MODEL_WRITTEN = Path(__file__).parent / "data"
+WORDING = pl.col("description").str.to_lowercase().str.replace_all("[^a-z]", "")
+"""Equal for descriptions that differ only in digits, case or punctuation."""
 _COLUMNS = {
     "cves.parquet": ("id", "description", "cvss", "rejected", *LABELLERS, "capec_cna", "split"),
     "attack_labels.parquet": ("dataset", "cve", "technique", "role", "fold", "circl_test"),
@@ -25,23 +28,36 @@ _COLUMNS = {
 class Corpus:
     cves: pl.DataFrame
     attack_labels: pl.DataFrame
-    catalogues: Path
+    catalogues: Callable[[str | None], Knowledge]
+    """From a version of ATT&CK, or None for the newest."""
     checksums: dict[str, str]
 
     @classmethod
     def load(cls, folder: Path) -> "Corpus":
         cves, attack_labels = (_read(folder / name, columns) for name, columns in _COLUMNS.items())
+        catalogues = partial(read_catalogues, folder / "catalogues")
+        return cls.of(cves, attack_labels, catalogues, [folder / name for name in _COLUMNS])
+
+    @classmethod
+    def of(
+        cls,
+        cves: pl.DataFrame,
+        attack_labels: pl.DataFrame,
+        catalogues: Callable[[str | None], Knowledge],
+        sources: Sequence[Path],
+    ) -> "Corpus":
+        """From the two tables of a data folder, and the files that they came from."""
         cves = cves.with_columns(
             pl.col(*LABELLERS, "capec_cna").fill_null([]),
             pl.col("description").fill_null(""),
             year=pl.col("id").str.slice(4, 4).cast(pl.Int32),
         )
-        files = [*(folder / name for name in _COLUMNS), *sorted(MODEL_WRITTEN.glob("*.*"))]
+        files = [*sources, *sorted(MODEL_WRITTEN.glob("*.*"))]
         checksums = {file.name: hashlib.sha256(file.read_bytes()).hexdigest() for file in files}
-        return cls(cves, attack_labels, folder / "catalogues", checksums)
+        return cls(cves, attack_labels, catalogues, checksums)
 
     def knowledge(self, attack_version: str | None = None) -> Knowledge:
-        return read_catalogues(self.catalogues, attack_version)
+        return self.catalogues(attack_version)
 
     def live(self, *conditions: pl.Expr) -> pl.DataFrame:
         """The CVEs that are not rejected and meet the conditions."""

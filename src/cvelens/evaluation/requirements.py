@@ -1,0 +1,43 @@
+"""What each benchmark needs that a corpus can lack."""
+
+import polars as pl
+
+from cvelens.domain.errors import CvelensError
+from cvelens.evaluation import folds, techniques, weaknesses
+from cvelens.evaluation.benchmarks import BENCHMARKS
+from cvelens.evaluation.new_entries import new_entries
+from cvelens.evaluation.setup import Setup
+from cvelens.training.corpus import LABELLERS
+from cvelens.training.techniques import DEFAULT_CONVENTION
+
+_LEAST_WEAKNESSES = 200
+
+
+def lacking(setup: Setup, benchmark: str) -> str | None:
+    """Why the benchmark cannot run, if it cannot."""
+    run, corpus = BENCHMARKS[benchmark], setup.corpus
+    trained_on = corpus.live(pl.col("split") == "train")
+    if run is weaknesses.single_label and not (trained_on["year"] <= 2023).any():
+        return "the data has no CVEs up to 2023 to learn from"
+    if run is new_entries:
+        labels = trained_on.select(pl.concat_list(LABELLERS).explode()).to_series()
+        if labels.n_unique() < _LEAST_WEAKNESSES:
+            return "the data has too few kinds of weakness to withhold some"
+    if run in (weaknesses.single_label, weaknesses.any_label):
+        return (
+            "the data has none of its CVEs" if weaknesses.scored_rows(setup, benchmark).is_empty() else None
+        )
+    if run is weaknesses.flags:
+        remapped = corpus.live(pl.col("split") == setup.split, pl.col("cwe_top25").list.len() > 0)
+        return "the data has no CWE Top 25 labels" if remapped.is_empty() else None
+    needed = {*folds.TRACE_SETS, *folds.REPORTED_SETS} if run is techniques.paper else {DEFAULT_CONVENTION}
+    if absent := needed - set(corpus.attack_labels["dataset"]):
+        return f"the data has no technique labels from {', '.join(sorted(absent))}"
+    if run is techniques.circl and not corpus.attack_labels["circl_test"].any():
+        return "the data does not mark CIRCL's test CVEs"
+    if run is techniques.paper:
+        try:
+            corpus.knowledge(techniques.TRACE_ATTACK_VERSION)
+        except CvelensError:
+            return f"the data has no ATT&CK {techniques.TRACE_ATTACK_VERSION}"
+    return None
