@@ -7,8 +7,10 @@ import typer
 
 from cvelens import __version__
 from cvelens.cli.console import note
+from cvelens.cli.convert import convert
 from cvelens.cli.evaluate import evaluate
 from cvelens.cli.map import map_inputs
+from cvelens.cli.show import show
 from cvelens.cli.train import train
 from cvelens.cli.update import update
 from cvelens.domain.errors import CvelensError
@@ -18,6 +20,8 @@ EXIT_BAD_INPUT = 2
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command("map")(map_inputs)
+app.command()(show)
+app.command()(convert)
 app.command()(update)
 app.command()(train)
 app.command()(evaluate)

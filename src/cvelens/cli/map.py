@@ -7,9 +7,11 @@ from typing import Annotated
 from typer import Option
 
 from cvelens.cli import map_input, map_output
+from cvelens.cli.console import note
 from cvelens.domain.errors import CvelensError
 from cvelens.domain.options import Question, Scope
 from cvelens.readers import Inventory
+from cvelens.store import Store
 
 
 class Engine(StrEnum):
@@ -40,11 +42,20 @@ def map_inputs(
     cwe_engine: Annotated[Engine, Option(help="The weakness engine.")] = Engine.FAST,
     attack_engine: Annotated[Engine, Option(help="The technique engine.")] = Engine.FAST,
     models: Annotated[Path | None, Option(help="A folder written by `cvelens train`.")] = None,
+    online: Annotated[
+        bool | None,
+        Option(
+            "--online/--offline",
+            envvar="CVELENS_ONLINE",
+            help="Look up unknown CVE ids, even from files, or never. By default, only typed ones.",
+        ),
+    ] = None,
 ) -> None:
     """Map descriptions, advisories and tables to CWE and ATT&CK.
 
     \b
     cvelens map --text "SQL injection in the login form"
+    cvelens map CVE-2021-44228
     cvelens map advisories.csv --explain
     cvelens map cves.jsonl -o mapped.jsonl
     """
@@ -54,8 +65,22 @@ def map_inputs(
     out = map_output.Output(format, output, explain, strict, summary, coverage or [], fail_on or [])
     if output and inputs.includes(output):
         raise CvelensError(f"{output}: writing there would replace an input; choose another name")
+    advice: dict[str, None] = {}
     with Inventory(inputs.rows()) as inventory:
         analyzer = Analyzer(
-            top=top, scope=scope, only=only, explain=out.wants_evidence, curated=curated, models=models
+            top=top,
+            scope=scope,
+            only=only,
+            explain=out.wants_evidence,
+            curated=curated,
+            models=models,
+            online=frozenset(inputs.typed_ids()) if online is None else online,
+            advise=advice.setdefault,
         )
-        out.write(analyzer, inventory, len(inventory))
+        if "kev" in ",".join(fail_on or ()).lower() and "kev" not in Store().sources():
+            note("the store has no KEV list, so the gate can miss exploited CVEs; run `cvelens update`")
+        try:
+            out.write(analyzer, inventory, len(inventory))
+        finally:
+            for line in advice:
+                note(line)

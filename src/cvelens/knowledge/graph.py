@@ -66,7 +66,7 @@ class Link(msgspec.Struct, frozen=True, array_like=True):
     target: str
 
 
-class Example(msgspec.Struct, frozen=True, omit_defaults=True):
+class Example(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """One of CWE's observed examples, or one of ATT&CK's procedures with its group or software."""
 
     text: str
@@ -74,7 +74,7 @@ class Example(msgspec.Struct, frozen=True, omit_defaults=True):
     actor: str | None = None
 
 
-class Prose(msgspec.Struct, frozen=True, omit_defaults=True):
+class Prose(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     definition: str
     details: str = ""
     terms: tuple[str, ...] = ()

@@ -54,7 +54,7 @@ class Client:
         try:
             self._http = httpx.Client(
                 headers={"User-Agent": "cvelens"},
-                timeout=httpx.Timeout(timeout, connect=timeout / 4),
+                timeout=httpx.Timeout(timeout, connect=timeout / 2),
             )
         except (ValueError, ImportError, OSError, httpx.InvalidURL) as error:
             cause = "check HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE"

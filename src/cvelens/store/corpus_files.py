@@ -26,7 +26,9 @@ def _cves(table: pl.DataFrame) -> Cves:
         pl.col(LISTS).cast(pl.List(pl.String)).list.join(" ").replace("", None),
         pl.col("id", "description", "cvss", "published", "modified", "split").cast(pl.String),
     )
-    return Cves(rows.select(CVE_COLUMNS).drop_nulls("id").iter_rows())
+    return Cves(
+        rows.select(CVE_COLUMNS).filter(pl.col("id").str.contains(r"^CVE-[0-9]{4}-[0-9]+$")).iter_rows()
+    )
 
 
 def _labels(table: pl.DataFrame) -> AttackLabels:

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from cvelens.domain.errors import InputError
+from cvelens.readers.archives import files_in
+from cvelens.readers.source import unreadable
 from cvelens.store.feeds import CveRow, Cves, Feed
 from cvelens.store.formats import EXPECTED, read_feed
 from cvelens.store.store import Store
@@ -19,7 +21,7 @@ def update_from(store: Store, origin: Path, journal: Journal) -> None:
     """Load a file, or all that is recognised in a folder. Each file goes in whole or not at all."""
     if not origin.exists():
         raise InputError(origin, "no such file or folder")
-    files = _files_in(origin) if origin.is_dir() else [origin]
+    files = [f for f in files_in(origin) if f.suffix.lower() in _SUFFIXES] if origin.is_dir() else [origin]
     loader = _Loader(store, origin, journal)
     with sole_updater(store), journal.progress("Loading", len(files)) as advance:
         for file in files:
@@ -32,16 +34,6 @@ def update_from(store: Store, origin: Path, journal: Journal) -> None:
     if loader.others:
         more = f" and {len(loader.others) - 3:,} more" * (len(loader.others) > 3)
         journal.say(f"skipped, as of no known kind: {', '.join(loader.others[:3])}{more}")
-
-
-def _files_in(folder: Path) -> list[Path]:
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in _SUFFIXES
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-        and path.is_file()
-    )
 
 
 class _Loader:
@@ -82,10 +74,9 @@ def _contents(path: Path) -> Iterator[tuple[str, bytes]]:
     meta = path.with_name(re.sub(r"\.json(\.gz|\.zip)?$", "", path.name) + ".meta")
     try:
         checksum = stated_checksum(meta.read_text("latin-1")) if meta.is_file() else None
-        with path.open("rb") as file:
-            for name, content in unpack(file, str(path)):
-                if checksum:
-                    verify(content, checksum, name)
-                yield name, content
+        for name, content in unpack(path, str(path)):
+            if checksum:
+                verify(content, checksum, name)
+            yield name, content
     except OSError as error:
-        raise InputError(path, (error.strerror or str(error)).lower()) from error
+        raise unreadable(str(path), error) from error

@@ -19,7 +19,7 @@ _LOOKUP_KEEPS_SECONDS = 7 * 24 * 3600
 _REJECTED = "the CVE Program has rejected this id"
 _NOT_STORED = "no description: the CVE is not in the store"
 _GET_CVES = "to describe CVEs by their ids, run `cvelens update`"
-_OR_ONLINE = ", or look them up with --online"
+_OR_ONLINE = ", or allow their ids to be looked up with --online"
 _GET_ADVISORIES = "only CVE ids are looked up: for another id, map its OSV record or the scanner's report"
 
 
