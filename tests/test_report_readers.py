@@ -310,6 +310,20 @@ def test_an_advisory_on_two_cves_gives_two_vulnerabilities():
     assert [(v.id, v.borrowed, len(v.findings)) for v in flaws.values()] == [(CVE, True, 1), (OTHER, True, 1)]
 
 
+@pytest.mark.parametrize(
+    "extra",
+    [
+        {"modified": "2030"},
+        {"affected": "1.x"},
+        {"components": [{"name": "a"}]},
+        {"version": {"max": 2}, "host": "a"},
+    ],
+)
+def test_a_users_row_is_not_taken_for_a_report(extra):
+    flaw = inventory({"id": "A-1", "description": TEXT, "cwe_id": 89, **extra})["A-1"]
+    assert (flaw.description, flaw.cwe) == (TEXT, ("CWE-89",))
+
+
 def test_withdrawn_records():
     assert inventory(OSV | {"aliases": [], "withdrawn": "2030-01-02T00:00:00Z"})[GHSA].rejected
     assert inventory({"cveMetadata": {"cveId": CVE, "state": "REJECTED"}})[CVE].rejected
@@ -353,6 +367,7 @@ def test_an_empty_report_has_no_findings(report):
         ({"name": "app", "description": "A shop.", "dependencies": {"orm": "1"}}, "unknown kind of JSON"),
         ({}, "unknown kind of JSON"),
         ("null", "screen output"),
+        (f"Scanning app\n{json.dumps(TRIVY, indent=2)}", "screen output"),
         (json.dumps(TRIVY)[:-9], "cut short"),
         ("2030-01-01T10:00:00Z\tFATAL\timage scan error: unable to find the image", "screen output"),
         (

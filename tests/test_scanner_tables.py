@@ -159,6 +159,13 @@ def test_a_users_tracker_in_any_form(content):
     ]
 
 
+def test_a_scan_that_went_through_a_spreadsheet():
+    flaws = inventory("Plugin ID,Name,Risk,Host,Port\n12.0,和焕胆绑,3 - High,web,443.0\nTotal,,,,443\n")
+    assert [(v.id, v.description, v.findings) for v in flaws.values()] == [
+        ("NESSUS-12", "和焕胆绑", (Finding("web", severity="high", location="443"),))
+    ]
+
+
 def test_several_cves_in_one_cell():
     flaws = inventory(as_csv([["CVE", "Host"], [f"{CVE}\n{OTHER.lower()}", "web"]]))
     assert [(v.id, v.aliases, v.findings) for v in flaws.values()] == [

@@ -51,6 +51,13 @@ def is_zip(source: Source) -> bool:
     return source.head.startswith((b"PK\x03\x04", b"PK\x05\x06"))
 
 
+def is_workbook(source: Source) -> bool:
+    if not is_zip(source):
+        return False
+    with open_zip(source) as archive:
+        return "xl/workbook.xml" in archive.namelist()
+
+
 def files_in(folder: Path) -> Iterator[Path]:
     def refuse(error: OSError) -> None:
         raise unreadable(error.filename, error) from error

@@ -9,7 +9,7 @@ from cvelens.domain.errors import CvelensError, InputError
 
 Chosen: TypeAlias = tuple[tuple[str, str], ...]
 
-_CVE = "cve cveid cves cveids cvenumber cveidentifier"
+_CVE = "cve cveid cves cveids cvenumber cveidentifier definitioncve"
 _TITLE = "summary synopsis text title vulnerabilityname vulnerabilitytitle"
 # Spellings of each column without case, spaces or punctuation. Of several, the earlier one is read.
 _SPELLINGS = {

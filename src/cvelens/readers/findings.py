@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from sys import intern
+from unicodedata import normalize
 from urllib.parse import unquote
 
 from msgspec.structs import replace
@@ -35,8 +36,13 @@ _ITEM_START = re.compile(r"^[ \t]*[-*] ", re.MULTILINE)
 _ITEM_END = re.compile(r"\((CVE-[-CVE\d,/\s]+)\)")
 
 
+def _letters(word: str) -> str:
+    return re.sub("[^a-z]", "", normalize("NFKC", word).lower())
+
+
+@lru_cache(maxsize=256)
 def severity_of(word: str) -> Severity | None:
-    return _SEVERITIES.get(word.strip().lower())
+    return _SEVERITIES.get(_letters(word))
 
 
 def rating(score: float | None) -> str:
@@ -48,7 +54,7 @@ def rating(score: float | None) -> str:
 @lru_cache(maxsize=256)
 def state_of(word: str) -> FindingState:
     """An unknown word counts as exposure, which is the safe mistake."""
-    return _STATES.get(re.sub(r"[\W_]", "", word.lower()), FindingState.AFFECTED)
+    return _STATES.get(_letters(word), FindingState.AFFECTED)
 
 
 def finding(

@@ -1,5 +1,6 @@
 """Rows of cells under a header, whether they come from a CSV file or a worksheet."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from cvelens.domain.vulnerability import Vulnerability
@@ -11,6 +12,7 @@ TITLE_ROWS = 200
 NO_HEADER = f"no header row with a column named {EXPECTED_COLUMNS}; name yours with --column FIELD=HEADER"
 
 _DECISIVE = 100
+_FILLER = re.compile(r"(?i)(?:(?:grand )?total\b[\d\s:.,%]*|```\w*)?")
 
 
 def header_score(cells: Sequence[str], chosen: Chosen) -> int:
@@ -26,7 +28,7 @@ def read_grid(
 ) -> Iterator[Vulnerability]:
     """`records` are numbered, and start with the header."""
     headers = next(records)[1]
-    body = ((number, cells) for number, cells in records if cells != headers and any(map(str.strip, cells)))
+    body = ((number, cells) for number, cells in records if cells != headers and not _is_filler(cells))
     require_columns(chosen, headers, origin)
     if not chosen and (layout := layout_of(headers)):
         yield from read_scan(layout, headers, body, origin, unit)
@@ -39,3 +41,8 @@ def read_grid(
         else:
             cells += [""] * (len(headers) - len(cells))
             yield read_cells({field: cells[place] for field, place in places.items()}, origin, unit, number)
+
+
+def _is_filler(cells: list[str]) -> bool:
+    """An empty row, a row of totals, or the fence around a table that was pasted from Markdown."""
+    return _FILLER.fullmatch(" ".join(cells).strip()) is not None

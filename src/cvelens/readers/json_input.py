@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 
 import msgspec
@@ -22,8 +23,8 @@ _MALFORMED = (msgspec.DecodeError, UnicodeError, RecursionError)
 _LINE_SUFFIXES = (".jsonl", ".ndjson")
 # An object that holds a list under one of these is some tool's report, whatever else it has.
 _COLLECTIONS = frozenset(
-    "vulnerabilities vulns results findings matches alerts issues advisories runs items data "  # noqa: SIM905
-    "components dependencies statements objects cves violations report".split()
+    {"vulnerabilities", "vulns", "cves", "results", "findings", "matches", "alerts", "issues", "advisories"}
+    | {"runs", "items", "data", "report", "components", "dependencies", "statements", "objects", "violations"}
 )
 _FAILURES = frozenset({"error", "errors", "message"})
 _TELLTALES = _COLLECTIONS | _FAILURES
@@ -47,7 +48,9 @@ def _has_a_row_a_line(source: Source) -> bool:
     first, *others = filter(None, map(str.strip, source.opening.split("\n", 8)))
     if first.startswith("[") or first.endswith(("[", "{", ",", ":")):
         return False
-    return source.suffix in _LINE_SUFFIXES or any(line.startswith("{") for line in others)
+    return source.suffix in _LINE_SUFFIXES or (
+        first.startswith("{") and any(line.startswith("{") for line in others)
+    )
 
 
 def _read_lines(source: Source, objects: "_Objects") -> Iterator[Vulnerability]:
@@ -142,14 +145,11 @@ class _Objects:
             yield read_row(row, self._name, unit, number)
 
     def _format(self, node: Node) -> Format | None:
-        try:
-            return (
-                next((f for f in candidates(tuple(node.value)) if f.confirms(node)), None)
-                if node.is_object
-                else None
-            )
-        except ReportError as error:
-            raise InputError(self._name, str(error)) from error
+        for known in candidates(tuple(node.value)) if node.is_object else ():
+            with suppress(ReportError):
+                if known.confirms(node):
+                    return known
+        return None
 
     def _report(self, known: Format, node: Node, number: int) -> Iterator[Vulnerability]:
         try:

@@ -25,6 +25,7 @@ _SCREEN_REPORT = re.compile(
     r"|\ANo (?:known )?vulnerabilities found|\Afound 0 vulnerabilities|\Anpm (?:ERR!|error|WARN|warn) "
     r"|\A(?:\d{4}[-/]\d\d[-/]\d\d[T ][\d:.,+Z-]+|\[\d{4}\])\s+(?:\x1b\[\d+m)?(?:INFO|WARN|ERROR|FATAL)"
     r"|\Anull\s*\Z"
+    r'|^[ \t{]*"(?:SchemaVersion|bomFormat|auditReportVersion|csaf_version|cveMetadata|matches|runs)" ?:'
     r"|\ATraceback \(most recent call last\)|\A(?:bomFormat|SchemaVersion|schema_version|apiVersion):",
     re.MULTILINE,
 )

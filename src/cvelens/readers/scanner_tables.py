@@ -136,6 +136,10 @@ def _rows(
             # Qualys has a bare score where it has no vector.
             if field != "cvss" or parse_cvss(cell)
         }
+        # A spreadsheet can save whole numbers as `443.0`.
+        row |= {
+            f: row[f][:-2] for f in ("check", "port", "severity") if re.fullmatch(r"\d+\.0", row.get(f, ""))
+        }
         if "check" in row and len(cells) < len(headers):
             short.append(number)
         yield number, row

@@ -64,10 +64,12 @@ class Source:
         from charset_normalizer import from_bytes
 
         usual = ["utf_8", "utf_16", "cp1252"]
-        match = from_bytes(self.rewound().read(), cp_isolation=usual, threshold=1e9).best()
-        if match is None:
+        matches = from_bytes(self.rewound().read(), cp_isolation=usual, threshold=1e9)
+        # Text that is valid UTF-8 is UTF-8, whichever reading the library finds more natural.
+        possible = [name for name in usual if any(name in match.could_be_from_charset for match in matches)]
+        if not possible:
             raise InputError(self.name, "not UTF-8, UTF-16 or Windows-1252 text; save it as UTF-8")
-        return "utf_8_sig" if match.encoding == "utf_8" else match.encoding
+        return "utf_8_sig" if possible[0] == "utf_8" else possible[0]
 
     @contextmanager
     def text(self, encoding: str, errors: str = "strict") -> Iterator[io.TextIOWrapper]:

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from cvelens.domain.ids import public_id
 from cvelens.domain.vulnerability import Vulnerability
-from cvelens.readers.detect import read
+from cvelens.readers.files import read
 from cvelens.readers.rows import read_row
 
 Input: TypeAlias = "str | PathLike[str] | Mapping[str, object] | Vulnerability | Iterable[Input]"

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from cvelens.domain.errors import InputError
 from cvelens.domain.vulnerability import Vulnerability
-from cvelens.readers.archives import Allowance, is_zip, open_zip
+from cvelens.readers.archives import Allowance, open_zip
 from cvelens.readers.grid import NO_HEADER, TITLE_ROWS, header_score, read_grid
 from cvelens.readers.source import Source
 
@@ -16,14 +16,7 @@ if TYPE_CHECKING:
 
 MAX_CELLS = 50_000_000
 
-_FILLED_CELL = re.compile(rb"""\br=["']([A-Z]{1,3})(\d{1,9})["'][^<>]*(?<!/)>""")
-
-
-def is_workbook(source: Source) -> bool:
-    if not is_zip(source):
-        return False
-    with open_zip(source) as archive:
-        return "xl/workbook.xml" in archive.namelist()
+_FILLED_CELL = re.compile(rb"""\br=["']([A-Z]{1,3})(\d{1,9})["'][^<>]{0,200}(?<!/)>""")
 
 
 def read_workbook(source: Source) -> Iterator[Vulnerability]:

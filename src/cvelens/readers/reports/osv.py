@@ -11,10 +11,19 @@ from cvelens.readers.findings import finding, prose, rating
 from cvelens.readers.inventory import one_cve_each
 from cvelens.readers.node import Node
 
+_MEMBERS = frozenset(
+    {"id", "modified", "published", "withdrawn", "aliases", "upstream", "related", "summary", "details"}
+    | {"severity", "affected", "references", "credits", "database_specific"}
+)
+
 
 def is_record(record: Node) -> bool:
-    """A user's own row can have an id and a date too, but OSV has none of these members."""
-    return not {"description", "cwe", "cvss", "title"} & record.value.keys()
+    """A user's own row can have an id and a date too."""
+    affected = record.at("affected")
+    return "schema_version" in record or (
+        set(record.value) <= _MEMBERS
+        and not (affected.text() or (affected.is_list and affected.first().text()))
+    )
 
 
 def is_reply(reply: Node) -> bool:

@@ -54,8 +54,8 @@ def _require_success(run: Node) -> None:
         if invocation.at("executionSuccessful").value is False:
             cause = invocation.first("toolExecutionNotifications").text("message", "text")
             raise ReportError(f"the scan failed: {cause or f'{tool} did not run successfully'}")
-    # A scan that found nothing has an empty list.
-    if run.at("results").value is None:
+    # A scan that found nothing has an empty list, or at least says that it succeeded.
+    if run.at("results").value is None and not run.first("invocations").at("executionSuccessful"):
         raise ReportError(f"{tool} recorded no results, so it failed or did not scan")
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from cvelens.domain.cvss import best_vector
 from cvelens.domain.vulnerability import Vulnerability
 from cvelens.readers.findings import finding
-from cvelens.readers.node import Node
+from cvelens.readers.node import Node, ReportError
 
 _CLUSTER_LISTS = ("Resources", "Findings", "Vulnerabilities", "Misconfigurations")
 _HEADER = frozenset({"SchemaVersion", "CreatedAt", "Metadata", "Trivy", "ReportID", "ClusterName"})
@@ -36,6 +36,8 @@ def is_resource_list(resources: Node) -> bool:
 
 
 def read_report(report: Node) -> Iterator[Vulnerability]:
+    if (report.number("SchemaVersion") or 0) > 2 and "Results" not in report:
+        raise ReportError(f"schema version {report.text('SchemaVersion')} is not supported")
     artifact = report.text("ArtifactName")
     for result in report.each("Results"):
         yield from read_target(result, "" if artifact == "." else artifact)
