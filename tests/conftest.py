@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +15,11 @@ settings.register_profile("quick", derandomize=True, max_examples=60, deadline=N
 settings.load_profile("quick")
 
 ROOT = Path(__file__).parent.parent
+
+# Whatever the developer's shell holds, every outside service fails before it opens a socket.
+for name in [name for name in os.environ if re.fullmatch(r"CVELENS_(\w+_URL|ONLINE)|NVD_API_KEY", name)]:
+    del os.environ[name]
+os.environ["CVELENS_MIRROR"] = "none://blocked"
 
 
 @pytest.fixture(scope="session")
