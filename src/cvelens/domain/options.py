@@ -15,3 +15,10 @@ class Scope(StrEnum):
     ALL = "all"
     FINE = "fine"
     NVD = "nvd"
+
+
+class Labeller(StrEnum):
+    """Whose choice of CWE to predict: that of today's CNAs, CISA and NVD together, or NVD's alone."""
+
+    ANY = "any"
+    NVD = "nvd"

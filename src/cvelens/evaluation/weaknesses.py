@@ -8,7 +8,7 @@ import polars as pl
 
 from cvelens.analyzer.analyzer import Analyzer
 from cvelens.domain.arrays import Floats, Ints, Mask, best_columns, pick
-from cvelens.domain.options import Scope
+from cvelens.domain.options import Labeller, Scope
 from cvelens.domain.report import FlagKind, Verdict
 from cvelens.domain.vulnerability import Vulnerability
 from cvelens.evaluation import metrics
@@ -67,13 +67,14 @@ def single_label(setup: Setup, benchmark: str) -> None:
     """V2W-LLM's benchmarks, with a model that has seen nothing after 2023."""
     rows, ids = scored_rows(setup, benchmark), answerable(setup, benchmark)
     gold = rows["gold"].list.first().replace_strict(ids, range(len(ids))).to_numpy()
-    predicted = _scores(setup.weaknesses_to_2023, rows, ids).argmax(axis=1)
     frequent = np.full_like(gold, train_counts(setup, ids, _YEAR <= 2023).argmax())
-    add = partial(setup.scores.add, benchmark, "")
-    add("accuracy", rows["id"].to_list(), mean_of(predicted == gold), mean_of(frequent == gold))
-    if benchmark == "common16":
-        f1s = (partial(metrics.macro_f1, gold, answers) for answers in (predicted, frequent))
-        add("macro-F1", rows["id"].to_list(), *f1s)
+    for labeller in Labeller:
+        predicted = _scores(setup.weaknesses_to_2023.following(labeller), rows, ids).argmax(axis=1)
+        add = partial(setup.scores.add, benchmark, f"labeller {labeller}")
+        add("accuracy", rows["id"].to_list(), mean_of(predicted == gold), mean_of(frequent == gold))
+        if benchmark == "common16":
+            f1s = (partial(metrics.macro_f1, gold, answers) for answers in (predicted, frequent))
+            add("macro-F1", rows["id"].to_list(), *f1s)
 
 
 def any_label(setup: Setup, benchmark: str) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array, diags_array
 
-from cvelens.domain.arrays import Floats
+from cvelens.domain.arrays import Floats, Mask
 from cvelens.domain.cvss import CONDITIONS, parse_cvss
 from cvelens.knowledge import Knowledge
 from cvelens.training.corpus import LABELLERS, MODEL_WRITTEN, label_matrix
@@ -32,8 +32,12 @@ class Examples:
     """Rows by ids and NO_VULNERABILITY. A row without a target is only known to be a vulnerability."""
     weights: Floats
     nvd_targets: csr_array
-    """NVD's labels alone, weighted. A side task on them lets old CVEs teach without their habits."""
+    """NVD's labels alone, weighted. Through these, old CVEs teach without passing on old habits."""
     conditions: csr_array
+    written: Mask
+    """Rows written to illustrate an entry, which cover entries far more evenly than CVEs do."""
+    written_odds: Floats
+    """For each class, the logarithm of how much commoner it is among those rows."""
     described: dict[str, list[str]]
     """For each entry, the examples that are not CVE descriptions."""
 
@@ -57,7 +61,11 @@ def gather_examples(
                 nvd_weight=0.5 ** (age / _NVD_HALF_LIFE_YEARS),
             ),
             pl.DataFrame(written, ["description", "cwe_cna"], orient="row").with_columns(
-                pl.concat_list("cwe_cna"), weight=1.0, nvd_weight=0.0
+                pl.concat_list("cwe_cna"),
+                # NVD's habits are in its own labels alone, but it must know other text too.
+                cwe_nvd=pl.when(pl.col("cwe_cna") == NO_VULNERABILITY).then(pl.concat_list("cwe_cna")),
+                weight=1.0,
+                nvd_weight=1.0,
             ),
         ],
         how="diagonal",
@@ -68,12 +76,17 @@ def gather_examples(
     counts = targets[: len(cves)].sum(axis=0)
     boost = targets @ np.minimum((counts + 5) / _COMMON_COUNT, 1) ** -_RARITY_POWER
     boost[len(cves) :] = 1
+    illustrates = (np.arange(len(rows)) >= len(cves)) & (targets[:, -1].toarray() == 0)
+    among_written, among_cves = (targets[part][:, :-1].sum(axis=0) + 1 for part in (illustrates, slice(len(cves))))
+    odds = np.log(among_written / among_written.sum() * among_cves.sum() / among_cves)
     return Examples(
         rows["description"].to_list(),
         targets,
         (rows["weight"].to_numpy() * np.maximum(boost, 1)).astype(np.float32),
         csr_array(diags_array(rows["nvd_weight"].to_numpy()) @ votes[0], dtype=np.float32),
         label_matrix(pl.Series([_conditions(v) for v in rows["cvss"]], dtype=pl.List(str)), CONDITIONS),
+        illustrates,
+        np.append(odds, 0).astype(np.float32),
         described,
     )
 

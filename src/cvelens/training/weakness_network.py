@@ -97,10 +97,12 @@ class WeaknessNetwork(nn.Module):
         text, entry, strength = map(torch.from_numpy, (named.texts, named.entries, named.strength))
         logits = torch.addmm(self.bias, vectors, entries.T) + profile_weight * cosines
         logits = logits.index_put((text, entry), name_weight * strength, accumulate=True)
-        nvd_logits = logits + torch.addmm(
-            3 * self.nvd_bias, vectors, (entries @ self.nvd_turn + self.nvd_own).T
-        )
-        return logits, nvd_logits, self.conditions(vectors)
+        shift, shift_bias = self.nvd_shift(entries)
+        return logits, logits + torch.addmm(shift_bias, vectors, shift.T), self.conditions(vectors)
+
+    def nvd_shift(self, entries: Tensor) -> tuple[Tensor, Tensor]:
+        """What NVD's habits add to the entries' vectors and biases."""
+        return entries @ self.nvd_turn + self.nvd_own, 3 * self.nvd_bias
 
     def update_embeddings(self, kept: csr_array, gradient: Tensor, rate: float) -> None:
         """Adagrad with one accumulator a term."""
@@ -115,15 +117,18 @@ class WeaknessNetwork(nn.Module):
     def export(self, examples: Examples) -> FastWeaknesses:
         profile_weight, name_weight = self.lexical_weights().tolist()
         mass = examples.weights @ examples.targets[:, :-1]
+        entries = self.entries()
+        shift, shift_bias = self.nvd_shift(entries)
         layers = (
             *(self.hidden.weight, self.hidden.bias, self.residual.weight, self.residual.bias),
-            *(self.entries(), self.bias, self.conditions.weight, self.conditions.bias),
+            *(entries, self.bias, entries + shift, self.bias + shift_bias),
+            *(self.conditions.weight, self.conditions.bias),
             *(self.inherited, self.from_definition, torch.from_numpy(mass / mass.sum())),
         )
         features = self.features
         return FastWeaknesses(
             WeaknessSettings(
-                features.ids, Calibration(), name_weight, self.bias.median().item(), profile_weight
+                features.ids, Calibration(), Calibration(), name_weight, self.bias.median().item(), profile_weight
             ),
             features.vocabulary,
             self.embeddings.numpy(),
@@ -176,7 +181,9 @@ def _drop_terms(texts: csr_array, dropout: float, random: np.random.Generator) -
 def _loss(outputs: tuple[Tensor, ...], examples: Examples, rows: Ints, recipe: WeaknessRecipe) -> Tensor:
     logits, nvd_logits, condition_logits = outputs
     weights, targets = diags_array(examples.weights[rows]), examples.targets[rows]
-    shares = logits.log_softmax(dim=1)
+    # Without this, the style of written rows would itself come to mean "a rare entry".
+    prior = np.outer(examples.written[rows], examples.written_odds)
+    shares = (logits + torch.from_numpy(prior)).log_softmax(dim=1)
     unlabelled = torch.from_numpy(np.flatnonzero(targets.sum(axis=1) == 0))
     metrics = torch.split(condition_logits, [len(values) for values in METRICS.values()], dim=1)
     conditions = torch.cat([metric.log_softmax(dim=1) for metric in metrics], dim=1)

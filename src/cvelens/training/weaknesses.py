@@ -10,11 +10,12 @@ from scipy.sparse import csr_array, vstack
 
 from cvelens.domain.arrays import Floats, best_columns, pick
 from cvelens.domain.batch import Batch
-from cvelens.domain.options import Scope
+from cvelens.domain.calibration import Calibration
+from cvelens.domain.options import Labeller, Scope
 from cvelens.domain.vulnerability import Vulnerability
 from cvelens.knowledge import Kind, Knowledge
 from cvelens.training.calibrate import fit_platt, threshold_for
-from cvelens.training.corpus import Corpus, gold_weaknesses
+from cvelens.training.corpus import LABELLERS, Corpus, label_matrix
 from cvelens.training.terms import fit_vocabulary
 from cvelens.training.weakness_examples import Examples, gather_examples
 from cvelens.training.weakness_network import Features, WeaknessRecipe, fit_network
@@ -49,7 +50,13 @@ def train_weaknesses(
     exact = fit_network(features, examples, recipe, seed, advance).export(examples)
     # From here on it is the model as users load it, rounding included.
     model = FastWeaknesses.unpack(exact.pack(), exact.settings)
-    return _calibrated(model, corpus.live(among, pl.col("split") == "val"), knowledge)
+    validation = corpus.live(among, pl.col("split") == "val")
+    settings = msgspec.structs.replace(
+        model.settings,
+        calibration=_calibration(model, validation, pl.concat_list(LABELLERS), knowledge),
+        nvd_calibration=_calibration(model.following(Labeller.NVD), validation, pl.col("cwe_nvd"), knowledge),
+    )
+    return replace(model, settings=settings)
 
 
 def score_texts(engine: WeaknessEngine, texts: Sequence[str]) -> Floats:
@@ -80,17 +87,17 @@ def _features(examples: Examples, knowledge: Knowledge, ids: list[str], terms: i
     )
 
 
-def _calibrated(model: FastWeaknesses, validation: pl.DataFrame, knowledge: Knowledge) -> FastWeaknesses:
+def _calibration(engine: WeaknessEngine, rows: pl.DataFrame, labels: pl.Expr, knowledge: Knowledge) -> Calibration:
     """Users map new CVEs, so only the newest years count."""
-    validation = validation.filter(gold_weaknesses(validation, model.ids).sum(axis=1) > 0)
-    validation = validation.filter(pl.col("year") > pl.col("year").max() - _CALIBRATION_YEARS)
-    if validation.is_empty():
-        return model
-    gold = gold_weaknesses(validation, model.ids).toarray() > 0
-    scores = score_texts(model, validation["description"].to_list())
+    rows = rows.with_columns(gold=labels.list.filter(pl.element().is_in(list(engine.ids))))
+    rows = rows.filter(pl.col("gold").list.len() > 0)
+    rows = rows.filter(pl.col("year") > pl.col("year").max() - _CALIBRATION_YEARS)
+    if rows.is_empty():
+        return Calibration()
+    gold = label_matrix(rows["gold"], engine.ids).toarray() > 0
+    scores = score_texts(engine, rows["description"].to_list())
     top = best_columns(scores, 3)
     platt = fit_platt(pick(scores, top), pick(gold, top))
-    first = best_columns(scores * [admits(Scope.ALLOWED, knowledge, cwe) for cwe in model.ids], 1)
+    first = best_columns(scores * [admits(Scope.ALLOWED, knowledge, cwe) for cwe in engine.ids], 1)
     threshold = threshold_for(platt(pick(scores, first))[:, 0], pick(gold, first)[:, 0], SURE_PRECISION)
-    calibration = msgspec.structs.replace(platt, threshold=threshold)
-    return replace(model, settings=msgspec.structs.replace(model.settings, calibration=calibration))
+    return msgspec.structs.replace(platt, threshold=threshold)

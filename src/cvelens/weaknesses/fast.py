@@ -18,6 +18,7 @@ from cvelens.domain.arrays import Floats, Ints, Tensors, pick, softmax, unit_row
 from cvelens.domain.batch import Batch
 from cvelens.domain.calibration import Calibration
 from cvelens.domain.cvss import METRICS
+from cvelens.domain.options import Labeller
 from cvelens.domain.report import Evidence
 from cvelens.knowledge import Kind, Knowledge
 from cvelens.text import effects
@@ -33,6 +34,7 @@ _METRIC_BOUNDS = list(accumulate(map(len, METRICS.values())))[:-1]
 class WeaknessSettings(msgspec.Struct, frozen=True):
     ids: list[str]
     calibration: Calibration
+    nvd_calibration: Calibration
     name_weight: float
     new_entry_bias: float
     new_entry_lexical_weight: float
@@ -46,6 +48,9 @@ class Layers(msgspec.Struct, frozen=True):
     entries: Floats
     """One row for each id, and a last one for text that describes no vulnerability."""
     entry_bias: Floats
+    nvd_entries: Floats
+    """The same for NVD's analysts, who choose from fewer entries than CNAs do."""
+    nvd_entry_bias: Floats
     conditions: Floats
     condition_bias: Floats
     inherited: Floats
@@ -148,6 +153,16 @@ class FastWeaknesses:
     def _entries_by_hidden(self) -> Floats:
         return self.layers.entries @ self.layers.residual
 
+    def following(self, labeller: Labeller) -> "FastWeaknesses":
+        if labeller is Labeller.ANY:
+            return self
+        layers, settings = self.layers, self.settings
+        return replace(
+            self,
+            settings=msgspec.structs.replace(settings, calibration=settings.nvd_calibration),
+            layers=msgspec.structs.replace(layers, entries=layers.nvd_entries, entry_bias=layers.nvd_entry_bias),
+        )
+
     def extended(self, knowledge: Knowledge) -> "FastWeaknesses":
         """With the entries that a newer catalogue adds, placed by their text and ancestors alone."""
         known = set(self.ids)
@@ -161,6 +176,7 @@ class FastWeaknesses:
         everything = [*(cwe for cwe in self.ids if cwe in knowledge.prose), *new]
         examples = {cwe: [example.text for example in knowledge.prose[cwe].examples] for cwe in everything}
         whole = Lexicon.build(self.vocabulary, knowledge, everything, examples)
+        biases = np.full(len(new), settings.new_entry_bias)
         weight = diags_array(np.full(len(new), settings.new_entry_lexical_weight, np.float32))
         return replace(
             self,
@@ -168,7 +184,9 @@ class FastWeaknesses:
             layers=msgspec.structs.replace(
                 layers,
                 entries=np.insert(layers.entries, -1, vectors, axis=0),
-                entry_bias=np.insert(layers.entry_bias, -1, [settings.new_entry_bias] * len(new)),
+                entry_bias=np.insert(layers.entry_bias, -1, biases),
+                nvd_entries=np.insert(layers.nvd_entries, -1, vectors, axis=0),
+                nvd_entry_bias=np.insert(layers.nvd_entry_bias, -1, biases),
                 base_rates=np.pad(layers.base_rates, (0, len(new))),
                 inherited=np.pad(layers.inherited, [(0, len(new)), (0, 0)]),
             ),
