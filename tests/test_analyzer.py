@@ -149,6 +149,13 @@ def test_curated_techniques_come_first_and_can_be_turned_off(analyzer, models):
     assert {t.source for t in analyzer.map("CVE-2021-44228")[0].techniques} == {"curated"}
 
 
+def test_nvd_labels_more_broadly_than_cnas(analyzer, models):
+    text = "A stack-based buffer overflow in the web server of the router allows remote code execution."
+    nvd = Analyzer(labeller="nvd", models=models)
+    assert [a.map(text)[0].weaknesses[0].id for a in (analyzer, nvd)] == ["CWE-121", "CWE-787"]
+    assert nvd.map("Bake the bread for forty minutes, then let it cool.")[0].status == "unsure"
+
+
 def test_only_one_question(models):
     (cwe,), (attack,) = (Analyzer(only=only, models=models).map(COMMAND) for only in ("cwe", "attack"))
     assert (len(cwe.weaknesses), cwe.techniques, cwe.technique_verdict) == (3, (), None)

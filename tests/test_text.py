@@ -47,5 +47,5 @@ def test_match_is_the_sparse_product(models):
     bags = models.weaknesses.vocabulary.read(
         ["", "heap buffer overflow", "zzqqx", "open redirect in login", ""]
     )
-    table = models.weaknesses.lexicon.profiles
+    table = models.weaknesses.profiles
     assert np.allclose(match(bags.matrix, table), (bags.matrix @ table).toarray(), atol=1e-5)

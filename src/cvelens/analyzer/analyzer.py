@@ -9,7 +9,7 @@ from cvelens.analyzer.batches import Done, in_batches
 from cvelens.analyzer.pipeline import Pipeline
 from cvelens.assets import SHIPPED
 from cvelens.domain.errors import CvelensError
-from cvelens.domain.options import Question, Scope
+from cvelens.domain.options import Labeller, Question, Scope
 from cvelens.domain.report import Report
 from cvelens.domain.vulnerability import Vulnerability
 from cvelens.models import Models
@@ -30,8 +30,9 @@ class Analyzer:
     """Maps vulnerabilities to CWE and ATT&CK. Make one and keep it: it is safe to share between threads.
 
     `top` is the length of both lists (by default 3 weaknesses and 5 techniques), `scope` limits the CWE
-    entries that may be predicted, and `only` skips one question. `curated` puts CTID's mapping first where
-    there is one. `models` is a folder written by `cvelens train`, or loaded Models to share.
+    entries that may be predicted, `labeller` says whose choice of CWE to predict, and `only` skips one
+    question. `curated` puts CTID's mapping first where there is one. `models` is a folder written by
+    `cvelens train`, or loaded Models to share.
 
     `store` fills in what inputs lack. By default it is the user's, or the one that loaded Models were given;
     False does without. Nothing is sent out unless `online` allows CVE ids to be looked up: all, or those
@@ -43,6 +44,7 @@ class Analyzer:
         *,
         top: int | None = None,
         scope: Scope | str = Scope.ALLOWED,
+        labeller: Labeller | str = Labeller.ANY,
         only: Question | str | None = None,
         explain: bool = True,
         curated: bool = True,
@@ -63,7 +65,12 @@ class Analyzer:
         only = Question(only) if only else None
         self.models, self._top = models, top or _TOP_TECHNIQUES
         self._pipeline = Pipeline(
-            WeaknessAnswers(models.weaknesses, models.knowledge, Scope(scope), top or _TOP_WEAKNESSES),
+            WeaknessAnswers(
+                models.weaknesses.following(Labeller(labeller)),
+                models.knowledge,
+                Scope(scope),
+                top or _TOP_WEAKNESSES,
+            ),
             None
             if only is Question.CWE
             else TechniqueAnswers(

@@ -9,7 +9,7 @@ from typer import Option
 from cvelens.cli import map_input, map_output
 from cvelens.cli.console import note
 from cvelens.domain.errors import CvelensError
-from cvelens.domain.options import Question, Scope
+from cvelens.domain.options import Labeller, Question, Scope
 from cvelens.readers import Inventory
 from cvelens.store import Store
 
@@ -38,6 +38,7 @@ def map_inputs(
     ] = None,
     only: Annotated[Question | None, Option(help="Answer one question only.")] = None,
     scope: Annotated[Scope, Option(help="Which CWE entries may be predicted.")] = Scope.ALLOWED,
+    labeller: Annotated[Labeller, Option(help="Whose choice of CWE to predict.")] = Labeller.ANY,
     curated: Annotated[bool, Option(help="Put CTID's mapping first where there is one.")] = True,
     cwe_engine: Annotated[Engine, Option(help="The weakness engine.")] = Engine.FAST,
     attack_engine: Annotated[Engine, Option(help="The technique engine.")] = Engine.FAST,
@@ -70,6 +71,7 @@ def map_inputs(
         analyzer = Analyzer(
             top=top,
             scope=scope,
+            labeller=labeller,
             only=only,
             explain=out.wants_evidence,
             curated=curated,

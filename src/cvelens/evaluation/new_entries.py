@@ -60,7 +60,7 @@ def _new_techniques(setup: Setup, benchmark: str) -> None:
         ~has_one, ~pl.col("wording").is_in(scored["wording"].implode())
     )
     fold = folds.Fold(0, learned, scored)
-    older = trainer_for(setup, fold, _without(setup.knowledge, withheld)).engine()
+    older = trainer_for(setup, fold, _without(setup.knowledge, withheld)).engine_for_users()
     engine = packing.unpack(*packing.pack(older), setup.models.weaknesses, setup.knowledge)
     tally = Tally(setup, benchmark)
     measures = [(f"Hit@{k}", partial(metrics.hit_at, k=k)) for k in (10, 40)]

@@ -20,7 +20,7 @@ from cvelens.knowledge import Knowledge
 from cvelens.techniques.engine import TechniqueEngine, TechniqueRanking
 from cvelens.training.corpus import label_matrix
 from cvelens.training.technique_labels import CURATED_SETS, MODEL_SET, labelled_records
-from cvelens.training.techniques import DEFAULT_CONVENTION, TechniqueTrainer, as_vulnerabilities
+from cvelens.training.techniques import TechniqueTrainer, as_vulnerabilities
 
 TRACE_ATTACK_VERSION = "14.1"
 _TAIL_BELOW = 20
@@ -126,8 +126,9 @@ def paper(setup: Setup, benchmark: str) -> None:
     for fold in folds.paper_folds(records, setup.split):
         fold = fold if benchmark == "paper-analysts-only" else fold.with_model_labels(records)
         trainer = trainer_for(setup, fold, knowledge)
-        engines = {name: trainer.engine([name]) for name in trainer.conventions}
-        general = engines.get(MODEL_SET) or trainer.engine(trainer.conventions)
+        engines = {name: trainer.engine({name: 1}) for name in trainer.conventions}
+        default = trainer.engine_for_users()
+        general = engines.get(MODEL_SET) or trainer.engine(dict.fromkeys(trainer.conventions, 1))
         traced = records.filter(
             pl.col("dataset").is_in(folds.TRACE_SETS), folds.in_training_folds(fold.number)
         )
@@ -140,9 +141,7 @@ def paper(setup: Setup, benchmark: str) -> None:
             if name in ("cve2attack", "smet"):
                 trial.ranks(f"{name}, tail", _HIT, among=(counts > 0) & (counts < _TAIL_BELOW))
                 trial.ranks(f"{name}, unseen", _HIT, among=counts == 0)
-                Trial(setup, tally, fold, engines[DEFAULT_CONVENTION], rows).ranks(
-                    f"{name}, default", _NDCG, _MRR
-                )
+                Trial(setup, tally, fold, default, rows).ranks(f"{name}, default", _NDCG, _MRR)
     tally.report()
 
 
@@ -151,11 +150,10 @@ def shipped(setup: Setup, benchmark: str) -> None:
     firsts = []
     for fold in folds.shipped_folds(records, setup.split):
         trainer = trainer_for(setup, fold.with_model_labels(records), setup.knowledge)
-        default = trainer.engine()
+        default = trainer.engine_for_users()
         for (name,), rows in fold.scored.partition_by("dataset", as_dict=True).items():
             trial = partial(Trial, setup, tally, fold)
-            if name != DEFAULT_CONVENTION:
-                trial(trainer.engine([name]), rows).ranks(name, _NDCG)
+            trial(trainer.engine({name: 1}), rows).ranks(name, _NDCG)
             as_shipped, subset = trial(default, rows), f"{name}, default"
             as_shipped.ranks(subset, _NDCG)
             firsts.append((rows["id"].to_list(), *as_shipped.first_answers(), default.calibration.threshold))
@@ -179,6 +177,8 @@ def circl(setup: Setup, benchmark: str) -> None:
     records, tally = labelled_records(setup.corpus, setup.knowledge), Tally(setup, benchmark)
     for fold in folds.circl_folds(records, setup.split):
         trainer = trainer_for(setup, fold.with_model_labels(records), setup.knowledge)
-        Trial(setup, tally, fold, trainer.engine(CURATED_SETS), fold.scored).ranks("", _RECALL)
-        Trial(setup, tally, fold, trainer.engine(), fold.scored).ranks("default", _RECALL)
+        Trial(setup, tally, fold, trainer.engine(dict.fromkeys(CURATED_SETS, 1)), fold.scored).ranks(
+            "", _RECALL
+        )
+        Trial(setup, tally, fold, trainer.engine_for_users(), fold.scored).ranks("default", _RECALL)
     tally.report()

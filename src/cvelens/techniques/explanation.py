@@ -39,7 +39,7 @@ class Explainer:
         cited = self._phrases(batch, seen, chosen)
         self._add_conditions(cited, seen, chosen)
         self._add_weaknesses(cited, batch, seen, chosen)
-        self._add_precedents(cited, retrieved, chosen)
+        self._add_precedents(cited, batch, retrieved, chosen)
         return cited
 
     def _phrases(self, batch: Batch, seen: Observation, chosen: Ints) -> Cited:
@@ -87,10 +87,14 @@ class Explainer:
                     cited[row * chosen.shape[1] + rank] += (Evidence(EvidenceKind.PATH, " → ".join(steps)),)
                     break
 
-    def _add_precedents(self, cited: Cited, retrieved: Retrieved, chosen: Ints) -> None:
+    def _add_precedents(self, cited: Cited, batch: Batch, retrieved: Retrieved, chosen: Ints) -> None:
         neighbours = retrieved.neighbours[:, None, :]
         agree = self.retriever.precedents.labels[neighbours, chosen[:, :, None]] > 0
-        agree &= retrieved.neighbour_weights[:, None, :] >= _LEAST_NEIGHBOUR_WEIGHT
+        itself = np.array([self._precedent_rows.get(record.id, -1) for record in batch.records], np.intp)
+        others = (retrieved.neighbour_weights >= _LEAST_NEIGHBOUR_WEIGHT) & (
+            retrieved.neighbours != itself[:, None]
+        )
+        agree &= others[:, None, :]
         rows, ranks, places = np.nonzero(agree & (agree.cumsum(axis=2) <= _CITED_NEIGHBOURS))
         slots = rows * chosen.shape[1] + ranks
         for slot, precedent in zip(slots.tolist(), retrieved.neighbours[rows, places].tolist(), strict=True):
@@ -128,3 +132,7 @@ class Explainer:
     @cached_property
     def _precedents(self) -> list[Evidence]:
         return [Evidence(EvidenceKind.SIMILAR, cve) for cve in self.retriever.precedents.ids]
+
+    @cached_property
+    def _precedent_rows(self) -> dict[str, int]:
+        return {cve: row for row, cve in enumerate(self.retriever.precedents.ids)}

@@ -6,6 +6,7 @@ from functools import cached_property
 from cvelens.domain.arrays import Floats, Ints, Mask
 from cvelens.domain.batch import Batch
 from cvelens.domain.calibration import Calibration
+from cvelens.domain.cvss import CONDITIONS
 from cvelens.domain.report import Evidence
 from cvelens.knowledge import Knowledge
 from cvelens.techniques.detail import Detailer
@@ -15,6 +16,10 @@ from cvelens.techniques.observation import Observation, observe
 from cvelens.techniques.reranker import Reranker
 from cvelens.techniques.retrieval import Retrieved, Retriever
 from cvelens.weaknesses.fast import FastWeaknesses
+
+_REMOTE_TECHNIQUES = ("T1133", "T1190", "T1210")
+_LOCAL = [CONDITIONS.index("AV:L"), CONDITIONS.index("AV:P")]
+_LOCAL_DISCOUNT = 0.95
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +37,16 @@ class FastTechniques:
         seen = observe(self.encoder, batch, predicted, self.typical_conditions)
         retrieved = self.retriever(batch.records, seen)
         scores, pooled = self.reranker(retrieved.signals, seen)
-        return FastRanking(self, batch, seen, retrieved, scores * seen.plausibility[:, None], pooled)
+        scores *= seen.plausibility[:, None]
+        # Too few labelled CVEs are local for the model to learn that these need a network.
+        scores[:, self._remote] *= (
+            1 - _LOCAL_DISCOUNT * seen.conditions[:, _LOCAL].sum(axis=1, keepdims=True) ** 2
+        )
+        return FastRanking(self, batch, seen, retrieved, scores, pooled)
+
+    @cached_property
+    def _remote(self) -> list[int]:
+        return [column for column, technique in enumerate(self.ids) if technique in _REMOTE_TECHNIQUES]
 
     @cached_property
     def explainer(self) -> Explainer:

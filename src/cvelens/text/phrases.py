@@ -37,6 +37,7 @@ def cite(bags: Bags, effects: Floats, least: Floats) -> list[tuple[Evidence, ...
     keys = np.zeros(words.shape[1], np.uint64)
     keys[place] = tokens.terms[:, 0]
     meaningful = ~np.isin(keys, _function_words())
+    meaningful[place] &= tokens.end - tokens.start > 1
 
     # Positive floats order as their bits do, so one maximum finds the best window and its place.
     ranked = sums.view(np.int32).astype(np.int64)

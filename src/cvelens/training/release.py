@@ -42,7 +42,9 @@ def train_release(
     except OSError as error:
         raise CvelensError(f"cannot write {folder}: {error.strerror}") from error
     encoder = train_weaknesses(corpus, knowledge, recipe.weaknesses, seed=seed, advance=advance)
-    engine = TechniqueTrainer(records, encoder, knowledge, recipe.techniques, seed).engine([convention])
+    engine = TechniqueTrainer(records, encoder, knowledge, recipe.techniques, seed).engine_for_users(
+        convention
+    )
     settings = {**msgspec.to_builtins(recipe), "convention": convention}
     Models(folder).save(
         engine, _curated(records), Provenance(seed, knowledge.versions, corpus.checksums, settings)

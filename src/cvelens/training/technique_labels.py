@@ -4,7 +4,7 @@ import polars as pl
 
 from cvelens.domain.report import Role
 from cvelens.knowledge import Knowledge, Relation
-from cvelens.training.corpus import LABELLERS, MODEL_WRITTEN, Corpus
+from cvelens.training.corpus import LABELLERS, MODEL_WRITTEN, WORDING, Corpus
 
 ANALYST_SETS = ("kev", "kev-july", "atcm", "atcm-early", "cve2attack", "smet")
 MODEL_SET = "model"
@@ -42,7 +42,7 @@ def labelled_records(corpus: Corpus, knowledge: Knowledge) -> pl.DataFrame:
         rows.join(records, on="id", how="left", maintain_order="left")
         .with_columns(pl.col("cwe", "capec").fill_null([]), description=pl.coalesce("description", "text"))
         .drop_nulls("description")
-        .with_columns(wording=pl.col("description").str.to_lowercase().str.replace_all("[^a-z]", ""))
+        .with_columns(wording=WORDING)
         .drop("text")
     )
 

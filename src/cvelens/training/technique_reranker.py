@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from torch import Tensor, nn
 from torch.nn import functional
 
-from cvelens.domain.arrays import Floats, Ints, pick, sigmoid
+from cvelens.domain.arrays import Floats, Ints, Mask, pick, sigmoid
 from cvelens.techniques.reranker import POOL, Reranker, candidate_features, pooling_logits
 from cvelens.techniques.retrieval import Signals
 
@@ -32,6 +32,7 @@ class Cases:
     labels: Floats
     conventions: Ints
     weights: Floats
+    by_analysts: Mask
 
 
 class RerankerNetwork(nn.Module):
@@ -86,9 +87,11 @@ def fit_reranker(cases: Cases, conventions: int, recipe: RerankerRecipe, seed: i
 
 
 def _fit_pooling(cases: Cases, random: np.random.Generator) -> Floats:
-    """Nearly every cell is an easy negative, so a weighted sample of those will do."""
+    """On analysts' rows, which are the harder to foresee. A sample of the easy negatives will do."""
     certain = (cases.labels > 0) | (cases.signals.votes > 0.02)
-    cells = np.nonzero(certain | (random.random(cases.labels.shape) < _KEPT_NEGATIVES))
+    cells = np.nonzero(
+        (certain | (random.random(certain.shape) < _KEPT_NEGATIVES)) & cases.by_analysts[:, None]
+    )
     weights = cases.weights[cells[0]] * np.where(certain[cells], 1, 1 / _KEPT_NEGATIVES)
     features = np.column_stack([signal[cells] for signal in cases.signals]).astype(np.float64)
     fitted = LogisticRegression(solver="newton-cholesky").fit(features, cases.labels[cells], weights)

@@ -1,7 +1,7 @@
 """Training the default technique model, from labelled CVEs to a calibrated engine for any convention."""
 
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
 
 import msgspec
@@ -32,6 +32,7 @@ DEFAULT_CONVENTION = "kev"
 SURE_PRECISION = 0.7
 _INNER_FOLDS = 5
 _BARE_WEIGHT = 0.15
+_ORDINARY_SHARE = 0.2
 
 
 class TechniqueRecipe(msgspec.Struct, frozen=True):
@@ -84,10 +85,18 @@ class TechniqueTrainer:
         self._whole = self._solve(np.ones(len(records), bool))
         self._network = fit_reranker(self._cases(), len(names), recipe.reranker, seed)
 
-    def engine(self, conventions: Collection[str] = (DEFAULT_CONVENTION,)) -> FastTechniques:
-        """The engine that follows an even blend of the named datasets' conventions."""
-        blend = np.isin(self.conventions, list(conventions)).astype(np.float32)
-        blend /= max(blend.sum(), 1)
+    def engine_for_users(self, convention: str = DEFAULT_CONVENTION) -> FastTechniques:
+        """A dataset's convention, tempered by that of ordinary CVEs.
+
+        KEV's labels tell what intruders did after running code. Alone, they would suggest cryptomining for
+        an open redirect.
+        """
+        return self.engine({MODEL_SET: _ORDINARY_SHARE, convention: 1 - _ORDINARY_SHARE})
+
+    def engine(self, shares: Mapping[str, float]) -> FastTechniques:
+        """The engine that follows a blend of datasets' conventions."""
+        blend = np.array([shares.get(name, 0) for name in self.conventions], np.float32)
+        blend /= blend.sum() or 1
         own = np.eye(len(blend), dtype=np.float32)[self._convention_of]
         inputs = situation(self._views[0].seen)
         return FastTechniques(
@@ -183,6 +192,7 @@ class TechniqueTrainer:
             self._labels[rows],
             self._convention_of[rows],
             (weights * np.where(described, 1, _BARE_WEIGHT)).astype(np.float32),
+            self._by_analysts[rows],
         )
 
     def _calibration(self, blend: Floats) -> Calibration:

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array, diags_array
 
-from cvelens.domain.arrays import Floats, Mask
+from cvelens.domain.arrays import Floats, Ints, Mask
 from cvelens.domain.cvss import CONDITIONS, parse_cvss
 from cvelens.knowledge import Knowledge
 from cvelens.training.corpus import LABELLERS, MODEL_WRITTEN, label_matrix
@@ -21,18 +21,23 @@ _LEAST_WEIGHT = 0.08
 _NVD_HALF_LIFE_YEARS = 6.0
 # CVEs of entries with fewer labels than this weigh a little more.
 _COMMON_COUNT, _RARITY_POWER = 500, 0.25
-_UNLABELLED_SHARE = 0.12
+# Old CVEs without a label are many, and little like those that users map.
+_OLDEST_UNLABELLED_YEARS = 7
+_UNLABELLED_STRIDE = 6
 _OTHER_TEXT_COPIES = 4
 
 
 @dataclass(frozen=True)
 class Examples:
     texts: list[str]
+    cves: int
+    """How many of the texts, from the first on, are CVEs' descriptions."""
     targets: csr_array
     """Rows by ids and NO_VULNERABILITY. A row without a target is only known to be a vulnerability."""
     weights: Floats
     nvd_targets: csr_array
-    """NVD's labels alone, weighted. Through these, old CVEs teach without passing on old habits."""
+    """NVD's labels alone. Through these, old CVEs teach without passing on old habits."""
+    nvd_weights: Floats
     conditions: csr_array
     written: Mask
     """Rows written to illustrate an entry, which cover entries far more evenly than CVEs do."""
@@ -41,6 +46,12 @@ class Examples:
     described: dict[str, list[str]]
     """For each entry, the examples that are not CVE descriptions."""
 
+    @property
+    def teachable(self) -> Ints:
+        """The rows with a target, and a sample of the others."""
+        sampled = np.arange(len(self.texts)) % _UNLABELLED_STRIDE == 0
+        return np.flatnonzero((self.targets.sum(axis=1) > 0) | sampled)
+
 
 def gather_examples(
     cves: pl.DataFrame, knowledge: Knowledge, ids: Sequence[str], unseen: Collection[str], seed: int
@@ -48,9 +59,9 @@ def gather_examples(
     """`unseen` are the CVEs whose labels must not be learned, from the catalogue's examples either."""
     random = np.random.default_rng(seed)
     labelled = pl.concat_list(LABELLERS).list.eval(pl.element().is_in(list(ids))).list.any()
-    keep = cves.select(labelled).to_series().to_numpy() | (random.random(len(cves)) < _UNLABELLED_SHARE)
-    cves = cves.filter(keep)
-    age = np.maximum(np.quantile(cves["year"].to_numpy(), 0.8) - cves["year"].to_numpy(), 0)
+    newest = cves.filter(labelled).select(pl.col("year").quantile(0.8)).item()
+    cves = cves.filter(labelled | (pl.col("year") >= newest - _OLDEST_UNLABELLED_YEARS))
+    age = np.maximum(newest - cves["year"].to_numpy(), 0)
     described = _described(knowledge, ids, unseen)
     written = [(text, cwe) for cwe in ids for text in (*_catalogue_texts(knowledge, cwe), *described[cwe])]
     written += [(text, NO_VULNERABILITY) for text in _other_texts(random)]
@@ -77,13 +88,17 @@ def gather_examples(
     boost = targets @ np.minimum((counts + 5) / _COMMON_COUNT, 1) ** -_RARITY_POWER
     boost[len(cves) :] = 1
     illustrates = (np.arange(len(rows)) >= len(cves)) & (targets[:, -1].toarray() == 0)
-    among_written, among_cves = (targets[part][:, :-1].sum(axis=0) + 1 for part in (illustrates, slice(len(cves))))
+    among_written, among_cves = (
+        targets[part][:, :-1].sum(axis=0) + 1 for part in (illustrates, slice(len(cves)))
+    )
     odds = np.log(among_written / among_written.sum() * among_cves.sum() / among_cves)
     return Examples(
         rows["description"].to_list(),
+        len(cves),
         targets,
         (rows["weight"].to_numpy() * np.maximum(boost, 1)).astype(np.float32),
-        csr_array(diags_array(rows["nvd_weight"].to_numpy()) @ votes[0], dtype=np.float32),
+        votes[0],
+        rows["nvd_weight"].to_numpy().astype(np.float32),
         label_matrix(pl.Series([_conditions(v) for v in rows["cvss"]], dtype=pl.List(str)), CONDITIONS),
         illustrates,
         np.append(odds, 0).astype(np.float32),

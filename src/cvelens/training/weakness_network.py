@@ -6,22 +6,26 @@ from dataclasses import dataclass
 import msgspec
 import numpy as np
 import torch
-from scipy.sparse import csr_array, diags_array
+from scipy.sparse import csr_array
 from torch import Tensor, nn
 from torch.nn import functional
 
 from cvelens.domain.arrays import Floats, Ints
 from cvelens.domain.calibration import Calibration
-from cvelens.domain.cvss import CONDITIONS, METRICS
+from cvelens.domain.cvss import CONDITIONS
 from cvelens.text.profiles import match
 from cvelens.text.vocabulary import Vocabulary
+from cvelens.training.losses import condition_loss, label_loss
 from cvelens.training.weakness_examples import Examples
 from cvelens.weaknesses.fast import FastWeaknesses, Layers, WeaknessSettings
-from cvelens.weaknesses.lexicon import Lexicon
 
 _WARM_UP_STEPS = 20
 _STEPS_BETWEEN_READINGS = 25
 _ADAGRAD_FLOOR = 3e-3
+# Parameters that must move far are scaled up, to suit the one learning rate.
+_LEXICAL_GAIN, _BIAS_GAIN = 10.0, 3.0
+# Labellers overlook specific entries, so those with few CVEs get a small head start.
+_RARE_COUNT, _RARE_LIFT = 50, 0.5
 
 
 class WeaknessRecipe(msgspec.Struct, frozen=True):
@@ -34,8 +38,11 @@ class WeaknessRecipe(msgspec.Struct, frozen=True):
     dropout: float = 0.2
     embedding_rate: float = 0.17
     rate: float = 2e-3
-    nvd_weight: float = 0.7
     cvss_weight: float = 0.15
+    teachers: int = 3
+    teacher_share: float = 0.4
+    student_epochs: int = 5
+    student_term_dropout: float = 0.3
 
 
 @dataclass(frozen=True)
@@ -45,10 +52,9 @@ class Features:
     ids: list[str]
     vocabulary: Vocabulary
     texts: csr_array
-    scale: Floats
     definitions: csr_array
     lineage: Floats
-    lexicon: Lexicon
+    profiles: csr_array
 
 
 class WeaknessNetwork(nn.Module):
@@ -66,7 +72,7 @@ class WeaknessNetwork(nn.Module):
         self.inherited = nn.Parameter(torch.zeros(entries, width))
         self.from_definition = nn.Parameter(torch.zeros(width, width))
         self.bias = nn.Parameter(torch.zeros(entries + 1))
-        self.lexical = nn.Parameter(torch.tensor([1.0, 0.0]))
+        self.lexical = nn.Parameter(torch.tensor(1.0))
         self.nvd_own = nn.Parameter(torch.zeros(entries + 1, width))
         self.nvd_turn = nn.Parameter(torch.zeros(width, width))
         self.nvd_bias = nn.Parameter(torch.zeros(entries + 1))
@@ -81,28 +87,23 @@ class WeaknessNetwork(nn.Module):
         derived = torch.sparse.mm(self.lineage, self.inherited) + self.meanings @ self.from_definition
         return self.own + functional.pad(derived, (0, 0, 0, 1))
 
-    def lexical_weights(self) -> Tensor:
-        """Of the profiles and of the names. The factors suit both to the optimiser's step."""
-        return self.lexical * torch.tensor([10.0, 5.0])
-
-    def forward(self, sums: Tensor, kept: csr_array, rows: Ints) -> tuple[Tensor, Tensor, Tensor]:
+    def forward(self, sums: Tensor, kept: csr_array) -> tuple[Tensor, Tensor, Tensor]:
         """Logits of the entries, of the entries as NVD would label, and of the CVSS conditions."""
         sums = functional.dropout(sums, self.recipe.dropout, self.training)
         hidden = functional.dropout(self.hidden(sums).relu(), self.recipe.dropout, self.training)
         vectors = sums + self.residual(hidden)
-        entries, lexicon = self.entries(), self.features.lexicon
-        profile_weight, name_weight = self.lexical_weights()
-        cosines = functional.pad(torch.from_numpy(match(kept, lexicon.profiles)), (0, 1))
-        named = lexicon.match(self.features.texts[rows], self.features.scale[rows])
-        text, entry, strength = map(torch.from_numpy, (named.texts, named.entries, named.strength))
-        logits = torch.addmm(self.bias, vectors, entries.T) + profile_weight * cosines
-        logits = logits.index_put((text, entry), name_weight * strength, accumulate=True)
+        entries, cosines = self.entries(), torch.from_numpy(match(kept, self.features.profiles))
+        logits = torch.addmm(self.bias, vectors, entries.T) + _LEXICAL_GAIN * self.lexical * cosines
         shift, shift_bias = self.nvd_shift(entries)
         return logits, logits + torch.addmm(shift_bias, vectors, shift.T), self.conditions(vectors)
 
+    def opinion(self, rows: Ints) -> tuple[Tensor, Tensor, Tensor]:
+        texts = self.features.texts[rows]
+        return self.forward(torch.from_numpy(texts @ self.embeddings.numpy()), texts)
+
     def nvd_shift(self, entries: Tensor) -> tuple[Tensor, Tensor]:
         """What NVD's habits add to the entries' vectors and biases."""
-        return entries @ self.nvd_turn + self.nvd_own, 3 * self.nvd_bias
+        return entries @ self.nvd_turn + self.nvd_own, _BIAS_GAIN * self.nvd_bias
 
     def update_embeddings(self, kept: csr_array, gradient: Tensor, rate: float) -> None:
         """Adagrad with one accumulator a term."""
@@ -115,25 +116,31 @@ class WeaknessNetwork(nn.Module):
 
     @torch.no_grad()
     def export(self, examples: Examples) -> FastWeaknesses:
-        profile_weight, name_weight = self.lexical_weights().tolist()
+        profile_weight = _LEXICAL_GAIN * self.lexical.item()
         mass = examples.weights @ examples.targets[:, :-1]
+        counts = np.minimum(examples.targets[: examples.cves].sum(axis=0), _RARE_COUNT)
+        lift = _RARE_LIFT * np.append(1 - counts[:-1] / _RARE_COUNT, 0)
         entries = self.entries()
         shift, shift_bias = self.nvd_shift(entries)
         layers = (
             *(self.hidden.weight, self.hidden.bias, self.residual.weight, self.residual.bias),
-            *(entries, self.bias, entries + shift, self.bias + shift_bias),
+            *(entries, self.bias + torch.from_numpy(lift), entries + shift, self.bias + shift_bias),
             *(self.conditions.weight, self.conditions.bias),
             *(self.inherited, self.from_definition, torch.from_numpy(mass / mass.sum())),
         )
         features = self.features
         return FastWeaknesses(
             WeaknessSettings(
-                features.ids, Calibration(), Calibration(), name_weight, self.bias.median().item(), profile_weight
+                features.ids,
+                Calibration(),
+                Calibration(),
+                self.bias.median().item(),
+                profile_weight,
             ),
             features.vocabulary,
             self.embeddings.numpy(),
             Layers(*(layer.detach().numpy() for layer in layers)),
-            Lexicon(features.lexicon.profiles * profile_weight, features.lexicon.names),
+            features.profiles * profile_weight,
         )
 
 
@@ -149,11 +156,11 @@ def fit_network(
     random = np.random.default_rng(seed)
     network = WeaknessNetwork(features, recipe)
     optimiser = torch.optim.Adam(network.parameters(), fused=True)
-    count = len(examples.texts)
+    labelled = examples.teachable
     batches = [
         rows
         for _ in range(recipe.epochs)
-        for rows in np.array_split(random.permutation(count), -(-count // recipe.batch))
+        for rows in np.array_split(random.permutation(labelled), -(-len(labelled) // recipe.batch))
     ]
     for step, rows in enumerate(batches):
         pace = min(1 - step / len(batches), (step + 1) / _WARM_UP_STEPS)
@@ -161,10 +168,12 @@ def fit_network(
             network.read_definitions()
         kept = _drop_terms(features.texts[rows], recipe.term_dropout, random)
         sums = torch.from_numpy(kept @ network.embeddings.numpy()).requires_grad_()
-        loss = _loss(network(sums, kept, rows), examples, rows, recipe)
+        logits, nvd_logits, conditions = network(sums, kept)
+        loss = label_loss(logits, nvd_logits, examples, rows)
+        loss += recipe.cvss_weight * condition_loss(conditions, examples, rows)
         optimiser.param_groups[0]["lr"] = recipe.rate * pace
         optimiser.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
+        torch.autograd.backward(loss)
         optimiser.step()
         assert sums.grad is not None
         network.update_embeddings(kept, sums.grad, recipe.embedding_rate * pace)
@@ -176,26 +185,3 @@ def _drop_terms(texts: csr_array, dropout: float, random: np.random.Generator) -
     texts.data *= (random.random(texts.nnz, np.float32) > dropout) / np.float32(1 - dropout)
     texts.eliminate_zeros()
     return texts
-
-
-def _loss(outputs: tuple[Tensor, ...], examples: Examples, rows: Ints, recipe: WeaknessRecipe) -> Tensor:
-    logits, nvd_logits, condition_logits = outputs
-    weights, targets = diags_array(examples.weights[rows]), examples.targets[rows]
-    # Without this, the style of written rows would itself come to mean "a rare entry".
-    prior = np.outer(examples.written[rows], examples.written_odds)
-    shares = (logits + torch.from_numpy(prior)).log_softmax(dim=1)
-    unlabelled = torch.from_numpy(np.flatnonzero(targets.sum(axis=1) == 0))
-    metrics = torch.split(condition_logits, [len(values) for values in METRICS.values()], dim=1)
-    conditions = torch.cat([metric.log_softmax(dim=1) for metric in metrics], dim=1)
-    return (
-        _cross_entropy(shares, weights @ targets)
-        - shares[unlabelled, :-1].logsumexp(dim=1).sum()
-        + recipe.nvd_weight * _cross_entropy(nvd_logits.log_softmax(dim=1), examples.nvd_targets[rows])
-        + recipe.cvss_weight * _cross_entropy(conditions, weights @ examples.conditions[rows])
-    )
-
-
-def _cross_entropy(log_shares: Tensor, targets: csr_array) -> Tensor:
-    cells = targets.tocoo()
-    rows, columns, weights = map(torch.from_numpy, (cells.row, cells.col, cells.data))
-    return -(log_shares[rows, columns] * weights).sum()

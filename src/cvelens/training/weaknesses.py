@@ -16,12 +16,13 @@ from cvelens.domain.vulnerability import Vulnerability
 from cvelens.knowledge import Kind, Knowledge
 from cvelens.training.calibrate import fit_platt, threshold_for
 from cvelens.training.corpus import LABELLERS, Corpus, label_matrix
+from cvelens.training.distil import distil
 from cvelens.training.terms import fit_vocabulary
 from cvelens.training.weakness_examples import Examples, gather_examples
 from cvelens.training.weakness_network import Features, WeaknessRecipe, fit_network
 from cvelens.weaknesses.engine import WeaknessEngine
 from cvelens.weaknesses.fast import FastWeaknesses
-from cvelens.weaknesses.lexicon import Lexicon, definitions, lineage, title
+from cvelens.weaknesses.lexicon import definitions, lineage, title, weakness_profiles
 from cvelens.weaknesses.scope import admits
 
 SURE_PRECISION = 0.9
@@ -47,7 +48,19 @@ def train_weaknesses(
     unseen = set(corpus.cves["id"]) - set(train["id"])
     examples = gather_examples(train, knowledge, ids, unseen, seed)
     features = _features(examples, knowledge, ids, recipe.terms)
-    exact = fit_network(features, examples, recipe, seed, advance).export(examples)
+    stages = recipe.teachers + 1
+
+    def advance_stage(share: float) -> None:
+        advance(share / stages)
+
+    teachers = [
+        fit_network(features, examples, recipe, seed + 1 + n, advance_stage) for n in range(recipe.teachers)
+    ]
+    taught = distil(examples, [teacher.opinion for teacher in teachers], recipe.teacher_share)
+    student = msgspec.structs.replace(
+        recipe, epochs=recipe.student_epochs, term_dropout=recipe.student_term_dropout
+    )
+    exact = fit_network(features, taught, student, seed, advance_stage).export(examples)
     # From here on it is the model as users load it, rounding included.
     model = FastWeaknesses.unpack(exact.pack(), exact.settings)
     validation = corpus.live(among, pl.col("split") == "val")
@@ -75,19 +88,19 @@ def _features(examples: Examples, knowledge: Knowledge, ids: list[str], terms: i
         [np.maximum(examples.weights, _LEAST_TERM_WEIGHT), np.full(len(ids), _TITLE_WEIGHT)]
     )
     vocabulary = fit_vocabulary(examples.texts + titles, weights, terms)
-    read = [(bags.matrix, bags.scale) for bags in map(vocabulary.read, _parts(examples.texts))]
     return Features(
         ids,
         vocabulary,
-        csr_array(vstack([matrix for matrix, _ in read])),
-        np.concatenate([scale for _, scale in read]),
+        csr_array(vstack([vocabulary.read(part).matrix for part in _parts(examples.texts)])),
         definitions(vocabulary, knowledge, ids),
         lineage(knowledge, ids, ids),
-        Lexicon.build(vocabulary, knowledge, ids, examples.described),
+        weakness_profiles(vocabulary, knowledge, ids, examples.described),
     )
 
 
-def _calibration(engine: WeaknessEngine, rows: pl.DataFrame, labels: pl.Expr, knowledge: Knowledge) -> Calibration:
+def _calibration(
+    engine: WeaknessEngine, rows: pl.DataFrame, labels: pl.Expr, knowledge: Knowledge
+) -> Calibration:
     """Users map new CVEs, so only the newest years count."""
     rows = rows.with_columns(gold=labels.list.filter(pl.element().is_in(list(engine.ids))))
     rows = rows.filter(pl.col("gold").list.len() > 0)

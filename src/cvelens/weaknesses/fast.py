@@ -11,7 +11,7 @@ from itertools import accumulate
 
 import msgspec
 import numpy as np
-from scipy.sparse import csr_array, diags_array, hstack
+from scipy.sparse import csr_array, hstack
 
 from cvelens.assets.folder import pack_bytes, pack_sparse, unpack_bytes, unpack_sparse
 from cvelens.domain.arrays import Floats, Ints, Tensors, pick, softmax, unit_rows
@@ -23,8 +23,9 @@ from cvelens.domain.report import Evidence
 from cvelens.knowledge import Kind, Knowledge
 from cvelens.text import effects
 from cvelens.text.phrases import cite
+from cvelens.text.profiles import match
 from cvelens.text.vocabulary import Bags, Vocabulary
-from cvelens.weaknesses.lexicon import Lexicon, definitions, lineage
+from cvelens.weaknesses.lexicon import definitions, lineage, weakness_profiles
 
 _LEAST_CITED_LOGIT = 0.3
 _LEAST_EXPLAINED = 0.005
@@ -35,7 +36,6 @@ class WeaknessSettings(msgspec.Struct, frozen=True):
     ids: list[str]
     calibration: Calibration
     nvd_calibration: Calibration
-    name_weight: float
     new_entry_bias: float
     new_entry_lexical_weight: float
 
@@ -77,7 +77,7 @@ class FastWeaknesses:
     vocabulary: Vocabulary
     embeddings: Floats
     layers: Layers
-    lexicon: Lexicon
+    profiles: csr_array
 
     @classmethod
     def unpack(cls, tensors: Tensors, settings: WeaknessSettings) -> "FastWeaknesses":
@@ -86,7 +86,7 @@ class FastWeaknesses:
             Vocabulary(tensors["term_keys"], tensors["term_weights"]),
             unpack_bytes("embeddings", tensors),
             Layers(*(tensors[name].astype(np.float32) for name in Layers.__struct_fields__)),
-            Lexicon(unpack_sparse("profiles", tensors), unpack_sparse("names", tensors)),
+            unpack_sparse("profiles", tensors),
         )
 
     def pack(self) -> Tensors:
@@ -95,8 +95,7 @@ class FastWeaknesses:
             "term_weights": self.vocabulary.weights.astype(np.float16),
             **pack_bytes("embeddings", self.embeddings, levels=15),
             **{name: layer.astype(np.float16) for name, layer in msgspec.structs.asdict(self.layers).items()},
-            **pack_sparse("profiles", self.lexicon.profiles),
-            **pack_sparse("names", self.lexicon.names),
+            **pack_sparse("profiles", self.profiles),
         }
 
     @property
@@ -123,9 +122,7 @@ class FastWeaknesses:
         vectors = sums + hidden @ layers.residual.T + layers.residual_bias
         logits = vectors @ layers.entries.T
         logits += layers.entry_bias
-        matches = self.lexicon.match(bags.matrix, bags.scale)
-        logits[:, :-1] += matches.cosines
-        logits[matches.texts, matches.entries] += self.settings.name_weight * matches.strength
+        logits += match(bags.matrix, self.profiles)
         shares = softmax(logits)
         # Without one known word there is only the prior, and no sign of a vulnerability.
         shares[np.diff(bags.matrix.indptr) == 0] = np.append(layers.base_rates, 1)
@@ -143,7 +140,7 @@ class FastWeaknesses:
         through = self._entries_by_hidden[chosen]
         through *= (encoding.hidden > 0)[:, None, :]
         gradients = entries + (through.reshape(-1, len(layers.hidden)) @ layers.hidden).reshape(entries.shape)
-        parts = effects.of_sparse_table(encoding.bags, self.lexicon.profiles, chosen)
+        parts = effects.of_sparse_table(encoding.bags, self.profiles, chosen)
         parts += effects.of_embeddings(encoding.bags, self.embeddings, gradients)
         # What speaks for an answer that the model has ruled out would only mislead.
         considered = pick(encoding.probabilities, chosen) >= _LEAST_EXPLAINED
@@ -160,7 +157,9 @@ class FastWeaknesses:
         return replace(
             self,
             settings=msgspec.structs.replace(settings, calibration=settings.nvd_calibration),
-            layers=msgspec.structs.replace(layers, entries=layers.nvd_entries, entry_bias=layers.nvd_entry_bias),
+            layers=msgspec.structs.replace(
+                layers, entries=layers.nvd_entries, entry_bias=layers.nvd_entry_bias
+            ),
         )
 
     def extended(self, knowledge: Knowledge) -> "FastWeaknesses":
@@ -175,9 +174,9 @@ class FastWeaknesses:
         # How telling a term is depends on every entry, so the new ones are profiled among the old.
         everything = [*(cwe for cwe in self.ids if cwe in knowledge.prose), *new]
         examples = {cwe: [example.text for example in knowledge.prose[cwe].examples] for cwe in everything}
-        whole = Lexicon.build(self.vocabulary, knowledge, everything, examples)
+        added = weakness_profiles(self.vocabulary, knowledge, everything, examples)[:, -len(new) - 1 :]
+        added *= settings.new_entry_lexical_weight
         biases = np.full(len(new), settings.new_entry_bias)
-        weight = diags_array(np.full(len(new), settings.new_entry_lexical_weight, np.float32))
         return replace(
             self,
             settings=msgspec.structs.replace(settings, ids=[*self.ids, *new]),
@@ -190,8 +189,5 @@ class FastWeaknesses:
                 base_rates=np.pad(layers.base_rates, (0, len(new))),
                 inherited=np.pad(layers.inherited, [(0, len(new)), (0, 0)]),
             ),
-            lexicon=Lexicon(
-                csr_array(hstack([self.lexicon.profiles, whole.profiles[:, -len(new) :] @ weight])),
-                csr_array(hstack([self.lexicon.names, whole.names[:, -len(new) :]])),
-            ),
+            profiles=csr_array(hstack([self.profiles[:, :-1], added])),
         )

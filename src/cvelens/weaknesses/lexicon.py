@@ -1,67 +1,31 @@
-"""Lexical evidence from the CWE catalogue, which needs no labelled CVE and so carries the rare entries."""
+"""What the CWE catalogue says of each entry, in the vocabulary's terms."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array, diags_array, hstack
+from scipy.sparse import csr_array
 
-from cvelens.domain.arrays import Floats, Ints
+from cvelens.domain.arrays import Floats
 from cvelens.knowledge import Knowledge
-from cvelens.text.profiles import centroids, match, profiles
+from cvelens.text.profiles import centroids, profiles
 from cvelens.text.vocabulary import Vocabulary
 
-_PROFILE_TERMS = 70
-_COMMONEST_TERM, _COMMONEST_NAME_TERM = 80, 12
-_NAME_FLOOR = 0.25
+_PROFILE_TERMS, _COMMONEST_TERM = 70, 80
 
 
-@dataclass(frozen=True)
-class Lexicon:
-    profiles: csr_array
-    """Terms by entries: a text's product with this is its cosine with each entry."""
-    names: csr_array
-    """Terms by entries: each term's share of the entry's name."""
+def weakness_profiles(
+    vocabulary: Vocabulary, knowledge: Knowledge, ids: Sequence[str], examples: Mapping[str, Sequence[str]]
+) -> csr_array:
+    """Terms by entries, and an empty column for text that describes no vulnerability.
 
-    @classmethod
-    def build(
-        cls,
-        vocabulary: Vocabulary,
-        knowledge: Knowledge,
-        ids: Sequence[str],
-        examples: Mapping[str, Sequence[str]],
-    ) -> "Lexicon":
-        names = vocabulary.read([title(knowledge, cwe) for cwe in ids]).matrix
-        usage = centroids(vocabulary, [examples.get(cwe, ()) for cwe in ids])
-        entries = csr_array(names + definitions(vocabulary, knowledge, ids) + usage)
-        # Words such as `improper` are in too many names to tell any apart, and would slow the product.
-        telling = np.bincount(names.indices, minlength=len(vocabulary)) <= _COMMONEST_NAME_TERM
-        shares = csr_array(names.power(3) @ diags_array(telling.astype(np.float32)))
-        whole = np.maximum(shares.sum(axis=1), 1e-9)
-        shares = csr_array(diags_array(1 / whole) @ shares @ diags_array(1 / vocabulary.weights))
-        return cls(profiles(entries, _PROFILE_TERMS, _COMMONEST_TERM), shares.T.tocsr().astype(np.float32))
-
-    def match(self, texts: csr_array, scale: Floats) -> "Matches":
-        count = self.names.shape[1]
-        both = match(texts, self._side_by_side)
-        rows, entries = np.divmod(np.flatnonzero(both[:, count:] > _NAME_FLOOR * scale[:, None]), count)
-        excess = both[rows, count + entries] / scale[rows] - _NAME_FLOOR
-        return Matches(both[:, :count], rows, entries, excess * (1 + excess))
-
-    @cached_property
-    def _side_by_side(self) -> csr_array:
-        return csr_array(hstack([self.profiles, self.names]))
-
-
-class Matches(NamedTuple):
-    cosines: Floats
-    """Texts by entries."""
-    texts: Ints
-    entries: Ints
-    strength: Floats
-    """For each of those pairs, in which the text holds much of the entry's name."""
+    Profiles need no labelled CVE, so they carry the rare entries.
+    """
+    names = vocabulary.read([title(knowledge, cwe) for cwe in ids]).matrix
+    usage = centroids(vocabulary, [examples.get(cwe, ()) for cwe in ids])
+    table = profiles(
+        csr_array(names + definitions(vocabulary, knowledge, ids) + usage), _PROFILE_TERMS, _COMMONEST_TERM
+    )
+    return csr_array((table.data, table.indices, table.indptr), (len(vocabulary), len(ids) + 1))
 
 
 def title(knowledge: Knowledge, cwe: str) -> str:

@@ -1,0 +1,37 @@
+"""The weakness model's losses."""
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array, diags_array
+from torch import Tensor
+
+from cvelens.domain.arrays import Ints
+from cvelens.domain.cvss import METRICS
+from cvelens.training.weakness_examples import Examples
+
+_NVD_WEIGHT = 0.7
+
+
+def label_loss(logits: Tensor, nvd_logits: Tensor, examples: Examples, rows: Ints) -> Tensor:
+    # Without this, the style of written rows would itself come to mean "a rare entry".
+    prior = torch.from_numpy(np.outer(examples.written[rows], examples.written_odds))
+    shares, targets = (logits + prior).log_softmax(dim=1), examples.targets[rows]
+    unlabelled = torch.from_numpy(np.flatnonzero(targets.sum(axis=1) == 0))
+    nvd_targets = diags_array(examples.nvd_weights[rows]) @ examples.nvd_targets[rows]
+    return (
+        _cross_entropy(shares, diags_array(examples.weights[rows]) @ targets)
+        - shares[unlabelled, :-1].logsumexp(dim=1).sum()
+        + _NVD_WEIGHT * _cross_entropy(nvd_logits.log_softmax(dim=1), nvd_targets)
+    )
+
+
+def condition_loss(logits: Tensor, examples: Examples, rows: Ints) -> Tensor:
+    metrics = torch.split(logits, [len(values) for values in METRICS.values()], dim=1)
+    shares = torch.cat([metric.log_softmax(dim=1) for metric in metrics], dim=1)
+    return _cross_entropy(shares, diags_array(examples.weights[rows]) @ examples.conditions[rows])
+
+
+def _cross_entropy(log_shares: Tensor, targets: csr_array) -> Tensor:
+    cells = targets.tocoo()
+    rows, columns, weights = map(torch.from_numpy, (cells.row, cells.col, cells.data))
+    return -(log_shares[rows, columns] * weights).sum()
