@@ -6,11 +6,8 @@ from typing import NamedTuple
 from cvelens.domain.errors import InputError
 from cvelens.domain.vulnerability import Vulnerability
 from cvelens.readers import archives, delimited, json_input, plain, tables, workbook, xml_input
-from cvelens.readers.files import sources_in
 from cvelens.readers.source import Source
 
-# The store imports it under this name.
-_files = sources_in
 
 
 class Reader(NamedTuple):

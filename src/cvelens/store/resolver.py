@@ -97,7 +97,7 @@ def _filled(row: Vulnerability, known: Known) -> Vulnerability:
         return replace(row, notes=(*row.notes, _REJECTED))
     return replace(
         row,
-        description=row.description or record.description,
+        description=(row.borrowed and record.description) or row.description or record.description,
         cwe=row.cwe or record.cwe,
         cvss=row.cvss or record.cvss,
         capec=row.capec or record.capec,
