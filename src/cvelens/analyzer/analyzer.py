@@ -8,6 +8,7 @@ from cvelens import __version__
 from cvelens.analyzer.batches import Done, in_batches
 from cvelens.analyzer.pipeline import Pipeline
 from cvelens.assets import SHIPPED
+from cvelens.domain.decision import Decision
 from cvelens.domain.errors import CvelensError
 from cvelens.domain.options import Labeller, Question, Scope
 from cvelens.domain.report import Report
@@ -16,6 +17,7 @@ from cvelens.models import Models
 from cvelens.readers import Inventory
 from cvelens.readers.values import Input, read_values
 from cvelens.store import Store
+from cvelens.store.decisions import Decisions
 from cvelens.store.resolver import Resolver
 from cvelens.techniques.answers import TechniqueAnswers
 from cvelens.weaknesses.answers import WeaknessAnswers
@@ -36,7 +38,8 @@ class Analyzer:
 
     `store` fills in what inputs lack. By default it is the user's, or the one that loaded Models were given;
     False does without. Nothing is sent out unless `online` allows CVE ids to be looked up: all, or those
-    named. `advise` is told how to get what is still missing.
+    named. `advise` is told how to get what is still missing. `decisions` applies those that analysts
+    have recorded in the store.
     """
 
     def __init__(
@@ -48,6 +51,7 @@ class Analyzer:
         only: Question | str | None = None,
         explain: bool = True,
         curated: bool = True,
+        decisions: bool = True,
         models: Models | Path | str | None = None,
         store: Store | bool = True,
         online: bool | Collection[str] = False,
@@ -80,6 +84,7 @@ class Analyzer:
             explain=explain,
             knowledge=models.knowledge,
             versions={"cvelens": __version__, **models.versions},
+            rulings=Decisions(self.store).rulings if self.store and decisions else lambda records: {},
         )
 
     def map(
@@ -110,6 +115,14 @@ class Analyzer:
 
         rows = read_table(table, "table")
         return pl.concat(self._in_batches(lambda part: as_table(self._pipeline.analyse(part)), rows))
+
+    def decide(self, decision: Decision) -> Decision:
+        """Record an analyst's decision in the store, for every later run. Returns it as it was kept."""
+        from cvelens.analyzer.review import checked
+
+        if self.store is None:
+            raise CvelensError("decisions are kept in the store, and this Analyzer has none")
+        return Decisions(self.store).record(checked(decision, self.models.knowledge))
 
     def _in_batches(
         self, work: Callable[[list[Vulnerability]], Done], rows: Iterable[Vulnerability]

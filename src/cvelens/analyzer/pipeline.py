@@ -1,14 +1,17 @@
 """One batch, from records to results."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import repeat
 
 import numpy as np
+from msgspec.structs import replace
 
 from cvelens.defences.references import References
 from cvelens.domain.arrays import Floats
 from cvelens.domain.batch import Batch
+from cvelens.domain.decision import Rulings
 from cvelens.domain.report import Report, Result, Status, Verdict
 from cvelens.domain.shortlist import Shortlist
 from cvelens.domain.vulnerability import Vulnerability
@@ -31,6 +34,7 @@ class Analysis:
 
     records: list[Vulnerability]
     batch: Batch
+    rulings: dict[int, Rulings]
     outcomes: list[tuple[Status, str | None]]
     weakness_scores: Floats
     weaknesses: Shortlist | None
@@ -54,11 +58,18 @@ class Pipeline:
     explain: bool
     knowledge: Knowledge
     versions: dict[str, str]
+    rulings: Callable[[list[Vulnerability]], dict[int, Rulings]]
+    """What analysts have decided, by the record's place in the batch."""
 
     def analyse(self, records: list[Vulnerability]) -> Analysis:
-        batch = Batch([_BLANK if record.rejected or record.error else record for record in records])
-        scores = self.weaknesses.engine.score(batch)
-        weaknesses = self.weaknesses.shortlist(batch, scores) if self.show_weaknesses else None
+        live = [_BLANK if record.rejected or record.error else record for record in records]
+        rulings = self.rulings(records)
+        for row, ruled in rulings.items():
+            live[row] = _as_decided(live[row], ruled)
+        batch = Batch(live)
+        predicted = self.weaknesses.engine.score(batch)
+        scores = self.weaknesses.without_rejected(predicted, rulings)
+        weaknesses = self.weaknesses.shortlist(batch, scores, rulings) if self.show_weaknesses else None
         ranking = techniques = None
         if self.techniques:
             ranking = self.techniques.engine.rank(batch, scores)
@@ -66,9 +77,9 @@ class Pipeline:
                 bool(r.description or r.cvss) or self.weaknesses.states_a_weakness(r.cwe)
                 for r in batch.records
             ]
-            techniques = self.techniques.shortlist(batch, ranking, np.array(informed, bool))
-        outcomes = _outcomes(records, scores, [chosen for chosen in (weaknesses, techniques) if chosen])
-        return Analysis(records, batch, outcomes, scores, weaknesses, ranking, techniques)
+            techniques = self.techniques.shortlist(batch, ranking, np.array(informed, bool), rulings)
+        outcomes = _outcomes(records, predicted, [chosen for chosen in (weaknesses, techniques) if chosen])
+        return Analysis(records, batch, rulings, outcomes, scores, weaknesses, ranking, techniques)
 
     def report(self, records: list[Vulnerability]) -> Report:
         results = self._results(records)
@@ -85,12 +96,12 @@ class Pipeline:
             records,
             done.outcomes,
             self.weaknesses.weaknesses(batch, done.weaknesses, explain) if done.weaknesses else repeat(()),
-            self.techniques.techniques(batch, done.ranking, done.techniques, explain)
+            self.techniques.techniques(batch, done.ranking, done.techniques, explain, done.rulings)
             if self.techniques and done.ranking and done.techniques
             else repeat(()),
             done.verdicts(done.weaknesses),
             done.verdicts(done.techniques),
-            self.weaknesses.second_opinions(batch, done.weakness_scores, done.weaknesses)
+            self.weaknesses.second_opinions(batch, done.weakness_scores, done.weaknesses, done.rulings)
             if done.weaknesses
             else repeat(SecondOpinion()),
             strict=False,
@@ -121,6 +132,12 @@ class Pipeline:
                 reason,
             ), weaknesses, techniques, weakness_verdict, technique_verdict, opinion in rows
         ]
+
+
+def _as_decided(record: Vulnerability, ruled: Rulings) -> Vulnerability:
+    """With the weaknesses that stand after review, since techniques follow from them."""
+    named = dict.fromkeys((*(answer for answer in ruled if answer.startswith("CWE-")), *record.cwe))
+    return replace(record, cwe=tuple(cwe for cwe in named if ruled.get(cwe, True)))
 
 
 def _outcomes(

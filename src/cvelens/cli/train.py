@@ -8,6 +8,7 @@ from typer import Argument, Option
 from cvelens.cli.console import needs_extra, note, progress
 from cvelens.domain.errors import CvelensError
 from cvelens.store import Store
+from cvelens.store.decisions import Decisions
 
 _LEAST_LABELLED = 50
 
@@ -21,10 +22,12 @@ def train(
     convention: Annotated[
         str, Option(help="The dataset whose way of labelling techniques to follow.")
     ] = "kev",
+    decisions: Annotated[bool, Option(help="Also learn from the decisions in the store.")] = False,
 ) -> None:
     """Train both default models, for use with `cvelens map --models`."""
     with needs_extra("training", "train"):
         from cvelens.training.corpus import Corpus
+        from cvelens.training.decided_corpus import with_decisions
         from cvelens.training.release import Recipe, train_release
         from cvelens.training.stored_corpus import stored_corpus
 
@@ -34,6 +37,8 @@ def train(
             f"{labelled} CVEs have analysts' technique labels, and training needs {_LEAST_LABELLED}; "
             "`cvelens update` gets CTID's mappings and their CVEs"
         )
+    if decisions:
+        corpus = with_decisions(corpus, Decisions(Store()).history(), convention)
     with progress("Training", 1) as advance:
         train_release(corpus, output, Recipe(), seed=seed, convention=convention, advance=advance)
     note(f"models written to {output}")

@@ -1,6 +1,6 @@
 """The first few answers for each record of a batch, still as columns."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -52,18 +52,21 @@ def shortlist(
     *,
     top: int,
     given: Mapping[tuple[int, int], Source],
+    rejected: Collection[tuple[int, int]] = (),
     predictable: Mask,
     admitted: Mask | None = None,
 ) -> Shortlist:
     """Rank `given` cells by their source, then predictions by score.
 
-    Only `predictable` records get predictions, and only in `admitted` columns.
+    Only `predictable` records get predictions, and only in `admitted` columns. `rejected` cells never show.
     """
     order = scores.copy() if admitted is None else scores - np.where(admitted, np.float32(0), np.float32(2))
     order[~predictable] = -1
     if given:
         cells = tuple(np.array(list(given)).T)
         order[cells] = scores[cells] + [2 * (_PREDICTED - SOURCES.index(s)) for s in given.values()]
+    for cell in rejected:
+        order[cell] = -1
     columns = best_columns(order, top)
     ranked = pick(order, columns)
     confidence = shown_confidence(calibration, pick(scores, columns))

@@ -80,16 +80,18 @@ def format_of(database: sqlite3.Connection) -> int:
     return int(database.execute("PRAGMA user_version").fetchone()[0])
 
 
-def migrate(database: sqlite3.Connection, path: Path) -> None:
+def migrate(database: sqlite3.Connection, path: Path, steps: tuple[tuple[str, ...], ...] = ()) -> None:
+    """`steps` are those of a file other than the main one."""
+    steps = steps or MIGRATIONS
     found = format_of(database)
-    if found > len(MIGRATIONS):
+    if found > len(steps):
         raise StoreError(f"{path}: store format {found} is newer than this cvelens reads; upgrade cvelens")
-    if found < len(MIGRATIONS):
+    if found < len(steps):
         with transaction(database):
-            for step in MIGRATIONS[format_of(database) :]:
+            for step in steps[format_of(database) :]:
                 for statement in step:
                     database.execute(statement)
-            database.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+            database.execute(f"PRAGMA user_version = {len(steps)}")
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""From an engine's ranking to a record's techniques, with CTID's curated mapping first."""
+"""From an engine's ranking to a record's techniques, with analysts' and CTID's mappings first."""
 
 from collections.abc import Mapping, Sequence
 from itertools import repeat
@@ -8,6 +8,7 @@ import numpy as np
 
 from cvelens.domain.arrays import Mask
 from cvelens.domain.batch import Batch
+from cvelens.domain.decision import Rulings
 from cvelens.domain.report import Answer, Role, Source, Technique
 from cvelens.domain.shortlist import Shortlist, shortlist
 from cvelens.knowledge import Knowledge, Relation
@@ -36,19 +37,34 @@ class TechniqueAnswers:
             for relation in (Relation.MITIGATES, Relation.DETECTS)
         )
 
-    def shortlist(self, batch: Batch, ranking: TechniqueRanking, predictable: Mask) -> Shortlist:
+    def shortlist(
+        self, batch: Batch, ranking: TechniqueRanking, predictable: Mask, rulings: Mapping[int, Rulings]
+    ) -> Shortlist:
+        ruled = {
+            (row, self._columns[technique]): accepted
+            for row, own in self._current(rulings).items()
+            for technique, accepted in own.items()
+            if technique in self._columns
+        }
         return shortlist(
             self.engine.ids,
             self._names,
             ranking.scores,
             self.engine.calibration,
             top=self._top,
-            given=dict.fromkeys(self._curated_cells(batch), Source.CURATED),
+            given=dict.fromkeys(self._curated_cells(batch), Source.CURATED)
+            | {cell: Source.ANALYST for cell, accepted in ruled.items() if accepted},
+            rejected=[cell for cell, accepted in ruled.items() if not accepted],
             predictable=predictable,
         )
 
     def techniques(
-        self, batch: Batch, ranking: TechniqueRanking, chosen: Shortlist, explain: bool
+        self,
+        batch: Batch,
+        ranking: TechniqueRanking,
+        chosen: Shortlist,
+        explain: bool,
+        rulings: Mapping[int, Rulings],
     ) -> list[tuple[Technique, ...]]:
         detail = ranking.detail(chosen.columns)
         roles, confidences = detail.roles.copy(), chosen.confidence.ravel()
@@ -59,6 +75,12 @@ class TechniqueAnswers:
             for place in row * chosen.columns.shape[1] + np.flatnonzero(chosen.columns[row] == column):
                 roles[place] = next((label.role for label in labels if label.role), roles[place])
                 narrower[place] = self._subtechniques([t for t, _ in labels], float(confidences[place]))
+        for row, ruled in self._current(rulings).items():
+            for place, column in enumerate(chosen.columns[row].tolist(), row * chosen.columns.shape[1]):
+                accepted = [t for t in ruled if ruled[t] and t.startswith(f"{chosen.ids[column]}.")]
+                narrower[place] = self._subtechniques(accepted, float(confidences[place])) or tuple(
+                    answer for answer in narrower[place] if answer.id not in ruled
+                )
         evidence = ranking.explain(chosen.columns) if explain else repeat(())
         ids, names, tactics = chosen.ids, self._names, self._tactics
         stop, spot = self._mitigations, self._detections
@@ -71,6 +93,14 @@ class TechniqueAnswers:
                 for (i, confidence, source), role, cited, subs in cells
             ]
         )
+
+    def _current(self, rulings: Mapping[int, Rulings]) -> dict[int, Rulings]:
+        """Decisions outlive ATT&CK releases, so revoked ids give way to their successors."""
+        current: dict[int, Rulings] = {}
+        for row, ruled in rulings.items():
+            own = {self._knowledge.current(technique): accepted for technique, accepted in ruled.items()}
+            current[row] = {t.partition(".")[0]: True for t, accepted in own.items() if accepted} | own
+        return current
 
     def _subtechniques(self, techniques: Sequence[str], confidence: float) -> tuple[Answer, ...]:
         current = dict.fromkeys(map(self._knowledge.current, techniques))

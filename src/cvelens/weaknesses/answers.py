@@ -1,5 +1,6 @@
 """From an engine's scores to a record's weaknesses, with a second opinion on those that it states."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import repeat
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from cvelens.domain.arrays import Floats, Mask
 from cvelens.domain.batch import Batch
+from cvelens.domain.decision import Rulings
 from cvelens.domain.options import Scope
 from cvelens.domain.report import Answer, Flag, FlagKind, Source, Weakness
 from cvelens.domain.shortlist import Shortlist, shortlist, shown_confidence
@@ -39,7 +41,14 @@ class WeaknessAnswers:
     def states_a_weakness(self, cwes: tuple[str, ...]) -> bool:
         return any(map(self._columns.__contains__, cwes))
 
-    def shortlist(self, batch: Batch, scores: Floats) -> Shortlist:
+    def without_rejected(self, scores: Floats, rulings: Mapping[int, Rulings]) -> Floats:
+        """So that what an analyst has ruled out is neither suggested nor used as evidence."""
+        if rejected := self._ruled(rulings, accepted=False):
+            scores = scores.copy()
+            scores[tuple(np.array(rejected).T)] = 0
+        return scores
+
+    def shortlist(self, batch: Batch, scores: Floats, rulings: Mapping[int, Rulings]) -> Shortlist:
         stated = {
             (row, self._columns[cwe]): Source.RECORD
             for row, record in enumerate(batch.records)
@@ -52,7 +61,8 @@ class WeaknessAnswers:
             scores,
             self.engine.calibration,
             top=self._top,
-            given=stated,
+            given=stated | dict.fromkeys(self._ruled(rulings, accepted=True), Source.ANALYST),
+            rejected=self._ruled(rulings, accepted=False),
             predictable=np.fromiter(map(bool, batch.texts), bool, len(batch)),
             admitted=self._admitted,
         )
@@ -67,7 +77,9 @@ class WeaknessAnswers:
             ]
         )
 
-    def second_opinions(self, batch: Batch, scores: Floats, chosen: Shortlist) -> list[SecondOpinion]:
+    def second_opinions(
+        self, batch: Batch, scores: Floats, chosen: Shortlist, rulings: Mapping[int, Rulings]
+    ) -> list[SecondOpinion]:
         opinions = [SecondOpinion()] * len(batch)
         rows = np.flatnonzero(~chosen.sure | np.array([bool(record.cwe) for record in batch.records], bool))
         scores = scores[rows]
@@ -78,9 +90,19 @@ class WeaknessAnswers:
             too_broad = not (chosen.sure[row] or in_scope) and first.confidence >= _LEAST_BROADER
             sure = allowed if allowed.confidence >= self.engine.calibration.threshold else None
             stated = batch.records[row].cwe
-            flags = (self._flag(cwe, stated, own_scores, sure) for cwe in stated)
+            flags = (
+                self._flag(cwe, stated, own_scores, sure) for cwe in stated if cwe not in rulings.get(row, ())
+            )
             opinions[row] = SecondOpinion(first if too_broad else None, tuple(filter(None, flags)))
         return opinions
+
+    def _ruled(self, rulings: Mapping[int, Rulings], *, accepted: bool) -> list[tuple[int, int]]:
+        return [
+            (row, self._columns[cwe])
+            for row, ruled in rulings.items()
+            for cwe, ruling in ruled.items()
+            if ruling is accepted and cwe in self._columns
+        ]
 
     def _best(self, scores: Floats, among: Mask) -> list[Answer]:
         columns = (scores * among).argmax(axis=1)

@@ -1,0 +1,89 @@
+"""Review: which results deserve an analyst, and checking decisions before they are kept."""
+
+import json
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime, timedelta
+
+import msgspec
+from msgspec.structs import replace
+
+from cvelens.defences.lookup import spelled
+from cvelens.domain.decision import Action, Decision
+from cvelens.domain.errors import CvelensError, InputError
+from cvelens.domain.ids import public_id
+from cvelens.domain.report import FlagKind, Result, Status, Verdict
+from cvelens.knowledge import Kind, Knowledge
+
+_ANSWERS = (Kind.WEAKNESS, Kind.TECHNIQUE, Kind.SUBTECHNIQUE)
+_EARLIEST, _CLOCK_SKEW = datetime(1999, 1, 1, tzinfo=UTC), timedelta(days=2)
+
+
+def doubt(result: Result) -> str | None:
+    """Why the result belongs in the queue, if it does."""
+    if any(flag.kind is FlagKind.CONTRADICTED for flag in result.flags):
+        return "contradicted"
+    if result.status is Status.UNSURE:
+        return "unsure"
+    return "unsure of the weakness" if result.weakness_verdict is Verdict.UNSURE else None
+
+
+def checked(decision: Decision, knowledge: Knowledge) -> Decision:
+    """A new decision with its ids in their proper spelling. What it accepts must be able to be an answer."""
+    decision = _normalised(decision)
+    accepted = decision.answer if decision.action == Action.ACCEPT else decision.replacement
+    if accepted:
+        entry = knowledge.get(accepted)
+        if (successor := knowledge.current(accepted)) != accepted:
+            raise CvelensError(f"{accepted} was revoked; {successor} replaces it")
+        if entry is None:
+            raise CvelensError(f"{accepted} is not in the catalogue")
+        if entry.kind not in _ANSWERS or not entry.active:
+            raise CvelensError(f"{accepted} cannot be an answer: it is a category, a view or deprecated")
+    return decision
+
+
+def read_decisions(content: bytes, origin: str) -> Iterator[Decision]:
+    """JSONL as `write_decisions` gives it. Answers need not be in today's catalogues."""
+    try:
+        # PowerShell saves redirected output as UTF-16.
+        text = content.decode(json.detect_encoding(content))
+    except UnicodeError as error:
+        raise InputError(origin, "not UTF-8 or UTF-16 text") from error
+    for number, line in enumerate(text.split("\n"), 1):
+        if not line.strip():
+            continue
+        try:
+            decision = _normalised(msgspec.json.decode(line, type=Decision))
+        except (msgspec.DecodeError, UnicodeError, RecursionError, CvelensError) as error:
+            raise InputError(origin, f"not a decision: {error}", number) from error
+        if decision.time and not _EARLIEST < decision.time < datetime.now(UTC) + _CLOCK_SKEW:
+            raise InputError(origin, f"a decision cannot be dated {decision.time.date()}", number)
+        yield decision
+
+
+def write_decisions(decisions: Iterable[Decision]) -> bytes:
+    return msgspec.json.Encoder().encode_lines(decisions)
+
+
+def _normalised(decision: Decision) -> Decision:
+    try:
+        # What is kept must be read back, and only decoding checks the limits.
+        decision = msgspec.json.decode(msgspec.json.encode(decision), type=Decision)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise CvelensError(f"not a decision: {error}") from error
+    decision.key()
+    if (decision.action == Action.REPLACE) != (decision.replacement is not None):
+        raise CvelensError("replace needs a replacement, and no other action takes one")
+    answer = _answer_id(decision.answer)
+    replacement = None if decision.replacement is None else _answer_id(decision.replacement)
+    if replacement and (replacement == answer or replacement[0] != answer[0]):
+        raise CvelensError(f"replace {answer} with another {'CWE' if answer[0] == 'C' else 'technique'}")
+    name = (decision.id or "").strip()
+    return replace(decision, id=public_id(name) or name or None, answer=answer, replacement=replacement)
+
+
+def _answer_id(text: str) -> str:
+    found = spelled(text)
+    if not found or not (found.startswith("CWE-") or found[1].isdigit()) or found[0] not in "CT":
+        raise CvelensError(f"{text[:80]!r} is not the id of a CWE or a technique, such as CWE-79 or T1190")
+    return found

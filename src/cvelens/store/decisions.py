@@ -1,0 +1,139 @@
+"""Analysts' decisions and the queue for review.
+
+They have a file of their own in the store's folder. The rest of the store can be fetched again, replaced
+or handed to another site, and a long update locks it; none of that may touch a team's own work.
+"""
+
+import hashlib
+import os
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from cvelens.domain.decision import Action, Decision, Rulings, rulings, subject_keys
+from cvelens.domain.vulnerability import Vulnerability
+from cvelens.store.database import connect, explained, format_of, migrate, transaction
+from cvelens.store.store import Store
+
+_MIGRATIONS = (
+    (
+        # Rows are only ever added. The digest lets the same export be imported twice.
+        """CREATE TABLE decisions (
+            digest BLOB NOT NULL UNIQUE, subject TEXT NOT NULL, time TEXT NOT NULL,
+            decision BLOB NOT NULL)""",
+        "CREATE INDEX decisions_by_subject ON decisions (subject)",
+        # A row without its record has been dealt with, and keeps the next scan from queueing it again.
+        "CREATE TABLE queue (subject TEXT PRIMARY KEY, risk REAL NOT NULL, record BLOB)",
+        "CREATE INDEX queue_by_risk ON queue (risk DESC) WHERE record NOTNULL",
+    ),
+)
+_ABOUT = """
+    SELECT subject, decision FROM decisions WHERE subject IN (SELECT value FROM json_each(?))
+    ORDER BY time, rowid"""
+_SETTLE = "UPDATE queue SET record = NULL WHERE subject = ? AND record NOTNULL"
+
+
+class Decisions:
+    """Like the Store, it is created by the first write, and threads and processes can share it."""
+
+    def __init__(self, store: Store) -> None:
+        self.path = store.home / "decisions.sqlite"
+
+    def record(self, decision: Decision) -> Decision:
+        """Stamp a new decision and keep it. It is on disk when this returns."""
+        with self._writing() as database:
+            now = datetime.now(UTC)
+            # The newest decision must win, even over one imported from a machine whose clock runs fast.
+            query = "SELECT max(time) FROM decisions WHERE subject = ?"
+            if latest := database.execute(query, [decision.key()]).fetchone()[0]:
+                now = max(now, datetime.fromisoformat(latest) + timedelta(microseconds=1))
+            decision = replace(decision, time=now)
+            _insert(database, decision, now)
+        return decision
+
+    def merge(self, decisions: Iterable[Decision]) -> int:
+        """Add decisions made elsewhere, all or none, and count those that were new."""
+        with self._writing() as database:
+            return sum(_insert(database, decision, datetime.now(UTC)) for decision in decisions)
+
+    def history(self, keys: Sequence[str] | None = None) -> list[Decision]:
+        """The decisions on these subjects, or all, oldest first."""
+        if keys is None:
+            rows = self._rows("SELECT subject, decision FROM decisions ORDER BY time, rowid")
+        else:
+            rows = self._rows(_ABOUT, msgspec.json.encode(keys).decode())
+        return [msgspec.json.decode(decision, type=Decision) for _, decision in rows]
+
+    def rulings(self, records: Sequence[Vulnerability]) -> dict[int, Rulings]:
+        """By their place in the list, for the records that have any."""
+        if not self._rows("SELECT 1 FROM decisions LIMIT 1"):
+            return {}
+        places: defaultdict[str, list[int]] = defaultdict(list)
+        for place, record in enumerate(records):
+            for key in () if record.rejected or record.error else subject_keys(record):
+                places[key].append(place)
+        histories: defaultdict[int, list[Decision]] = defaultdict(list)
+        for decision in self.history(list(places)):
+            for place in places[decision.key()]:
+                histories[place].append(decision)
+        return {place: rulings(history) for place, history in histories.items()}
+
+    def enqueue(self, doubtful: Iterable[tuple[Vulnerability, float]]) -> None:
+        """Queue records with their risk, except those that were queued before."""
+        rows = [
+            (keys[0], risk, msgspec.json.encode(replace(record, findings=())))
+            for record, risk in doubtful
+            if (keys := subject_keys(record))
+        ]
+        if rows:
+            with self._writing() as database:
+                database.executemany("INSERT OR IGNORE INTO queue VALUES (?, ?, ?)", rows)
+
+    def queue(self, limit: int) -> tuple[int, dict[str, Vulnerability]]:
+        """How many records wait, and the riskiest by their keys."""
+        waiting = "FROM queue WHERE record NOTNULL"
+        total = sum(count for (count,) in self._rows(f"SELECT count(*) {waiting}"))
+        rows = self._rows(f"SELECT subject, record {waiting} ORDER BY risk DESC, rowid LIMIT ?", limit)
+        return total, {key: msgspec.json.decode(record, type=Vulnerability) for key, record in rows}
+
+    def dismiss(self, key: str) -> None:
+        with self._writing() as database:
+            database.execute(_SETTLE, [key])
+
+    def _rows(self, query: str, *values: object) -> list[Any]:
+        if not os.path.isfile(self.path):  # noqa: PTH113 (Path.is_file raises in a forbidden folder)
+            return []
+        with connect(self.path, "rw") as database:
+            if not format_of(database):
+                return []
+            migrate(database, self.path, _MIGRATIONS)
+            return database.execute(query, values).fetchall()
+
+    @contextmanager
+    def _writing(self) -> Iterator[sqlite3.Connection]:
+        with explained(self.path):
+            if not self.path.exists():
+                self.path.parent.mkdir(parents=True, exist_ok=True)
+                # Descriptions may be under embargo.
+                self.path.touch(0o600)
+        with connect(self.path, "rw") as database:
+            migrate(database, self.path, _MIGRATIONS)
+            with transaction(database):
+                yield database
+
+
+def _insert(database: sqlite3.Connection, decision: Decision, now: datetime) -> int:
+    digest = hashlib.sha256(msgspec.json.encode(decision)).digest()
+    time = (decision.time or now).astimezone(UTC)
+    stamped = msgspec.json.encode(replace(decision, time=time))
+    row = (digest, decision.key(), time.isoformat(timespec="microseconds"), stamped)
+    added = database.execute("INSERT OR IGNORE INTO decisions VALUES (?, ?, ?, ?)", row).rowcount
+    if decision.action in (Action.ACCEPT, Action.REPLACE):
+        database.execute(_SETTLE, [decision.key()])
+    return added
