@@ -6,10 +6,12 @@ from typing import Annotated
 import typer
 
 from cvelens import __version__
+from cvelens.cli import decisions
 from cvelens.cli.console import note
 from cvelens.cli.convert import convert
 from cvelens.cli.evaluate import evaluate
 from cvelens.cli.map import map_inputs
+from cvelens.cli.serve import serve
 from cvelens.cli.show import show
 from cvelens.cli.train import train
 from cvelens.cli.update import update
@@ -23,6 +25,8 @@ app.command("map")(map_inputs)
 app.command()(show)
 app.command()(convert)
 app.command()(update)
+app.command()(serve)
+app.add_typer(decisions.app, name="decisions")
 app.command()(train)
 app.command()(evaluate)
 

@@ -9,7 +9,6 @@ from cvelens.readers import archives, delimited, json_input, plain, tables, work
 from cvelens.readers.source import Source
 
 
-
 class Reader(NamedTuple):
     name: str
     recognises: Callable[[Source], bool]

@@ -19,16 +19,16 @@ from cvelens.domain.display import MITRE_NOTICE
 from cvelens.domain.report import Report, Result, Source
 from cvelens.writers.formats import Layout
 
-_SCRIPTS = ("elements.js", "vulnerability.js", "summary.js", "flow.js", "table.js", "report.js")
+SCRIPTS = ("elements.js", "vulnerability.js", "summary.js", "flow.js", "table.js", "report.js")
 _CHUNK_RESULTS = 100
 
 
 def write(parts: Iterable[Report], out: IO[bytes], layout: Layout) -> None:
-    style, script = _asset("report.css"), "\n".join(map(_asset, _SCRIPTS))
+    style, script = asset("report.css"), "\n".join([*map(asset, SCRIPTS), "showReport();"])
     fleet = layout.fleet_of()
-    template = Environment(autoescape=True, trim_blocks=True).from_string(_asset("report.html"))
+    template = Environment(autoescape=True, trim_blocks=True).from_string(asset("report.html"))
     pieces = template.generate(
-        policy=f"default-src 'none'; img-src data:; style-src {_digest(style)}; script-src {_digest(script)}",
+        policy=f"default-src 'none'; img-src data:; style-src {digest(style)}; script-src {digest(script)}",
         style=Markup(style),
         script=Markup(script),
         date=datetime.now(UTC).date().isoformat(),
@@ -76,9 +76,10 @@ def _embedded(data: object) -> Markup:
     return Markup(msgspec.json.encode(data).decode().replace("<", "\\u003c"))
 
 
-def _asset(name: str) -> str:
+def asset(name: str) -> str:
     return (files("cvelens.writers") / "page" / name).read_text("utf-8")
 
 
-def _digest(source: str) -> str:
+def digest(source: str) -> str:
+    """How a Content-Security-Policy names an inline style or script."""
     return f"'sha256-{b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"

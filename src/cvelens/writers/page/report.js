@@ -1,8 +1,8 @@
-// Puts the views together from the data embedded in the page.
+// Puts the views together from the data embedded in a report.
 "use strict";
 
-function embeddedRows() {
-  const rows = [...document.querySelectorAll("script.chunk")].flatMap((script) => {
+function embeddedRows(source) {
+  const rows = [...source.querySelectorAll("script.chunk")].flatMap((script) => {
     const { rows, details } = JSON.parse(script.textContent);
     return rows.map((row, place) =>
       Object.assign(row, { details, place, answers: Object.keys({ ...row.weaknesses, ...row.techniques }) }));
@@ -20,32 +20,39 @@ function methodView() {
   return card("How to read this", [
     "A vulnerability’s risk is its severity (0.1 to 1) × its threat (1, rising with EPSS to 5 for KEV) × its assets. ",
     "A weakness’s or technique’s exposure adds up the risk of its vulnerabilities, each × the confidence of that answer. ",
-    "Stated and curated answers count in full; predictions under 30%, unsure results and findings that are fixed, ",
+    "Analysts’, stated and curated answers count in full; predictions under 30%, unsure results and findings that are fixed, ",
     "dismissed or not affected do not count. One vulnerability can enable several techniques, so shares need not add up to 100%.",
   ]);
 }
 
-function showReport() {
-  const { summary, catalogue, versions } = JSON.parse(document.getElementById("overview").textContent);
-  const rows = embeddedRows();
+/** `source` is the report's document: this page, or one that the workbench has fetched. */
+function reportViews(source) {
+  const { summary, catalogue, versions } = JSON.parse(source.getElementById("overview").textContent);
+  const rows = embeddedRows(source);
   const table = tableView(rows, catalogue, embeddedResult);
   const select = (id) => {
     const mitigated = summary.plan.find((step) => step.id === id)?.techniques;
     table.narrow(`${id} ${shortName(catalogue[id].name)}`, mitigated ?? [id]);
     table.element.scrollIntoView();
   };
-  document.getElementById("headline").append(headlineView(summary));
-  fill(document.getElementById("report"), [], [
+  const sections = [
     rankingsView(summary, select),
     matrixView(summary, catalogue, select),
     flowView(summary, select),
     gapsView(summary, select),
     rows.length > 0 ? table.element : card("No vulnerabilities", "The input holds none."),
     rows.length > 0 && methodView(),
-  ]);
-  document.getElementById("versions").textContent = Object.entries(versions)
-    .map(([name, version]) => `${spaced(name)} ${version}`)
-    .join(" · ");
+  ];
+  return { headline: headlineView(summary), sections, versions };
 }
 
-showReport();
+function versionsLine(versions) {
+  return Object.entries(versions).map(([name, version]) => `${spaced(name)} ${version}`).join(" · ");
+}
+
+function showReport() {
+  const { headline, sections, versions } = reportViews(document);
+  document.getElementById("headline").append(headline);
+  fill(document.getElementById("report"), [], sections);
+  document.getElementById("versions").textContent = versionsLine(versions);
+}

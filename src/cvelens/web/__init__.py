@@ -1,0 +1,1 @@
+"""The HTTP API and the analyst's workbench. It needs the `web` extra."""

@@ -1,0 +1,111 @@
+// One result as an analyst works on it: the report's own view, with decisions and their history.
+"use strict";
+
+const ACTIONS = {
+  accept: { verb: "Accept", done: "accepted" },
+  reject: { verb: "Reject", done: "rejected" },
+  replace: { verb: "Replace", done: "replaced" },
+  withdraw: { verb: "Withdraw", done: "withdrew the decision on" },
+};
+
+/**
+ * Maps `row`, and promises the result and its neighbours in CWE. A row is what `POST /v1/map` takes.
+ * `changed()` is called after each decision, and `buttons` join the heading.
+ */
+async function workViews(row, { query = {}, signal, changed, buttons }) {
+  const { results: [result], catalogue } = await fetchJson("v1/map", { json: [row], query: { ...query, format: "json" }, signal });
+  // The id of a row without one only names its place.
+  const subject = { id: row.id ? result.id : undefined, description: result.description };
+  const decidable = ["mapped", "unsure", "unresolved"].includes(result.status) && (result.description || row.id);
+  const history = decidable ? await fetchJson("v1/decisions/history", { json: subject, signal }) : [];
+  const decide = async (action, answer) => (await decisionDialog(subject, action, answer)) && changed();
+  const button = (action, answer) =>
+    h("button.act", { onclick: () => decide(action, answer), "aria-label": `${ACTIONS[action].verb} ${answer.id}` }, ACTIONS[action].verb);
+  const controls = (answer) =>
+    decidable && h("span.acts", [answer.source !== "analyst" && "accept", "reject", "replace"].map((action) => action && button(action, answer)));
+  const copy = async () => copyText(await (await api("v1/map", { json: [row], query: { ...query, format: "cve" } })).text());
+  const nearest = result.weaknesses[0] ?? result.broader;
+  return [
+    h("section.card.work",
+      h("header",
+        h("h2", { tabindex: -1 }, subject.id ?? "This description", h(`span.badge.${result.status === "mapped" ? "fact" : "doubt"}`, result.status)),
+        h("div.buttons",
+          decidable && h("button.plain", { onclick: () => decide("accept", null) }, "Add an answer"),
+          result.status === "mapped" && h("button.plain", { onclick: attempt(copy) }, "Copy CVE record block"),
+          buttons)),
+      historyView(history, (id) => button("withdraw", { id, name: "" })),
+      vulnerabilityView(result, catalogue, controls)),
+    decidable && nearest && hierarchyView(nearest.id, (entry) => decide("accept", entry)),
+  ];
+}
+
+/** Browsers keep the clipboard from pages that come over plain HTTP from another machine. */
+async function copyText(text) {
+  if (!navigator.clipboard) {
+    const block = h("textarea", { readonly: "", rows: 14, onfocus: () => block.select() }, text);
+    return ask("CVE record block", "Done", field("Copy it from here", block), () => {});
+  }
+  await navigator.clipboard.writeText(text);
+  toast("Copied. Paste it into the CNA container.");
+}
+
+function historyView(history, withdrawButton) {
+  const stands = ({ action, answer, replacement }, place) =>
+    action !== "withdraw" &&
+    !history.slice(place + 1).some((later) => later.action === "withdraw" && [answer, replacement].includes(later.answer));
+  const line = (decision, place) =>
+    h("li",
+      h("span",
+        h("b", decision.analyst ?? "An analyst"), ` ${ACTIONS[decision.action].done} `, mitreLink(decision.answer),
+        decision.replacement && [" with ", mitreLink(decision.replacement)], " ",
+        h("small", new Date(decision.time).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" })),
+        decision.note && h("q", decision.note)),
+      stands(decision, place) && withdrawButton(decision.answer));
+  return history.length > 0 && h("section.history", h("h4", "Decisions"), h("ol", history.map(line).reverse()));
+}
+
+/** Promises whether a decision was recorded. Without an `answer`, the analyst names one to accept. */
+function decisionDialog(subject, action, answer) {
+  const picker = (action === "replace" || !answer) && entryPicker(answer?.id[0]);
+  const note = h("textarea", { rows: 3, maxlength: 10000, onkeydown: submitOnEnter });
+  const analyst = h("input", { maxlength: 200, value: localStorage.getItem("analyst") ?? "" });
+  const { verb } = ACTIONS[action];
+  const fields = [
+    picker && [field(answer ? "With" : "CWE or technique", picker.input), picker.options],
+    field("Note", note),
+    field("Your name", analyst),
+    h("p.explanation", "Later runs follow this decision. It is stored with the description."),
+  ];
+  return ask(answer ? `${verb} ${answer.id} ${shortName(answer.name)}` : "Add an answer", verb, fields, async () => {
+    const ids = answer ? { answer: answer.id, replacement: picker ? picker.id() : undefined } : { answer: picker.id() };
+    await api("v1/decisions", { json: { ...subject, action, ...ids, note: note.value, analyst: analyst.value } });
+    localStorage.setItem("analyst", analyst.value);
+    toast("Decision saved");
+    countWaiting();
+  });
+}
+
+function submitOnEnter(event) {
+  if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+  event.preventDefault();
+  event.target.form.querySelector(".primary").click();
+}
+
+/** An input that suggests weaknesses and techniques, of those whose id starts with `initial`. */
+function entryPicker(initial = "") {
+  const options = region("div.options");
+  const fits = ({ id, kind, active = true }) =>
+    active && id.startsWith(initial) && ["weakness", "technique", "sub-technique"].includes(kind);
+  const option = ({ id, name, usage }) => {
+    const onclick = () => {
+      input.value = `${id} ${shortName(name)}`;
+      options.show();
+      input.form.querySelector("textarea").focus();
+    };
+    return h("button", { type: "button", onclick }, h("code", id), " ", shortName(name), usageBadge(usage));
+  };
+  const search = () => options.load(async (signal) =>
+    (await fetchJson("v1/entries", { query: { q: input.value }, signal })).filter(fits).map(option));
+  const input = h("input", { required: "", maxlength: 200, placeholder: "An id or a name", oninput: debounced(search) });
+  return { input, options: options.element, id: () => input.value.match(/^\s*((?:CWE-|T)[\d.]+) /)?.[1] ?? input.value };
+}

@@ -1,0 +1,226 @@
+import gzip
+import json
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import httpx
+import pytest
+from serving import SHELL, SQL, VAGUE, Server
+
+from cvelens.domain.errors import CvelensError
+from cvelens.web.server import check_access
+from cvelens.writers import FORMATS
+
+SCAN = Path(__file__).parent.parent / "examples" / "scan.json"
+ROWS = [
+    {"id": "ACME-1", "description": SHELL, "cvss": "CVSS:3.1/AV:N/AC:L/PR:N/UI:N/S:U/C:H/I:H/A:H"},
+    {"id": "cve_2099_0001", "description": SQL, "cwe": [89]},
+    {"id": "CVE-2099-0001"},
+    {"id": "CVE-2099-0002"},
+    {"description": VAGUE},
+    {"description": 7},
+]
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("served"), "--max-upload", "8") as running:
+        yield running
+
+
+@pytest.fixture
+def http(server):
+    return server.http
+
+
+def until(condition):
+    deadline = time.monotonic() + 20
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def test_rows_give_the_results_of_the_cli(http, cli, tmp_path):
+    (tmp_path / "request").write_text(json.dumps(ROWS))
+    expected = cli("map", "request", "-f", "jsonl", "--top", "4", "--scope", "all").rows()
+    options = {"top": 4, "scope": "all"}
+    assert [row["status"] for row in expected] == ["mapped", "mapped", "unresolved", "unsure", "invalid"]
+    assert http.post("/v1/map", json=ROWS, params=options).json() == expected
+    # Padding sends the same rows to a worker process.
+    assert http.post("/v1/map", content=json.dumps(ROWS) + " " * 300_000, params=options).json() == expected
+    assert http.post("/v1/map", json=[]).json() == []
+
+
+def test_an_upload_gives_the_report_of_the_cli(server, cli):
+    files = [("file", ("scan.json.gz", gzip.compress(SCAN.read_bytes())))]
+    reply = server.http.post("/v1/upload", files=files, params={"format": "csv"})
+    assert reply.text.splitlines() == cli("map", SCAN, "-f", "csv").stdout.splitlines()
+    assert reply.headers["content-disposition"] == 'attachment; filename="cvelens.csv"'
+    until(lambda: not list(server.scratch.iterdir()))
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_every_format_can_be_asked_for(http, format):
+    reply = http.post("/v1/map", json=ROWS[:1], params={"format": format})
+    assert (b"PK" if format == "xlsx" else b"ACME-1") in reply.raise_for_status().content
+
+
+def test_health_and_entries(http, analyzer):
+    assert http.get("/healthz").json() == {"status": "ok", "versions": analyzer.map().versions}
+    page = http.get("/v1/entries/cwe 78").json()
+    assert (page["entry"]["id"], page["sections"][0]["links"][0]["id"]) == ("CWE-78", "CWE-77")
+    assert http.get("/v1/entries", params={"q": "use after free"}).json()[0]["id"] == "CWE-416"
+    assert http.get("/v1/entries/CWE-999999").status_code == 404
+
+
+@pytest.mark.parametrize(
+    ("path", "sent", "status", "cause"),
+    [
+        ("/v1/map", {"json": {"description": SQL}}, 400, "expected a JSON array"),
+        ("/v1/map", {"content": '[{"id": '}, 400, "cut short"),
+        ("/v1/map", {"content": "[" * 100_000}, 400, "nested too deeply"),
+        ("/v1/map?top=51", {"json": []}, 422, "top: "),
+        ("/v1/map", {"content": b" " * 8_000_001}, 413, "limit of 8 MB"),
+        ("/v1/map", {"content": [b" " * 1_000_000] * 9}, 413, "limit of 8 MB"),
+        ("/v1/upload", {"files": {"file": ("scan.json", b'{"Results": [')}}, 400, "scan.json, line 1: "),
+        ("/v1/upload", {"content": b"text"}, 422, "file: "),
+        (
+            "/v1/decisions",
+            {"json": {"action": "accept", "answer": "CWE-79"}},
+            400,
+            "needs a CVE or advisory id",
+        ),
+        ("/v1/decisions/import", {"content": "\n{}"}, 400, "line 2: not a decision"),
+    ],
+)
+def test_refusals_name_their_cause(http, path, sent, status, cause):
+    reply = http.post(path, **sent)
+    assert reply.status_code == status
+    assert cause in reply.json()["detail"]
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Host": "rebound.example"},
+        {"Host": "localhost.rebound.example", "Origin": "http://localhost.rebound.example"},
+        {"Origin": "https://other.example"},
+        {"Origin": "http://127.0.0.1:1"},
+        {"Origin": "null"},
+        {"Sec-Fetch-Site": "cross-site"},
+        {"Sec-Fetch-Site": "same-site"},
+    ],
+)
+def test_other_sites_can_neither_read_nor_write(http, headers):
+    decision = {"id": "CVE-2099-7777", "action": "accept", "answer": "CWE-79"}
+    assert http.post("/v1/decisions", json=decision, headers=headers).status_code == 403
+    assert http.get("/v1/decisions", headers=headers).status_code == 403
+    assert "CVE-2099-7777" not in http.get("/v1/decisions").raise_for_status().text
+
+
+@pytest.mark.parametrize("host", ["localhost", "LOCALHOST:9", "[::1]:8000"])
+def test_loopback_is_known_by_any_of_its_names(http, host):
+    assert http.get("/healthz", headers={"Host": host, "Origin": f"http://{host}"}).status_code == 200
+
+
+@pytest.mark.parametrize(
+    ("host", "token"), [("0.0.0.0", None), ("::", None), ("", None), ("team.example", None), ("::1", "short")]
+)
+def test_an_open_address_needs_a_strong_token(host, token):
+    with pytest.raises(CvelensError, match="CVELENS_TOKEN"):
+        check_access(host, token)
+
+
+def test_a_taken_port_is_a_plain_error(server, cli):
+    done = cli("serve", "--port", httpx.URL(server.url).port)
+    assert (done.returncode, "cannot listen on 127.0.0.1" in done.stderr) == (2, True)
+
+
+def test_no_request_opens_a_file_or_calls_out(server, http, tmp_path):
+    private = tmp_path / "private.txt"
+    private.write_text(SQL)
+    names = [str(private), private.as_uri(), server.outside_url, f"{server.outside_url}/CVE-2099-0003"]
+    rows = [form for name in names for form in (name, {"id": name}, {"description": name})]
+    replies = [
+        http.post("/v1/map", json=rows, params={"online": True, "output": str(private)}),
+        http.post("/v1/upload", files={"file": (str(private), json.dumps(rows))}),
+    ]
+    assert all("login form" not in reply.raise_for_status().text for reply in replies)
+    assert private.read_text() == SQL
+    server.outside.setblocking(False)
+    with pytest.raises(BlockingIOError):
+        server.outside.accept()
+
+
+def large_upload(rows):
+    lines = (json.dumps({"id": f"A-{number}", "description": SHELL}) for number in range(rows))
+    return {"file": ("large.jsonl", "\n".join(lines))}
+
+
+def test_small_requests_go_on_during_a_large_upload(server):
+    with ThreadPoolExecutor(1) as pool:
+        upload = pool.submit(server.http.post, "/v1/upload?format=csv", files=large_upload(3000))
+        until(lambda: list(server.scratch.glob("*/output")))
+        for _ in range(5):
+            assert server.http.post("/v1/map", json=ROWS[:1]).json()[0]["status"] == "mapped"
+        assert not upload.done()
+        assert len(upload.result().text.splitlines()) == 3001
+
+
+def test_a_job_is_dropped_when_its_client_leaves(server):
+    with pytest.raises(httpx.ReadTimeout):
+        server.http.post("/v1/upload?top=50", files=large_upload(35_000), timeout=httpx.Timeout(30, read=0.7))
+    left = time.monotonic()
+    until(lambda: not list(server.scratch.iterdir()))
+    assert time.monotonic() - left < 5
+
+
+def test_an_acknowledged_decision_survives_a_killed_server(tmp_path, cli, monkeypatch):
+    decision = {"description": SHELL, "action": "replace", "answer": "CWE-78", "replacement": "CWE-88"}
+    with Server(tmp_path) as doomed:
+        assert doomed.http.post("/v1/decisions", json=decision).status_code == 201
+    monkeypatch.setenv("CVELENS_HOME", str(tmp_path))
+    first, *rest = cli("map", "--text", SHELL, "-f", "jsonl").rows()[0]["weaknesses"]
+    assert (first["id"], first["source"]) == ("CWE-88", "analyst")
+    assert "CWE-78" not in [weakness["id"] for weakness in rest]
+
+
+def test_the_queue_holds_what_is_doubtful_until_it_is_dealt_with(http):
+    rows = [
+        {"id": "Q-1", "description": SQL},
+        {"description": VAGUE},
+        {"id": "Q-3", "description": SQL, "cwe": "CWE-416", "cvss": ROWS[0]["cvss"]},
+    ]
+    http.post("/v1/map", json=rows)
+    assert http.get("/v1/review").json()["total"] == 0
+    http.post("/v1/map?review=true", json=rows)
+    contradicted, unsure = http.get("/v1/review").json()["items"]
+    assert (contradicted["row"]["id"], contradicted["doubt"]) == ("Q-3", "contradicted")
+    assert (unsure["row"]["id"], unsure["doubt"]) == (None, "unsure")
+    subject = {"id": "Q-3", "description": SQL}
+    kept = http.post("/v1/decisions", json=subject | {"action": "accept", "answer": "416"}).json()
+    assert http.post("/v1/decisions/history", json=subject).json() == [kept]
+    http.delete(f"/v1/review/{unsure['key']}")
+    results = http.post("/v1/map?review=true", json=rows).json()
+    assert (results[2]["weaknesses"][0]["source"], "flags" in results[2]) == ("analyst", False)
+    assert http.get("/v1/review").json()["total"] == 0
+    assert http.post("/v1/decisions/import", content=http.get("/v1/decisions").content).json() == {"added": 0}
+
+
+def test_schemathesis_finds_no_server_error(server, tmp_path):
+    command = [sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/openapi.json"]
+    checks = "--checks not_a_server_error,status_code_conformance,response_schema_conformance"
+    # Each upload starts a process, so uploads are left to the tests above.
+    effort = "--phases fuzzing --generation-deterministic --max-examples 12 --exclude-path /v1/upload"
+    done = subprocess.run(
+        [*command, *checks.split(), *effort.split()], capture_output=True, text=True, cwd=tmp_path
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_the_cli_starts_without_the_web_libraries():
+    probe = "import sys, cvelens.cli; print({'fastapi', 'uvicorn', 'numpy'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", probe], text=True).strip() == "set()"
