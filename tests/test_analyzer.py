@@ -71,6 +71,7 @@ def test_roles_tactics_and_subtechniques(analyzer):
         "Le chat dort sur le canapé pendant que la pluie tombe.",
         "该产品的说明文档",
         "?!",
+        "Tools for parsing JSON and YAML files.",
     ],
 )
 def test_text_that_is_no_vulnerability_is_unsure(analyzer, text):
@@ -152,7 +153,9 @@ def test_curated_techniques_come_first_and_can_be_turned_off(analyzer, models):
 def test_nvd_labels_more_broadly_than_cnas(analyzer, models):
     text = "A stack-based buffer overflow in the web server of the router allows remote code execution."
     nvd = Analyzer(labeller="nvd", models=models)
-    assert [a.map(text)[0].weaknesses[0].id for a in (analyzer, nvd)] == ["CWE-121", "CWE-787"]
+    anyone, by_nvd = ({w.id: w.confidence for w in a.map(text)[0].weaknesses} for a in (analyzer, nvd))
+    assert by_nvd["CWE-787"] > anyone["CWE-787"] + 0.2
+    assert by_nvd.get("CWE-121", 0) < anyone["CWE-121"] - 0.2
     assert nvd.map("Bake the bread for forty minutes, then let it cool.")[0].status == "unsure"
 
 

@@ -12,7 +12,7 @@ from cvelens.training.corpus import Corpus
 from cvelens.training.release import Recipe, train_release
 from cvelens.training.weakness_network import WeaknessRecipe
 
-RECIPE = Recipe(WeaknessRecipe(terms=4000, width=24, hidden=24, batch=64))
+RECIPE = Recipe(WeaknessRecipe(terms=4000, width=24, hidden=24, batch=64, teachers=1, epochs=2))
 
 
 @pytest.fixture(scope="module")

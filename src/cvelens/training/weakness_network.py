@@ -39,7 +39,7 @@ class WeaknessRecipe(msgspec.Struct, frozen=True):
     embedding_rate: float = 0.17
     rate: float = 2e-3
     cvss_weight: float = 0.15
-    teachers: int = 3
+    teachers: int = 2
     teacher_share: float = 0.4
     student_epochs: int = 5
     student_term_dropout: float = 0.3
@@ -115,7 +115,7 @@ class WeaknessNetwork(nn.Module):
         self.embeddings.index_add_(0, touched, steps * -sizes[:, None])
 
     @torch.no_grad()
-    def export(self, examples: Examples) -> FastWeaknesses:
+    def export(self, examples: Examples, relevance: Floats) -> FastWeaknesses:
         profile_weight = _LEXICAL_GAIN * self.lexical.item()
         mass = examples.weights @ examples.targets[:, :-1]
         counts = np.minimum(examples.targets[: examples.cves].sum(axis=0), _RARE_COUNT)
@@ -139,7 +139,7 @@ class WeaknessNetwork(nn.Module):
             ),
             features.vocabulary,
             self.embeddings.numpy(),
-            Layers(*(layer.detach().numpy() for layer in layers)),
+            Layers(*(layer.detach().numpy() for layer in (*layers, torch.from_numpy(relevance)))),
             features.profiles * profile_weight,
         )
 

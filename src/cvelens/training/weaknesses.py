@@ -17,6 +17,7 @@ from cvelens.knowledge import Kind, Knowledge
 from cvelens.training.calibrate import fit_platt, threshold_for
 from cvelens.training.corpus import LABELLERS, Corpus, label_matrix
 from cvelens.training.distil import distil
+from cvelens.training.relevance import fit_relevance
 from cvelens.training.terms import fit_vocabulary
 from cvelens.training.weakness_examples import Examples, gather_examples
 from cvelens.training.weakness_network import Features, WeaknessRecipe, fit_network
@@ -60,7 +61,8 @@ def train_weaknesses(
     student = msgspec.structs.replace(
         recipe, epochs=recipe.student_epochs, term_dropout=recipe.student_term_dropout
     )
-    exact = fit_network(features, taught, student, seed, advance_stage).export(examples)
+    relevance = fit_relevance(examples, features.vocabulary, knowledge, seed)
+    exact = fit_network(features, taught, student, seed, advance_stage).export(examples, relevance)
     # From here on it is the model as users load it, rounding included.
     model = FastWeaknesses.unpack(exact.pack(), exact.settings)
     validation = corpus.live(among, pl.col("split") == "val")

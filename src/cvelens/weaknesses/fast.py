@@ -14,7 +14,7 @@ import numpy as np
 from scipy.sparse import csr_array, hstack
 
 from cvelens.assets.folder import pack_bytes, pack_sparse, unpack_bytes, unpack_sparse
-from cvelens.domain.arrays import Floats, Ints, Tensors, pick, softmax, unit_rows
+from cvelens.domain.arrays import Floats, Ints, Tensors, pick, sigmoid, softmax, unit_rows
 from cvelens.domain.batch import Batch
 from cvelens.domain.calibration import Calibration
 from cvelens.domain.cvss import METRICS
@@ -27,6 +27,7 @@ from cvelens.text.profiles import match
 from cvelens.text.vocabulary import Bags, Vocabulary
 from cvelens.weaknesses.lexicon import definitions, lineage, weakness_profiles
 
+_PLAINLY_RELEVANT = 0.999
 _LEAST_CITED_LOGIT = 0.3
 _LEAST_EXPLAINED = 0.005
 _METRIC_BOUNDS = list(accumulate(map(len, METRICS.values())))[:-1]
@@ -57,6 +58,8 @@ class Layers(msgspec.Struct, frozen=True):
     """What each entry passes on to its descendants, kept for entries that are added later."""
     from_definition: Floats
     base_rates: Floats
+    relevance: Floats
+    """A weight for each term, then a bias: whether a text shows any sign of a vulnerability."""
 
 
 @dataclass(frozen=True)
@@ -124,6 +127,10 @@ class FastWeaknesses:
         logits += layers.entry_bias
         logits += match(bags.matrix, self.profiles)
         shares = softmax(logits)
+        relevance = sigmoid(bags.matrix @ layers.relevance[:-1] + layers.relevance[-1])
+        doubted = np.flatnonzero(relevance < _PLAINLY_RELEVANT)
+        shares[doubted] *= relevance[doubted, None]
+        shares[doubted, -1] += 1 - relevance[doubted]
         # Without one known word there is only the prior, and no sign of a vulnerability.
         shares[np.diff(bags.matrix.indptr) == 0] = np.append(layers.base_rates, 1)
         return Encoding(bags, hidden, vectors, shares[:, :-1], shares[:, -1])

@@ -1,0 +1,64 @@
+"""Fitting the gate that asks of a text for some sign that it describes a vulnerability.
+
+The network alone is too trusting: nearly all its training text is relevant, so any word that it knows
+speaks for relevance. The gate learns from equal weights of each kind, and starts from doubt.
+"""
+
+import re
+
+import numpy as np
+import polars as pl
+from sklearn.linear_model import LogisticRegression
+
+from cvelens.domain.arrays import Floats
+from cvelens.knowledge import Kind, Knowledge
+from cvelens.text.vocabulary import Vocabulary
+from cvelens.training.weakness_examples import Examples
+
+_CVES, _SALADS, _SALAD_WORDS = 40_000, 8_000, 25
+# Many advisories open by saying what the product is, which is harmless text in the users' own field.
+_INTRODUCTION = r"^[^.]{2,40}? is an? ([^.]{15,200})\. "
+_ABOUT_A_FLAW = r"(?i)vulnerab|attack|flaw|issue|overflow|inject|possib|which|there|allow|due|lead|cause|bug"
+_INVERSE_PENALTY = 40_000.0
+# Sharpened and lenient, so that it leaves the confidence of real descriptions as it is.
+_SHARPNESS, _LENIENCE = 2.0, 1.3
+
+
+def fit_relevance(examples: Examples, vocabulary: Vocabulary, knowledge: Knowledge, seed: int) -> Floats:
+    """A weight for each term, then a bias."""
+    random = np.random.default_rng(seed)
+    cves = pl.Series(examples.texts[: examples.cves])
+    sample = cves.sample(min(_CVES, len(cves)), seed=seed).to_list()
+    written = [examples.texts[row] for row in np.flatnonzero(examples.written)]
+    other = [examples.texts[row] for row in examples.targets[:, -1].nonzero()[0]]
+    introduced = cves.filter(~cves.str.extract(_INTRODUCTION, 0).str.contains(_ABOUT_A_FLAW))
+    products = introduced.str.extract(_INTRODUCTION).unique(maintain_order=True).to_list()
+    guidance = [
+        sentence
+        for entry in (*knowledge.ids(Kind.DETECTION), *knowledge.ids(Kind.TACTIC))
+        for sentence in re.split(r"(?<=\.)\s+", knowledge.prose[entry].definition)
+    ]
+    kinds = [
+        (sample, True, 2.0),
+        (written, True, 1.5),
+        (other, False, 1.0),
+        (products, False, 0.6),
+        (guidance, False, 0.3),
+        (_salads(sample, random), False, 1.0),
+    ]
+    texts = [text for some, _, _ in kinds for text in some]
+    relevant = np.concatenate([np.full(len(some), label) for some, label, _ in kinds])
+    weights = np.concatenate([np.full(len(some), weight / max(len(some), 1)) for some, _, weight in kinds])
+    gate = LogisticRegression(C=_INVERSE_PENALTY, max_iter=300)
+    gate.fit(vocabulary.read(texts).matrix, relevant, weights)
+    return np.append(_SHARPNESS * gate.coef_[0], _SHARPNESS * gate.intercept_ + _LENIENCE).astype(np.float32)
+
+
+def _salads(texts: list[str], random: np.random.Generator) -> list[str]:
+    """The CVEs' own words in no order, with rare words nearly as likely as common ones."""
+    words, counts = np.unique(
+        re.findall(r"[a-z]{2,20}", " ".join(texts[:10_000]).lower()), return_counts=True
+    )
+    chances = np.sqrt(counts) / np.sqrt(counts).sum()
+    drawn = random.choice(words, (_SALADS, _SALAD_WORDS), p=chances)
+    return [" ".join(row[: random.integers(1, _SALAD_WORDS)]) for row in drawn]
