@@ -11,6 +11,7 @@ from serving import SHELL, SQL
 
 from cvelens import Analyzer, CvelensError
 from cvelens.analyzer.review import read_decisions, write_decisions
+from cvelens.cli import app
 from cvelens.domain.decision import Decision
 from cvelens.store import Store
 from cvelens.store.decisions import Decisions
@@ -177,7 +178,7 @@ def test_decisions_become_rows_of_the_corpus(tmp_path):
         with_decisions(corpus, [], "kev")
 
 
-def test_a_model_learns_from_decisions(cli, tmp_path):
+def test_a_model_learns_from_decisions(tmp_path):
     tiny_data.write_data(tmp_path / "data")
     wording = "the {} zorbulator frobs its quux table without a wibble"
     Decisions(Store()).merge(
@@ -185,6 +186,6 @@ def test_a_model_learns_from_decisions(cli, tmp_path):
         for letter in "abcdefghijklmnopqrst"
         for answer in ("CWE-476", "T1499")
     )
-    assert cli("train", "data", "-o", "mine", "--decisions").returncode == 0
+    app(["train", str(tmp_path / "data"), "-o", str(tmp_path / "mine"), "--decisions"], standalone_mode=False)
     result = Analyzer(models=tmp_path / "mine", store=False).map(wording.format("new"))[0]
     assert (result.weaknesses[0].id, result.techniques[0].id) == ("CWE-476", "T1499")

@@ -193,6 +193,7 @@ def test_the_queue_holds_what_is_doubtful_until_it_is_dealt_with(http):
         {"id": "Q-1", "description": SQL},
         {"description": VAGUE},
         {"id": "Q-3", "description": SQL, "cwe": "CWE-416", "cvss": ROWS[0]["cvss"]},
+        {"id": "Q-4", "description": VAGUE, "asset": "web-1", "state": "fixed"},
     ]
     http.post("/v1/map", json=rows)
     assert http.get("/v1/review").json()["total"] == 0

@@ -8,6 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from cvelens.defences.lookup import spelled
+from cvelens.defences.reliance import is_exposed
 from cvelens.domain.decision import Action, Decision
 from cvelens.domain.errors import CvelensError, InputError
 from cvelens.domain.ids import public_id
@@ -20,6 +21,8 @@ _EARLIEST, _CLOCK_SKEW = datetime(1999, 1, 1, tzinfo=UTC), timedelta(days=2)
 
 def doubt(result: Result) -> str | None:
     """Why the result belongs in the queue, if it does."""
+    if not is_exposed(result):
+        return None
     if any(flag.kind is FlagKind.CONTRADICTED for flag in result.flags):
         return "contradicted"
     if result.status is Status.UNSURE:
