@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import msgspec
 from typer import Argument, Option
 
+from cvelens.cli import trace_options
 from cvelens.cli.console import needs_extra, note
 from cvelens.domain.errors import CvelensError
 from cvelens.store import Store
@@ -39,6 +40,12 @@ def evaluate(
     output: Annotated[Path | None, Option("--output", "-o", help="Also write the figures as JSON.")] = None,
     plot: Annotated[Path | None, Option(help="Draw the confidence plots of recent and shipped.")] = None,
     seed: int = 0,
+    folds: Annotated[int, Option(min=1, max=5, help="How many folds TRACE's tables run on.")] = 5,
+    preset: trace_options.PresetChoice = trace_options.Preset.SMALL,
+    phrase_encoder: trace_options.PhraseEncoder = None,
+    context_encoder: trace_options.ContextEncoder = None,
+    llm: trace_options.LlmModel = None,
+    llm_url: trace_options.LlmUrl = None,
 ) -> None:
     """Measure accuracy, with 95% intervals, beside most-frequent-first.
 
@@ -46,6 +53,8 @@ def evaluate(
     CWE:     common16 year2021 year2024 recent rare flags
     ATT&CK:  paper paper-analysts-only shipped circl
     Both:    new-entries
+    TRACE's tables, only when named:
+             trace trace-ablations trace-sensitivity trace-llm paper-tables withheld
     """
     with needs_extra("evaluation", "train"):
         from cvelens.evaluation.benchmarks import BENCHMARKS
@@ -63,7 +72,16 @@ def evaluate(
     if data and not data.is_dir():
         raise CvelensError(f"{data}: neither a data folder nor one of {', '.join(BENCHMARKS)}")
     corpus = Corpus.load(data) if data else stored_corpus(Store())
-    setup = Setup(corpus, Models(models) if models else Models(), split.value, seed=seed)
+    setup = Setup(
+        corpus,
+        Models(models) if models else Models(),
+        split.value,
+        seed=seed,
+        folds=folds,
+        trace=trace_options.recipe(preset, phrase_encoder, context_encoder),
+        cache=trace_options.cache(),
+        llm=trace_options.endpoint(llm, llm_url),
+    )
     benchmarks = _runnable(setup, named)
     if not (data or models):
         note("the shipped models may have learned from the store's held-out CVEs; prefer your own --models")
@@ -88,11 +106,11 @@ def evaluate(
 
 def _runnable(setup: "Setup", named: list[str]) -> list[str]:
     """A benchmark without its data is refused if it was named, and skipped if not."""
-    from cvelens.evaluation.benchmarks import BENCHMARKS
+    from cvelens.evaluation.benchmarks import USUAL
     from cvelens.evaluation.requirements import lacking
 
     runnable = []
-    for name in named or BENCHMARKS:
+    for name in named or USUAL:
         if not (cause := lacking(setup, name)):
             runnable.append(name)
         elif named:

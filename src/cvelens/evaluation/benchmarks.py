@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from cvelens.evaluation import techniques, weaknesses
+from cvelens.evaluation import tables, techniques, trace, weaknesses
 from cvelens.evaluation.new_entries import new_entries
 from cvelens.evaluation.setup import Setup
 
@@ -19,3 +19,14 @@ BENCHMARKS: dict[str, Callable[[Setup, str], None]] = {
     "circl": techniques.circl,
     "new-entries": new_entries,
 }
+ON_REQUEST: dict[str, Callable[[Setup, str], None]] = {
+    "paper-tables": tables.default_engine,
+    "withheld": tables.withheld,
+    "trace": trace.main,
+    "trace-ablations": trace.ablations,
+    "trace-sensitivity": trace.sensitivity,
+    "trace-llm": trace.with_llm,
+}
+"""TRACE's tables. They are slow or need the trace extra, so they run only when named."""
+USUAL = tuple(BENCHMARKS)
+BENCHMARKS |= ON_REQUEST

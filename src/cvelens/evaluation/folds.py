@@ -1,11 +1,12 @@
 """Which labelled CVEs each ATT&CK benchmark learns from, and which it scores."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
 from cvelens.training.technique_labels import ANALYST_SETS, CURATED_SETS, FOLDS, MODEL_SET
+from cvelens.training.trace import VALIDATION_SETS
 
 TRACE_SETS = ("kev", "atcm", "enisa")
 REPORTED_SETS = ("kev", "atcm", "cve2attack", "smet")
@@ -17,13 +18,19 @@ class Fold:
     number: int
     train: pl.DataFrame
     scored: pl.DataFrame
+    validation: pl.DataFrame = field(default_factory=pl.DataFrame)
 
     def with_model_labels(self, records: pl.DataFrame) -> "Fold":
         """Model-labelled CVEs are in no dataset; one worded like a scored CVE is left out too."""
         extra = records.filter(
             _DATASET == MODEL_SET, ~pl.col("wording").is_in(self.scored["wording"].implode())
         )
-        return Fold(self.number, pl.concat([self.train, extra]), self.scored)
+        return replace(self, train=pl.concat([self.train, extra]))
+
+    def datasets(self) -> Iterator[tuple[str, pl.DataFrame]]:
+        """The scored rows of each."""
+        for (name,), rows in self.scored.partition_by("dataset", as_dict=True).items():
+            yield name, rows
 
 
 def in_training_folds(fold: int) -> pl.Expr:
@@ -39,6 +46,14 @@ def paper_folds(records: pl.DataFrame, split: str) -> Iterator[Fold]:
         tested = pl.when(internal).then(fold == _FOLD).otherwise(~pl.col("id").is_in(developed))
         scored = tested if split == "test" else (fold + 1) % FOLDS == _FOLD
         yield Fold(fold, train, records.filter(_DATASET.is_in([*REPORTED_SETS, "cgvm2", "enisa"]), scored))
+
+
+def trace_folds(records: pl.DataFrame, split: str) -> Iterator[Fold]:
+    """`paper_folds`, learning from enisa too and with the validation rows that choose a checkpoint."""
+    for fold in paper_folds(records, split):
+        train = records.filter(_DATASET.is_in(TRACE_SETS), in_training_folds(fold.number))
+        validation = records.filter(_DATASET.is_in(VALIDATION_SETS), (fold.number + 1) % FOLDS == _FOLD)
+        yield Fold(fold.number, train, fold.scored, validation)
 
 
 def shipped_folds(records: pl.DataFrame, split: str) -> Iterator[Fold]:

@@ -4,7 +4,7 @@ import polars as pl
 
 from cvelens.domain.errors import CvelensError
 from cvelens.evaluation import folds, techniques, weaknesses
-from cvelens.evaluation.benchmarks import BENCHMARKS
+from cvelens.evaluation.benchmarks import BENCHMARKS, ON_REQUEST
 from cvelens.evaluation.new_entries import new_entries
 from cvelens.evaluation.setup import Setup
 from cvelens.training.corpus import LABELLERS
@@ -30,12 +30,15 @@ def lacking(setup: Setup, benchmark: str) -> str | None:
     if run is weaknesses.flags:
         remapped = corpus.live(pl.col("split") == setup.split, pl.col("cwe_top25").list.len() > 0)
         return "the data has no CWE Top 25 labels" if remapped.is_empty() else None
-    needed = {*folds.TRACE_SETS, *folds.REPORTED_SETS} if run is techniques.paper else {DEFAULT_CONVENTION}
+    if benchmark == "trace-llm" and not setup.llm:
+        return "it needs a model, named with --llm"
+    as_in_paper = run is techniques.paper or benchmark in ON_REQUEST
+    needed = {*folds.TRACE_SETS, *folds.REPORTED_SETS} if as_in_paper else {DEFAULT_CONVENTION}
     if absent := needed - set(corpus.attack_labels["dataset"]):
         return f"the data has no technique labels from {', '.join(sorted(absent))}"
     if run is techniques.circl and not corpus.attack_labels["circl_test"].any():
         return "the data does not mark CIRCL's test CVEs"
-    if run is techniques.paper:
+    if as_in_paper:
         try:
             corpus.knowledge(techniques.TRACE_ATTACK_VERSION)
         except CvelensError:

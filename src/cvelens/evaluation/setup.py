@@ -7,9 +7,13 @@ import polars as pl
 
 from cvelens.evaluation.figures import Scores
 from cvelens.knowledge import Knowledge
+from cvelens.llm import Endpoint
 from cvelens.models import Models
+from cvelens.techniques.trace.cache import Cache
 from cvelens.training.corpus import Corpus
 from cvelens.training.release import Recipe
+from cvelens.training.technique_labels import FOLDS
+from cvelens.training.trace import TraceRecipe
 from cvelens.training.weaknesses import train_weaknesses
 from cvelens.weaknesses.fast import FastWeaknesses
 
@@ -23,6 +27,11 @@ class Setup:
     recipe: Recipe = field(default_factory=Recipe)
     seed: int = 0
     scores: Scores = field(default_factory=Scores)
+    folds: int = FOLDS
+    """How many folds the benchmarks of TRACE's tables run on."""
+    trace: TraceRecipe = field(default_factory=TraceRecipe)
+    cache: Cache = field(default_factory=Cache)
+    llm: Endpoint | None = None
 
     @cached_property
     def knowledge(self) -> Knowledge:

@@ -3,8 +3,8 @@
 They score the engine itself, so CTID's curated mapping never takes part.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -21,11 +21,12 @@ from cvelens.techniques.engine import TechniqueEngine, TechniqueRanking
 from cvelens.training.corpus import label_matrix
 from cvelens.training.technique_labels import CURATED_SETS, MODEL_SET, labelled_records
 from cvelens.training.techniques import TechniqueTrainer, as_vulnerabilities
+from cvelens.training.trace import commonest_roles
 
 TRACE_ATTACK_VERSION = "14.1"
-_TAIL_BELOW = 20
-_NDCG, _MRR = ("NDCG@10", partial(metrics.ndcg_at, k=10)), ("MRR", metrics.reciprocal_rank)
-_HIT = ("Hit@10", partial(metrics.hit_at, k=10))
+_GROUPS = {"unseen": 0, "tail": 1, "medium": 20, "head": 51}
+NDCG, MRR = ("NDCG@10", partial(metrics.ndcg_at, k=10)), ("MRR", metrics.reciprocal_rank)
+HIT = ("Hit@10", partial(metrics.hit_at, k=10))
 _RECALL = ("Recall@5", partial(metrics.recall_at, k=5))
 _ABSENT = {"cwe": pl.lit([], pl.List(pl.String)), "cvss": pl.lit(None, pl.String), "description": pl.lit("")}
 
@@ -85,19 +86,33 @@ class Trial:
             self._tally.add(subset, name, self._fold, cves, measure(hits[0]), measure(hits[1]))
 
     def pool(self, subset: str) -> None:
-        pooled, (rows, columns) = self._ranking.pooled, np.nonzero(self.gold)
-        frequent = np.argsort(np.argsort(-self._frequent[0]))[columns] < pooled.sum(axis=1).max()
-        cves = self._rows["id"][rows].to_list()
-        self._tally.add(subset, "labels kept in the pool", self._fold, cves, pooled[rows, columns], frequent)
+        rows, columns = np.nonzero(self.gold)
+        kept = (pool[rows, columns] for pool in self._pools())
+        self._tally.add(
+            subset, "labels kept in the pool", self._fold, self._rows["id"][rows].to_list(), *kept
+        )
+
+    def coverage(self, subset: str, among: Mask | bool = True) -> None:
+        """TRACE's full and partial coverage, and the pool's size."""
+        gold = self.gold & among
+        rows = np.flatnonzero(gold.any(axis=1))
+        gold, pools = gold[rows], [pool[rows] for pool in self._pools()]
+        for name, (value, baseline) in {
+            "all labels in the pool": [(pool >= gold).all(axis=1) for pool in pools],
+            "a label in the pool": [(pool & gold).any(axis=1) for pool in pools],
+            "pool size": [pool.sum(axis=1) for pool in pools],
+        }.items():
+            self._tally.add(subset, name, self._fold, self._rows["id"][rows].to_list(), value, baseline)
+
+    def _pools(self) -> tuple[Mask, Mask]:
+        """The engine's, and the most frequent techniques, as many as its largest pool has."""
+        pooled = self._ranking.pooled
+        frequent = np.argsort(np.argsort(-self._frequent[0])) < pooled.sum(axis=1).max()
+        return pooled, np.broadcast_to(frequent, pooled.shape)
 
     def roles(self, subset: str) -> None:
         """For each labelled technique, beside the role that it most often has in training."""
-        seen = self._analysts["labels"].explode().struct.unnest().drop_nulls("role")
-        usual = {
-            parent: role
-            for (parent, role), _ in reversed(Counter(seen["parent", "role"].rows()).most_common())
-        }
-        ids = self._engine.ids
+        usual, ids = commonest_roles(self._analysts), self._engine.ids
         predicted = self._ranking.detail(np.tile(np.arange(len(ids)), (len(self._rows), 1))).roles
         cves, right, simple = [], [], []
         for row, (cve, parents, labels) in enumerate(self._rows["id", "parents", "labels"].iter_rows()):
@@ -113,6 +128,24 @@ class Trial:
         return self._engine.calibration(scores.max(axis=1)), metrics.ranked_hits(scores, self.gold)[:, 0]
 
 
+def without(rows: pl.DataFrame, *columns: str) -> pl.DataFrame:
+    return rows.with_columns(**{column: _ABSENT[column] for column in columns})
+
+
+def paper_engines(trainer: TechniqueTrainer) -> Mapping[str, TechniqueEngine]:
+    """By dataset. One that it did not train on gets the model-labelled convention, where there is one."""
+    engines = {name: trainer.engine({name: 1}) for name in trainer.conventions}
+    general = engines.get(MODEL_SET) or trainer.engine(dict.fromkeys(trainer.conventions, 1))
+    return defaultdict(lambda: general, engines)
+
+
+def frequency_groups(records: pl.DataFrame, fold: Fold, ids: Sequence[str]) -> dict[str, Mask]:
+    """TRACE's Table 9: techniques by how many of its training CVEs have them."""
+    traced = records.filter(pl.col("dataset").is_in(folds.TRACE_SETS), folds.in_training_folds(fold.number))
+    groups = np.digitize(label_matrix(traced["parents"], ids).sum(axis=0), list(_GROUPS.values())) - 1
+    return {name: groups == place for place, name in enumerate(_GROUPS)}
+
+
 def trainer_for(setup: Setup, fold: Fold, knowledge: Knowledge) -> TechniqueTrainer:
     return TechniqueTrainer(
         fold.train, setup.models.weaknesses, knowledge, setup.recipe.techniques, setup.seed
@@ -120,28 +153,22 @@ def trainer_for(setup: Setup, fold: Fold, knowledge: Knowledge) -> TechniqueTrai
 
 
 def paper(setup: Setup, benchmark: str) -> None:
-    """Sets that it did not train on are scored under the model-labelled convention, where there is one."""
     knowledge = setup.corpus.knowledge(TRACE_ATTACK_VERSION)
     records, tally = labelled_records(setup.corpus, knowledge), Tally(setup, benchmark)
     for fold in folds.paper_folds(records, setup.split):
         fold = fold if benchmark == "paper-analysts-only" else fold.with_model_labels(records)
         trainer = trainer_for(setup, fold, knowledge)
-        engines = {name: trainer.engine({name: 1}) for name in trainer.conventions}
-        default = trainer.engine_for_users()
-        general = engines.get(MODEL_SET) or trainer.engine(dict.fromkeys(trainer.conventions, 1))
-        traced = records.filter(
-            pl.col("dataset").is_in(folds.TRACE_SETS), folds.in_training_folds(fold.number)
-        )
-        counts = label_matrix(traced["parents"], trainer.ids).sum(axis=0)
-        for (name,), rows in fold.scored.partition_by("dataset", as_dict=True).items():
-            trial = Trial(setup, tally, fold, engines.get(name, general), rows)
-            trial.ranks(name, _NDCG, _MRR)
+        engines, default = paper_engines(trainer), trainer.engine_for_users()
+        groups = frequency_groups(records, fold, trainer.ids)
+        for name, rows in fold.datasets():
+            trial = Trial(setup, tally, fold, engines[name], rows)
+            trial.ranks(name, NDCG, MRR)
             if name in folds.REPORTED_SETS:
                 trial.pool(name)
             if name in ("cve2attack", "smet"):
-                trial.ranks(f"{name}, tail", _HIT, among=(counts > 0) & (counts < _TAIL_BELOW))
-                trial.ranks(f"{name}, unseen", _HIT, among=counts == 0)
-                Trial(setup, tally, fold, default, rows).ranks(f"{name}, default", _NDCG, _MRR)
+                trial.ranks(f"{name}, tail", HIT, among=groups["tail"])
+                trial.ranks(f"{name}, unseen", HIT, among=groups["unseen"])
+                Trial(setup, tally, fold, default, rows).ranks(f"{name}, default", NDCG, MRR)
     tally.report()
 
 
@@ -151,17 +178,16 @@ def shipped(setup: Setup, benchmark: str) -> None:
     for fold in folds.shipped_folds(records, setup.split):
         trainer = trainer_for(setup, fold.with_model_labels(records), setup.knowledge)
         default = trainer.engine_for_users()
-        for (name,), rows in fold.scored.partition_by("dataset", as_dict=True).items():
+        for name, rows in fold.datasets():
             trial = partial(Trial, setup, tally, fold)
-            trial(trainer.engine({name: 1}), rows).ranks(name, _NDCG)
+            trial(trainer.engine({name: 1}), rows).ranks(name, NDCG)
             as_shipped, subset = trial(default, rows), f"{name}, default"
-            as_shipped.ranks(subset, _NDCG)
+            as_shipped.ranks(subset, NDCG)
             firsts.append((rows["id"].to_list(), *as_shipped.first_answers(), default.calibration.threshold))
             if name in CURATED_SETS:
                 as_shipped.roles(subset)
             for missing in (["cwe", "cvss"], ["description"]):
-                withheld = rows.with_columns(**{column: _ABSENT[column] for column in missing})
-                trial(default, withheld).ranks(f"{subset}, no {' or '.join(missing)}", _NDCG)
+                trial(default, without(rows, *missing)).ranks(f"{subset}, no {' or '.join(missing)}", NDCG)
     tally.report()
     cves, confidence, right = (np.concatenate([first[part] for first in firsts]) for part in range(3))
     sure = np.concatenate([confidences >= threshold for _, confidences, _, threshold in firsts])
