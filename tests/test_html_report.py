@@ -1,22 +1,13 @@
-import shutil
 from importlib.resources import files
 
 import msgspec
 import pytest
 from outputs import HOSTILE, SQL, Invent, hostile_rows, mixed_rows, written
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from cvelens.defences.coverage import Coverage
 from cvelens.defences.paths import paths
 from cvelens.domain.report import Evidence, EvidenceKind, Status
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("no chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture

@@ -1,22 +1,13 @@
 import json
-import shutil
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from serving import SHELL, SQL, VAGUE, Server
 
 MARKUP = "<img src=x onerror=alert(1)>"
 SCAN = f"id,description,cwe,asset\nACME-1,{SQL},CWE-416,db-1\nACME-2,{VAGUE} {MARKUP},,web-1\n"
 
 expect.set_options(timeout=20_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("no chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture

@@ -1,5 +1,8 @@
 """An analysis as an Arrow-compatible table."""
 
+from collections.abc import Sequence
+from enum import StrEnum
+
 import numpy as np
 import polars as pl
 
@@ -10,7 +13,7 @@ from cvelens.domain.shortlist import SOURCES, Shortlist
 def as_table(analysis: Analysis) -> pl.DataFrame:
     columns = [
         pl.Series("id", [record.id for record in analysis.records], pl.String),
-        pl.Series("status", [status for status, _ in analysis.outcomes], pl.String),
+        _plain("status", [status for status, _ in analysis.outcomes]),
         pl.Series("reason", [reason for _, reason in analysis.outcomes], pl.String),
     ]
     for chosen, name, verdict in (
@@ -20,9 +23,15 @@ def as_table(analysis: Analysis) -> pl.DataFrame:
         if chosen:
             columns += [
                 _answers(chosen).alias(name),
-                pl.Series(verdict, analysis.verdicts(chosen), pl.String),
+                _plain(verdict, analysis.verdicts(chosen)),
             ]
     return pl.DataFrame(columns)
+
+
+def _plain(name: str, members: Sequence[StrEnum | None]) -> pl.Series:
+    """Polars converts plain strings much faster than members of an enum."""
+    plain = {member: member and member.value for member in set(members)}
+    return pl.Series(name, list(map(plain.__getitem__, members)), pl.String)
 
 
 def _answers(chosen: Shortlist) -> pl.Series:

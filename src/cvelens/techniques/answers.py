@@ -11,7 +11,7 @@ from cvelens.domain.batch import Batch
 from cvelens.domain.decision import Rulings
 from cvelens.domain.report import Answer, Role, Source, Technique
 from cvelens.domain.shortlist import Shortlist, shortlist
-from cvelens.knowledge import Knowledge, Relation
+from cvelens.knowledge import Kind, Knowledge, Relation
 from cvelens.techniques.engine import TechniqueEngine, TechniqueRanking
 
 
@@ -32,6 +32,13 @@ class TechniqueAnswers:
             tuple(knowledge[tactic].name for tactic in knowledge.targets(technique, Relation.ACHIEVES))
             for technique in engine.ids
         ]
+        active = set(knowledge.ids(Kind.SUBTECHNIQUE))
+        published = (
+            entry.id for entry in knowledge.entries if entry.kind in (Kind.TECHNIQUE, Kind.SUBTECHNIQUE)
+        )
+        self._subtechnique_now = {
+            old: knowledge[now] for old in published if (now := knowledge.current(old)) in active
+        }
         self._mitigations, self._detections = (
             [tuple(sorted(knowledge.sources(relation, technique))) for technique in engine.ids]
             for relation in (Relation.MITIGATES, Relation.DETECTS)
@@ -67,18 +74,19 @@ class TechniqueAnswers:
         rulings: Mapping[int, Rulings],
     ) -> list[tuple[Technique, ...]]:
         detail = ranking.detail(chosen.columns)
-        roles, confidences = detail.roles.copy(), chosen.confidence.ravel()
+        roles, confidences = detail.roles.copy(), chosen.confidence.ravel().tolist()
         narrower: list[tuple[Answer, ...]] = [()] * len(roles)
         for place, (technique, share) in detail.subtechniques.items():
-            narrower[place] = self._subtechniques([technique], share * float(confidences[place]))
+            if entry := self._subtechnique_now.get(technique):
+                narrower[place] = (Answer(entry.id, entry.name, round(share * confidences[place], 3)),)
         for (row, column), labels in self._curated_cells(batch).items():
             for place in row * chosen.columns.shape[1] + np.flatnonzero(chosen.columns[row] == column):
                 roles[place] = next((label.role for label in labels if label.role), roles[place])
-                narrower[place] = self._subtechniques([t for t, _ in labels], float(confidences[place]))
+                narrower[place] = self._subtechniques([t for t, _ in labels], confidences[place])
         for row, ruled in self._current(rulings).items():
             for place, column in enumerate(chosen.columns[row].tolist(), row * chosen.columns.shape[1]):
                 accepted = [t for t in ruled if ruled[t] and t.startswith(f"{chosen.ids[column]}.")]
-                narrower[place] = self._subtechniques(accepted, float(confidences[place])) or tuple(
+                narrower[place] = self._subtechniques(accepted, confidences[place]) or tuple(
                     answer for answer in narrower[place] if answer.id not in ruled
                 )
         evidence = ranking.explain(chosen.columns) if explain else repeat(())
@@ -103,12 +111,8 @@ class TechniqueAnswers:
         return current
 
     def _subtechniques(self, techniques: Sequence[str], confidence: float) -> tuple[Answer, ...]:
-        current = dict.fromkeys(map(self._knowledge.current, techniques))
-        return tuple(
-            Answer(technique, self._knowledge[technique].name, round(confidence, 3))
-            for technique in current
-            if "." in technique and technique in self._knowledge and self._knowledge[technique].active
-        )
+        entries = dict.fromkeys(filter(None, map(self._subtechnique_now.get, techniques)))
+        return tuple(Answer(entry.id, entry.name, confidence) for entry in entries)
 
     def _curated_cells(self, batch: Batch) -> dict[tuple[int, int], list[CuratedLabel]]:
         cells: dict[tuple[int, int], list[CuratedLabel]] = {}

@@ -59,8 +59,7 @@ class Explainer:
         slots, rank = np.nonzero(pick(parts, best) >= _LEAST_FACT)
         conditions = best[slots, rank]
         stated = seen.stated_conditions[slots // chosen.shape[1], conditions] > 0
-        for slot, place in zip(slots.tolist(), (2 * conditions + stated).tolist(), strict=True):
-            cited[slot] += (self._conditions[place],)
+        _append(cited, slots, self._conditions, 2 * conditions + stated)
 
     def _add_weaknesses(self, cited: Cited, batch: Batch, seen: Observation, chosen: Ints) -> None:
         main = seen.weaknesses.argmax(axis=1)[:, None]
@@ -68,12 +67,15 @@ class Explainer:
         counts = share >= _LEAST_WEAKNESS_SHARE
         votes = self._weights_of("weaknesses", seen, chosen, main)[..., 0] * np.sqrt(share)
         rows, ranks = np.nonzero(counts & (votes >= _LEAST_FACT))
-        for row, rank, column in zip(rows.tolist(), ranks.tolist(), main[rows, 0].tolist(), strict=True):
-            stated = self.encoder.ids[column] in batch.records[row].cwe
-            cited[row * chosen.shape[1] + rank] += (self._weaknesses[2 * column + stated],)
+        names = list(map(self.encoder.ids.__getitem__, main[:, 0].tolist()))
+        stated = np.array(
+            [name in record.cwe for name, record in zip(names, batch.records, strict=True)], bool
+        )
+        slots, places = rows * chosen.shape[1] + ranks, 2 * main[rows, 0] + stated[rows]
+        _append(cited, slots, self._weaknesses, places)
 
         bridge = self.retriever.bridge
-        starts = [[self.encoder.ids[column]] for column in main[:, 0].tolist()]
+        starts = [[name] for name in names]
         linked = counts & (bridge.from_weaknesses[main, chosen] > 0)
         for row, record in enumerate(batch.records):
             if record.capec:
@@ -97,8 +99,7 @@ class Explainer:
         agree &= others[:, None, :]
         rows, ranks, places = np.nonzero(agree & (agree.cumsum(axis=2) <= _CITED_NEIGHBOURS))
         slots = rows * chosen.shape[1] + ranks
-        for slot, precedent in zip(slots.tolist(), retrieved.neighbours[rows, places].tolist(), strict=True):
-            cited[slot] += (self._precedents[precedent],)
+        _append(cited, slots, self._precedents, retrieved.neighbours[rows, places])
 
     def _weights_of(self, part: str, seen: Observation, chosen: Ints, inputs: Ints) -> Floats:
         """Records by answers by `inputs`: the weights of whichever model voted on each record."""
@@ -136,3 +137,8 @@ class Explainer:
     @cached_property
     def _precedent_rows(self) -> dict[str, int]:
         return {cve: row for row, cve in enumerate(self.retriever.precedents.ids)}
+
+
+def _append(cited: Cited, slots: Ints, table: list[Evidence], places: Ints) -> None:
+    for slot, place in zip(slots.tolist(), places.tolist(), strict=True):
+        cited[slot] += (table[place],)

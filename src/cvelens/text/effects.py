@@ -1,6 +1,6 @@
 """What each occurrence of a term does for each of its text's answers.
 
-Every function returns answers by occurrences, for a term of weight 1.
+Every function returns occurrences by answers, for a term of weight 1.
 """
 
 import numpy as np
@@ -28,14 +28,14 @@ def of_embeddings(bags: Bags, embeddings: Floats, directions: Floats) -> Floats:
     for first in range(0, len(terms), _BLOCKS_AT_ONCE):
         part = slice(first, first + _BLOCKS_AT_ONCE)
         np.matmul(embeddings.take(terms[part], axis=0), across.take(text[part], axis=0), out=effects[part])
-    by_occurrence: Floats = effects.reshape(-1, directions.shape[1]).take(place, axis=0).T
+    by_occurrence: Floats = effects.reshape(-1, directions.shape[1]).take(place, axis=0)
     return by_occurrence
 
 
 def of_table(bags: Bags, rows: Ints, table: Floats, chosen: Ints) -> Floats:
     """`table` has a column for each possible answer, and `rows` gives each term's row in it."""
-    cells = chosen.T.take(bags.owners, axis=1)
-    cells += rows.take(bags.columns) * table.shape[1]
+    cells = chosen.take(bags.owners, axis=0)
+    cells += (rows.take(bags.columns) * table.shape[1])[:, None]
     return table.take(cells)
 
 
@@ -48,6 +48,6 @@ def of_sparse_table(bags: Bags, table: csr_array, chosen: Ints) -> Floats:
     occurrence = np.repeat(listed, np.diff(cells.indptr))
     ranks = rank_of.take((bags.owners * table.shape[1]).take(occurrence) + cells.indices)
     kept = np.flatnonzero(ranks < answers)
-    effects = np.zeros((answers, len(bags.columns)), np.float32)
-    effects[ranks[kept], occurrence[kept]] = cells.data[kept]
+    effects = np.zeros((len(bags.columns), answers), np.float32)
+    effects[occurrence[kept], ranks[kept]] = cells.data[kept]
     return effects

@@ -4,6 +4,7 @@ from functools import cache
 from itertools import repeat
 
 import numpy as np
+from scipy.sparse import csc_array
 
 from cvelens.domain.arrays import Floats, Ints, Keys
 from cvelens.domain.report import Evidence, EvidenceKind
@@ -22,9 +23,9 @@ _PLACE_MASK = (1 << _PLACE_BITS) - 1
 def cite(bags: Bags, effects: Floats, least: Floats) -> list[tuple[Evidence, ...]]:
     """For each text and answer in turn, up to two phrases that add at least `least` to it.
 
-    `effects` is answers by occurrences, and `least` is texts by answers.
+    `effects` is occurrences by answers, and `least` is texts by answers.
     """
-    tokens, answers = bags.tokens, len(effects)
+    tokens, answers = bags.tokens, effects.shape[1]
     cited: list[tuple[Evidence, ...]] = [()] * (len(bags.texts) * answers)
     worded = np.flatnonzero(np.diff(tokens.bounds))
     if not len(worded):
@@ -66,13 +67,12 @@ def _by_word(bags: Bags, effects: Floats, place: Ints) -> Floats:
     """Answers by places. A pair's effect is split between its two words."""
     word, kind = np.divmod(bags.found.astype(np.int32), len(TERM_REACH))
     halves = bags.weights.take(bags.columns) * bags.scale.take(bags.owners) / 2
-    first = place.take(word)
-    last = first + np.take(TERM_REACH, kind)
-    words = np.empty((len(effects), place[-1] + 2 * _WINDOW), np.float32)
-    for row, effect in zip(words, effects, strict=True):
-        shares = np.multiply(effect, halves, dtype=np.float64)
-        row[:] = np.bincount(first, shares, len(row)) + np.bincount(last, shares, len(row))
-    return words
+    ends = np.empty((len(word), 2), np.int32)
+    ends[:, 0] = place.take(word)
+    ends[:, 1] = ends[:, 0] + np.take(TERM_REACH, kind)
+    bounds = np.arange(0, ends.size + 1, 2, dtype=np.int32)
+    spread = csc_array((np.repeat(halves, 2), ends.ravel(), bounds), (place[-1] + 2 * _WINDOW, len(word)))
+    return np.ascontiguousarray((spread @ effects).T)
 
 
 def _quote(cited: list[tuple[Evidence, ...]], bags: Bags, slots: Ints, first: Ints, last: Ints) -> None:
@@ -88,7 +88,7 @@ def _quote(cited: list[tuple[Evidence, ...]], bags: Bags, slots: Ints, first: In
         earlier = cited[slot]
         if not earlier:
             cited[slot] = (quote,)
-        elif earlier[0].text.lower() != quote.text.lower():
+        elif len(earlier[0].text) != len(quote.text) or earlier[0].text.lower() != quote.text.lower():
             cited[slot] = (*earlier, quote)
 
 

@@ -48,7 +48,7 @@ def tokenize(texts: Sequence[str]) -> Tokens:
     # One byte a character keeps places in the buffer equal to places in the text.
     raw = " ".join(["", *texts, " " * 8]).encode("ascii", "replace")
     folded = raw.translate(_FOLD)
-    offsets = np.cumsum([1, *(len(text) + 1 for text in texts)])
+    offsets = np.cumsum([0, *map(len, texts)]) + np.arange(1, len(texts) + 2)
     inside = np.frombuffer(folded, np.uint8) != 0
     edges = np.flatnonzero(inside[1:] != inside[:-1]) + 1
     start, end = edges[0::2], edges[1::2]
