@@ -160,13 +160,16 @@ class FastWeaknesses:
     def following(self, labeller: Labeller) -> "FastWeaknesses":
         if labeller is Labeller.ANY:
             return self
+        # Halfway predicts NVD better than its own labels do alone: other labellers supply the recent CVEs.
         layers, settings = self.layers, self.settings
+        entries, bias = (
+            (layers.entries + layers.nvd_entries) / 2,
+            (layers.entry_bias + layers.nvd_entry_bias) / 2,
+        )
         return replace(
             self,
             settings=msgspec.structs.replace(settings, calibration=settings.nvd_calibration),
-            layers=msgspec.structs.replace(
-                layers, entries=layers.nvd_entries, entry_bias=layers.nvd_entry_bias
-            ),
+            layers=msgspec.structs.replace(layers, entries=entries, entry_bias=bias),
         )
 
     def extended(self, knowledge: Knowledge) -> "FastWeaknesses":
