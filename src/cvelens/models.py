@@ -2,6 +2,7 @@
 
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -13,8 +14,12 @@ from cvelens.store import Store
 from cvelens.store.catalogues import refreshed
 from cvelens.techniques import packing
 from cvelens.techniques.answers import Curated
+from cvelens.techniques.engine import TechniqueEngine
 from cvelens.techniques.fast import FastTechniques
 from cvelens.weaknesses.fast import FastWeaknesses, WeaknessSettings
+
+if TYPE_CHECKING:
+    from cvelens.llm import Endpoint
 
 _KNOWLEDGE = "knowledge.json"
 
@@ -65,6 +70,14 @@ class Models:
     @property
     def curated(self) -> Curated:
         return self._technique_model[1]
+
+    def trace(self, llm: "Endpoint | None" = None) -> tuple[TechniqueEngine, dict[str, str]]:
+        """The trace engine, and what it changes in `versions`."""
+        from cvelens.techniques import trace
+
+        engine = trace.load(self._folder, self.knowledge, llm)
+        versions = {"technique_model": f"trace-{trace.version(self._folder)}"}
+        return engine, versions | ({"llm": llm.model} if llm else {})
 
     @cached_property
     def versions(self) -> dict[str, str]:

@@ -10,7 +10,7 @@ from cvelens.analyzer.pipeline import Pipeline
 from cvelens.assets import SHIPPED
 from cvelens.domain.decision import Decision
 from cvelens.domain.errors import CvelensError
-from cvelens.domain.options import Labeller, Question, Scope
+from cvelens.domain.options import AttackEngine, Labeller, Question, Scope
 from cvelens.domain.report import Report
 from cvelens.domain.vulnerability import Vulnerability
 from cvelens.models import Models
@@ -25,6 +25,8 @@ from cvelens.weaknesses.answers import WeaknessAnswers
 if TYPE_CHECKING:
     import polars as pl
 
+    from cvelens.llm import Endpoint
+
 _TOP_WEAKNESSES, _TOP_TECHNIQUES = 3, 5
 
 
@@ -34,7 +36,7 @@ class Analyzer:
     `top` is the length of both lists (by default 3 weaknesses and 5 techniques), `scope` limits the CWE
     entries that may be predicted, `labeller` says whose choice of CWE to predict, and `only` skips one
     question. `curated` puts CTID's mapping first where there is one. `models` is a folder written by
-    `cvelens train`, or loaded Models to share.
+    `cvelens train`, or loaded Models to share. With `attack_engine="trace"`, an `llm` can rerank the pool.
 
     `store` fills in what inputs lack. By default it is the user's, or the one that loaded Models were given;
     False does without. Nothing is sent out unless `online` allows CVE ids to be looked up: all, or those
@@ -49,6 +51,8 @@ class Analyzer:
         scope: Scope | str = Scope.ALLOWED,
         labeller: Labeller | str = Labeller.ANY,
         only: Question | str | None = None,
+        attack_engine: AttackEngine | str = AttackEngine.FAST,
+        llm: "Endpoint | None" = None,
         explain: bool = True,
         curated: bool = True,
         decisions: bool = True,
@@ -68,6 +72,10 @@ class Analyzer:
         self._online, self._advise = online, advise
         only = Question(only) if only else None
         self.models, self._top = models, top or _TOP_TECHNIQUES
+        traced = AttackEngine(attack_engine) is AttackEngine.TRACE and only is not Question.CWE
+        if llm and not traced:
+            raise CvelensError("an LLM chooses from the trace engine's pool: add --attack-engine trace")
+        engine, versions = models.trace(llm) if traced else (None, {})
         self._pipeline = Pipeline(
             WeaknessAnswers(
                 models.weaknesses.following(Labeller(labeller)),
@@ -78,12 +86,12 @@ class Analyzer:
             None
             if only is Question.CWE
             else TechniqueAnswers(
-                models.techniques, models.knowledge, models.curated if curated else {}, self._top
+                engine or models.techniques, models.knowledge, models.curated if curated else {}, self._top
             ),
             show_weaknesses=only is not Question.ATTACK,
             explain=explain,
             knowledge=models.knowledge,
-            versions={"cvelens": __version__, **models.versions},
+            versions={"cvelens": __version__, **models.versions, **versions},
             rulings=Decisions(self.store).rulings if self.store and decisions else lambda records: {},
         )
 

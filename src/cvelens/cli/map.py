@@ -6,15 +6,15 @@ from typing import Annotated
 
 from typer import Option
 
-from cvelens.cli import map_input, map_output
+from cvelens.cli import map_input, map_output, trace_options
 from cvelens.cli.console import note
 from cvelens.domain.errors import CvelensError
-from cvelens.domain.options import Labeller, Question, Scope
+from cvelens.domain.options import AttackEngine, Labeller, Question, Scope
 from cvelens.readers import Inventory
 from cvelens.store import Store
 
 
-class Engine(StrEnum):
+class CweEngine(StrEnum):
     FAST = "fast"
 
 
@@ -41,8 +41,10 @@ def map_inputs(
     labeller: Annotated[Labeller, Option(help="Whose choice of CWE to predict.")] = Labeller.ANY,
     curated: Annotated[bool, Option(help="Put CTID's mapping first where there is one.")] = True,
     decisions: Annotated[bool, Option(help="Apply your analysts' decisions.")] = True,
-    cwe_engine: Annotated[Engine, Option(help="The weakness engine.")] = Engine.FAST,
-    attack_engine: Annotated[Engine, Option(help="The technique engine.")] = Engine.FAST,
+    cwe_engine: Annotated[CweEngine, Option(help="The weakness engine.")] = CweEngine.FAST,
+    attack_engine: Annotated[AttackEngine, Option(help="The technique engine.")] = AttackEngine.FAST,
+    llm: trace_options.LlmModel = None,
+    llm_url: trace_options.LlmUrl = None,
     models: Annotated[Path | None, Option(help="A folder written by `cvelens train`.")] = None,
     online: Annotated[
         bool | None,
@@ -74,6 +76,8 @@ def map_inputs(
             scope=scope,
             labeller=labeller,
             only=only,
+            attack_engine=attack_engine,
+            llm=trace_options.endpoint(llm, llm_url),
             explain=out.wants_evidence,
             curated=curated,
             decisions=decisions,

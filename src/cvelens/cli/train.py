@@ -5,8 +5,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from cvelens.cli import trace_options
 from cvelens.cli.console import needs_extra, note, progress
 from cvelens.domain.errors import CvelensError
+from cvelens.domain.options import AttackEngine
 from cvelens.store import Store
 from cvelens.store.decisions import Decisions
 
@@ -23,6 +25,12 @@ def train(
         str, Option(help="The dataset whose way of labelling techniques to follow.")
     ] = "kev",
     decisions: Annotated[bool, Option(help="Also learn from the decisions in the store.")] = False,
+    attack_engine: Annotated[
+        AttackEngine, Option(help="With trace, add that engine to the folder's models.")
+    ] = AttackEngine.FAST,
+    preset: trace_options.PresetChoice = trace_options.Preset.SMALL,
+    phrase_encoder: trace_options.PhraseEncoder = None,
+    context_encoder: trace_options.ContextEncoder = None,
 ) -> None:
     """Train both default models, for use with `cvelens map --models`."""
     with needs_extra("training", "train"):
@@ -39,6 +47,11 @@ def train(
         )
     if decisions:
         corpus = with_decisions(corpus, Decisions(Store()).history(), convention)
-    with progress("Training", 1) as advance:
-        train_release(corpus, output, Recipe(), seed=seed, convention=convention, advance=advance)
+    if attack_engine is AttackEngine.TRACE:
+        trace_options.train(
+            corpus, output, trace_options.recipe(preset, phrase_encoder, context_encoder), seed
+        )
+    else:
+        with progress("Training", 1) as advance:
+            train_release(corpus, output, Recipe(), seed=seed, convention=convention, advance=advance)
     note(f"models written to {output}")

@@ -18,7 +18,12 @@ class Scope(StrEnum):
 
 
 class Labeller(StrEnum):
-    """Whose choice of CWE to predict: that of today's CNAs, CISA and NVD together, or NVD's alone."""
+    """Whose choice of CWE to predict: that of today's CNAs, CISA and NVD together, or NVD's."""
 
     ANY = "any"
     NVD = "nvd"
+
+
+class AttackEngine(StrEnum):
+    FAST = "fast"
+    TRACE = "trace"
