@@ -79,7 +79,8 @@ def test_newer_catalogues_take_effect_without_training(data, trained, tmp_path):
     analyzer = Analyzer(models=Models(trained, read_catalogues(folder)))
     new, crash = analyzer.map(text, tiny_data.WEAKNESSES[476][2])
     assert new.weaknesses[0].id == "CWE-2001"
-    assert "T2001" in [technique.id for technique in new.techniques]
+    fitting, unfitting = ({t.id: t.confidence for t in result.techniques}["T2001"] for result in (new, crash))
+    assert fitting > 3 * unfitting
     assert (crash.weaknesses[0].id, crash.techniques[0].id) == ("CWE-476", "T2002")
 
 

@@ -18,6 +18,9 @@ from cvelens.techniques.reranker import Reranker
 from cvelens.techniques.retrieval import Precedents, Retriever, Votes, technique_profiles
 from cvelens.weaknesses.fast import FastWeaknesses
 
+# Having no label is no mark against a new technique, so it starts above most old ones.
+_NEW_TECHNIQUE_STANDING = 0.9
+
 
 class TechniqueSettings(msgspec.Struct, frozen=True):
     ids: list[str]
@@ -88,9 +91,10 @@ def unpack(
         Precedents(settings.precedents, unpack_bytes("precedent_places", tensors), labels),
         profiles,
         Bridge.build(knowledge, encoder.ids, ids),
-        move.inherited(tensors["habit"], tensors["habit"].min()),
-        move.inherited(tensors["familiarity"], tensors["familiarity"].min()),
+        move.inherited(tensors["habit"], np.quantile(tensors["habit"], _NEW_TECHNIQUE_STANDING)),
+        move.inherited(tensors["familiarity"], np.quantile(tensors["familiarity"], _NEW_TECHNIQUE_STANDING)),
         tensors["terms"],
+        move.unlearned,
     )
     reranker = layers("reranker", Reranker.__struct_fields__)
     reranker["technique"] = move.inherited(reranker["technique"], 0)
@@ -117,6 +121,10 @@ class _Succession:
                 # A technique that stays outranks those folded into it.
                 self._heirs[row, column] = 1 + (technique == ids[column])
 
+    @property
+    def unlearned(self) -> tuple[int, ...]:
+        return tuple(np.flatnonzero(~self._heirs.any(axis=0)).tolist())
+
     def column_of(self, technique: str) -> int:
         return self._columns.get(self._knowledge.parent_technique(technique), -1)
 
@@ -128,5 +136,5 @@ class _Succession:
 
     def inherited(self, by_row: Floats, default: float) -> Floats:
         rows: Floats = by_row[self._heirs.argmax(axis=0)].astype(np.float32)
-        rows[~self._heirs.any(axis=0)] = default
+        rows[list(self.unlearned)] = default
         return rows

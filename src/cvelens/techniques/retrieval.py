@@ -21,6 +21,7 @@ _NEIGHBOURS = 8
 _NEIGHBOUR_SHARPNESS = 6
 _CONDITION_WEIGHT = 0.35
 _PROFILE_TERMS = 120
+_UNLEARNED_GAIN, _UNLEARNED_FLOOR, _MOST_UNLEARNED_VOTES = 0.15, 0.1, 0.3
 
 
 class Signals(NamedTuple):
@@ -93,12 +94,19 @@ class Retriever:
     familiarity: Floats
     terms: Ints
     """The vocabulary's column for each row of `term_weights`."""
+    unlearned: tuple[int, ...] = ()
+    """The columns of techniques that are newer than the model. Their text must vote for them."""
 
     def __call__(self, records: Sequence[Vulnerability], seen: Observation) -> Retrieved:
         votes = self.with_text(seen.meaning, seen.weaknesses, seen.conditions)
         votes += self._term_votes(seen.terms)
         bare = ~seen.described
         votes[bare] = self.without_text(seen.meaning[bare], seen.weaknesses[bare], seen.conditions[bare])
+        lexical = match(seen.terms, self.profiles) * (10 * seen.described[:, None].astype(np.float32))
+        new = list(self.unlearned)
+        votes[:, new] = np.clip(
+            _UNLEARNED_GAIN * (lexical[:, new] - _UNLEARNED_FLOOR), 0, _MOST_UNLEARNED_VOTES
+        )
         neighbours, weights = self.precedents.nearest(seen)
         shares = weights / (weights.sum(axis=1, keepdims=True) + 1)
         bounds = np.arange(len(shares) + 1) * shares.shape[1]
@@ -109,7 +117,7 @@ class Retriever:
             votes,
             np.sqrt(np.maximum(votes, 0)),
             ballots @ self.precedents.labels,
-            match(seen.terms, self.profiles) * (10 * seen.described[:, None].astype(np.float32)),
+            lexical,
             self.bridge.strength(records, seen.weaknesses),
             np.broadcast_to(self.habit, votes.shape),
             np.broadcast_to(self.familiarity, votes.shape),

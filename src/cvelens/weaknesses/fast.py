@@ -27,6 +27,8 @@ from cvelens.text.profiles import match
 from cvelens.text.vocabulary import Bags, Vocabulary
 from cvelens.weaknesses.lexicon import definitions, lineage, weakness_profiles
 
+# An entry that no CVE has taught must make up for it by its text.
+_NEW_ENTRY_LEXICAL_GAIN, _NEW_ENTRY_LIFT = 2.5, 1.0
 _PLAINLY_RELEVANT = 0.999
 _LEAST_CITED_LOGIT = 0.3
 _LEAST_EXPLAINED = 0.005
@@ -185,8 +187,8 @@ class FastWeaknesses:
         everything = [*(cwe for cwe in self.ids if cwe in knowledge.prose), *new]
         examples = {cwe: [example.text for example in knowledge.prose[cwe].examples] for cwe in everything}
         added = weakness_profiles(self.vocabulary, knowledge, everything, examples)[:, -len(new) - 1 :]
-        added *= settings.new_entry_lexical_weight
-        biases = np.full(len(new), settings.new_entry_bias)
+        added *= _NEW_ENTRY_LEXICAL_GAIN * settings.new_entry_lexical_weight
+        biases = np.full(len(new), settings.new_entry_bias + _NEW_ENTRY_LIFT)
         return replace(
             self,
             settings=msgspec.structs.replace(settings, ids=[*self.ids, *new]),
