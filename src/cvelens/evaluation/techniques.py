@@ -19,7 +19,7 @@ from cvelens.evaluation.setup import Setup
 from cvelens.knowledge import Knowledge
 from cvelens.techniques.engine import TechniqueEngine, TechniqueRanking
 from cvelens.training.corpus import label_matrix
-from cvelens.training.technique_labels import CURATED_SETS, MODEL_SET, labelled_records
+from cvelens.training.technique_labels import ANALYST_SETS, CURATED_SETS, MODEL_SET, labelled_records
 from cvelens.training.techniques import TechniqueTrainer, as_vulnerabilities
 from cvelens.training.trace import commonest_roles
 
@@ -70,7 +70,7 @@ class Trial:
         batch = Batch(as_vulnerabilities(rows))
         self._ranking: TechniqueRanking = engine.rank(batch, setup.models.weaknesses.score(batch))
         self.gold: Mask = label_matrix(rows["parents"], engine.ids).toarray() > 0
-        self._analysts = fold.train.filter(pl.col("dataset") != MODEL_SET)
+        self._analysts = fold.train.filter(pl.col("dataset").is_in(ANALYST_SETS))
         counts = label_matrix(self._analysts["parents"], engine.ids).sum(axis=0)
         self._frequent = np.broadcast_to(counts, self.gold.shape)
 
