@@ -142,6 +142,17 @@ def test_plain_cases_with_their_evidence(engine, rank):
     assert any(evidence.text.startswith("CWE-78") for evidence in cited)
 
 
+def test_map_needs_no_store_and_takes_an_llms_choice_from_the_pool(engine, rank, cli):
+    order = best(engine, rank(engine, CRASH).scores[0], len(engine.ids))
+    with chat_server(lambda prompt: completion(json.dumps([order[-1], order[20]]))) as server:
+        options = ("--attack-engine", "trace", "--llm", "tiny", "--llm-url", server.url, "--format", "jsonl")
+        done = cli("map", "--text", CRASH.description, *options)
+    [row] = done.rows()
+    assert [technique["id"] for technique in row["techniques"]] == [order[20], *order[:4]]
+    assert "denial of service" in row["techniques"][1]["evidence"][0]["text"]
+    assert done.stderr == ""
+
+
 def test_the_pool_is_bounded_and_comes_first(engine, rank):
     odd = [Vulnerability(""), Vulnerability("", cwe=("CWE-999999",)), Vulnerability("", "é word " * 50_000)]
     ranking = rank(engine, COMMANDS, CRASH, *odd)
