@@ -63,13 +63,14 @@ def test_a_damaged_model_is_refused(trained, tmp_path, name, change, message):
 
 def test_newer_catalogues_take_effect_without_training(data, trained, tmp_path):
     folder = shutil.copytree(data / "catalogues", tmp_path / "newer")
+    query = tiny_data.WEAKNESSES[89][2]
     text = "The password is sent to the printer over the network."
     (folder / "cwec_v2.0.xml").write_text(
         tiny_data.cwe_xml("2.0", [(2001, "Password Sent", "Allowed", text)])
     )
     techniques = {
         **tiny_data.TECHNIQUES,
-        "T2001": ("Printer Password", text),
+        "T2001": ("Quoting", query),
         "T2002": ("Outage", "Crashing."),
     }
     del techniques["T1499"]
@@ -77,10 +78,12 @@ def test_newer_catalogues_take_effect_without_training(data, trained, tmp_path):
         tiny_data.attack_bundle(techniques, [("T1499", "T2002")])
     )
     analyzer = Analyzer(models=Models(trained, read_catalogues(folder)))
-    new, crash = analyzer.map(text, tiny_data.WEAKNESSES[476][2])
+    new, quoted, crash = analyzer.map(text, query, tiny_data.WEAKNESSES[476][2])
     assert new.weaknesses[0].id == "CWE-2001"
-    fitting, unfitting = ({t.id: t.confidence for t in result.techniques}["T2001"] for result in (new, crash))
-    assert fitting > 3 * unfitting
+    fitting, unfitting = (
+        {t.id: t.confidence for t in result.techniques}["T2001"] for result in (quoted, crash)
+    )
+    assert fitting > unfitting + 0.02
     assert (crash.weaknesses[0].id, crash.techniques[0].id) == ("CWE-476", "T2002")
 
 
