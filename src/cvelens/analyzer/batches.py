@@ -1,11 +1,9 @@
 """Cutting work into batches, and spreading them over the cores."""
 
 import os
-import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
 from itertools import chain, islice
 from typing import TypeVar
 
@@ -17,7 +15,6 @@ Done = TypeVar("Done")
 _ANSWERS = 5_000
 _ANSWER_CHARACTERS = 3_000_000
 _MAX_WORKERS = 4
-_TURN_SECONDS = 1e-4
 
 
 def in_batches(
@@ -34,7 +31,7 @@ def in_batches(
     # One more than the cores, since a worker often waits for the interpreter.
     workers = min((os.cpu_count() or 1) + 1, _MAX_WORKERS)
     # NumPy and SciPy release the interpreter lock, so a thread a batch beats threads inside BLAS.
-    with threadpool_limits(1, "blas"), _quick_turns(), ThreadPoolExecutor(workers) as pool:
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(workers) as pool:
         running: deque[Future[Done]] = deque()
         for batch in chain(opening, batches):
             running.append(pool.submit(work, batch))
@@ -42,19 +39,6 @@ def in_batches(
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
-
-
-@contextmanager
-def _quick_turns() -> Iterator[None]:
-    """Between two array operations a worker needs the interpreter for a moment, and by default waits 5 ms."""
-    usual = sys.getswitchinterval()
-    sys.setswitchinterval(min(usual, _TURN_SECONDS))
-    try:
-        yield
-    finally:
-        # A run that began during another's must not keep the short turns in force.
-        if usual > 2 * _TURN_SECONDS:
-            sys.setswitchinterval(usual)
 
 
 def _cut(records: Iterable[Vulnerability], answers: int) -> Iterator[list[Vulnerability]]:
