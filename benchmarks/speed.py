@@ -83,13 +83,16 @@ def main() -> None:
     }
     if options.transformer:
         # Processors without bfloat16 instructions are faster in float32; the peer gets the better.
-        sample = "\0".join(texts[:TRANSFORMER_ROWS])
-        seconds = {
-            dtype: float(python("-c", ROBERTA, dtype, stdin=sample)) for dtype in ("bfloat16", "float32")
-        }
-        dtype = min(seconds, key=seconds.__getitem__)
-        rates[f"roberta-base peer, {dtype}"] = TRANSFORMER_ROWS / seconds[dtype]
-        single["roberta-base peer"] = best_seconds(lambda: python("-c", ROBERTA, dtype, stdin=texts[0]))
+        probe, sample = "\0".join(texts[:2]), "\0".join(texts[:TRANSFORMER_ROWS])
+        dtype = min(
+            ("bfloat16", "float32"), key=lambda dtype: float(python("-c", ROBERTA, dtype, stdin=probe))
+        )
+        rates[f"roberta-base peer, {dtype}"] = TRANSFORMER_ROWS / float(
+            python("-c", ROBERTA, dtype, stdin=sample)
+        )
+        single["roberta-base peer"] = best_seconds(
+            lambda: python("-c", ROBERTA, dtype, stdin=texts[0]), runs=2
+        )
 
     for name, rate in rates.items():
         print(
