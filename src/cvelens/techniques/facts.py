@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from cvelens.domain.arrays import Floats
+from cvelens.domain.arrays import Floats, Ints
 from cvelens.domain.cvss import CONDITIONS, parse_cvss
 from cvelens.domain.vulnerability import Vulnerability
 from cvelens.knowledge import Kind, Knowledge, Relation
@@ -57,9 +58,15 @@ class Bridge:
 
     def strength(self, records: Sequence[Vulnerability], weaknesses: Floats) -> Floats:
         """Records by techniques, from each record's weaknesses and its own CAPEC ids."""
-        linked = np.flatnonzero(self.from_weaknesses.any(axis=1))
-        strength: Floats = weaknesses.take(linked, axis=1) @ self.from_weaknesses[linked]
+        linked, links = self._linked
+        strength: Floats = weaknesses.take(linked, axis=1) @ links
         for row, record in enumerate(records):
             for capec in record.capec:
                 strength[row, self.from_patterns.get(capec, [])] = 1
         return strength
+
+    @cached_property
+    def _linked(self) -> tuple[Ints, Floats]:
+        """The weaknesses that have any path, as most have none, and their rows."""
+        linked = np.flatnonzero(self.from_weaknesses.any(axis=1))
+        return linked, self.from_weaknesses[linked]
