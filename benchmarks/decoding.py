@@ -11,9 +11,9 @@ from pathlib import Path
 
 import numpy as np
 
+from cvelens.analyzer.models import Models
 from cvelens.evaluation.setup import Setup
 from cvelens.evaluation.weaknesses import answerable, scored_rows
-from cvelens.models import Models
 from cvelens.training.corpus import Corpus
 from cvelens.training.weaknesses import score_texts
 from cvelens.weaknesses.v2w import V2w

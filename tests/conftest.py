@@ -11,7 +11,7 @@ from hypothesis import settings
 from playwright.sync_api import sync_playwright
 
 from cvelens import Analyzer
-from cvelens.models import Models
+from cvelens.analyzer.models import Models
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")

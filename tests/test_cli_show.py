@@ -6,8 +6,8 @@ from typer.testing import CliRunner
 
 from cvelens import CvelensError
 from cvelens.cli.show import show
-from cvelens.defences.lookup import spelled, suggest
-from cvelens.defences.pages import page
+from cvelens.knowledge.lookup import spelled, suggest
+from cvelens.knowledge.pages import page
 
 
 def run(*arguments):

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from outputs import SQL, Invent, written
 
 from cvelens import Analyzer, CvelensError
+from cvelens.analyzer.models import Models
 from cvelens.defences.coverage import Coverage, Detected
 from cvelens.defences.fleet import summarise
 from cvelens.defences.gates import Gate
@@ -15,7 +16,6 @@ from cvelens.defences.paths import mitigations, paths
 from cvelens.defences.reliance import risk
 from cvelens.domain.report import Answer, Source, Status, Verdict
 from cvelens.domain.vulnerability import Finding, FindingState, Severity
-from cvelens.models import Models
 
 FIXED = Finding("old", severity=Severity.CRITICAL, state=FindingState.FIXED)
 CRITICAL = "CVSS:3.1/AV:N/AC:L/PR:N/UI:N/S:U/C:H/I:H/A:H"

@@ -6,10 +6,10 @@ import pytest
 from llm_server import chat_server, completion
 
 from cvelens.cli.engine_options import endpoint
-from cvelens.domain.batch import Batch
 from cvelens.domain.errors import CvelensError
 from cvelens.domain.vulnerability import Vulnerability
 from cvelens.llm import Endpoint
+from cvelens.models.batch import Batch
 from cvelens.techniques.trace.llm_reranker import LlmReranker
 
 INJECTION = Vulnerability("", 'SQL injection in the login form lets remote attackers read "any" table.')

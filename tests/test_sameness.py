@@ -12,7 +12,7 @@ from msgspec import to_builtins
 from serving import Server
 
 import cvelens
-from cvelens.domain.exact import Exact
+from cvelens.models.exact import Exact
 from cvelens.readers import rows as reading
 from cvelens.training.corpus import MODEL_WRITTEN
 

@@ -16,9 +16,9 @@ from hypothesis import strategies as st
 from publishers import CTID_HEADER, ctid_mapping, epss_file, kev_file, nvd_file
 
 from cvelens import Analyzer, CvelensError
+from cvelens.analyzer.models import Models
 from cvelens.domain.cve_record import CveRecord
 from cvelens.knowledge import Entry, Kind, Knowledge, Link, Prose, Relation
-from cvelens.models import Models
 from cvelens.store import Store, database
 from cvelens.store.feeds import Catalogue, Cves, cve_row
 from cvelens.store.formats import read_feed

@@ -10,8 +10,8 @@ import pytest
 import torch
 from llm_server import chat_server, completion
 
+from cvelens.analyzer.models import Models
 from cvelens.assets import SHIPPED
-from cvelens.domain.batch import Batch
 from cvelens.domain.errors import CvelensError
 from cvelens.domain.report import EvidenceKind
 from cvelens.domain.vulnerability import Vulnerability
@@ -19,7 +19,7 @@ from cvelens.evaluation.benchmarks import BENCHMARKS
 from cvelens.evaluation.setup import Setup
 from cvelens.knowledge import Kind, Knowledge
 from cvelens.llm import Endpoint
-from cvelens.models import Models
+from cvelens.models.batch import Batch
 from cvelens.techniques import trace
 from cvelens.techniques.trace import predicates
 from cvelens.techniques.trace.cache import Cache

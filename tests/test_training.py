@@ -5,9 +5,9 @@ import pytest
 import tiny_data
 
 from cvelens import Analyzer
+from cvelens.analyzer.models import Models
 from cvelens.domain.errors import ModelError
 from cvelens.knowledge.files import read_catalogues
-from cvelens.models import Models
 from cvelens.training.corpus import Corpus
 from cvelens.training.release import Recipe, train_release
 from cvelens.training.weakness_network import WeaknessRecipe

@@ -17,8 +17,8 @@ from msgspec.structs import replace
 from typer.testing import CliRunner
 
 from cvelens import Analyzer
+from cvelens.analyzer.models import Models
 from cvelens.cli import application
-from cvelens.domain.batch import Batch
 from cvelens.domain.errors import CvelensError
 from cvelens.domain.options import Strategy
 from cvelens.domain.vulnerability import Vulnerability
@@ -27,7 +27,7 @@ from cvelens.evaluation.plots import plot
 from cvelens.evaluation.setup import Setup
 from cvelens.knowledge.files import read_catalogues
 from cvelens.llm import Endpoint
-from cvelens.models import Models
+from cvelens.models.batch import Batch
 from cvelens.training.corpus import Corpus
 from cvelens.training.v2w.lessons import lessons
 from cvelens.training.v2w.pairs import Pairs, balanced

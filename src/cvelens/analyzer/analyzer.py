@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from cvelens import __version__
 from cvelens.analyzer.batches import Done, in_batches
+from cvelens.analyzer.models import Models
 from cvelens.analyzer.pipeline import Pipeline
 from cvelens.assets import SHIPPED
 from cvelens.domain.decision import Decision
@@ -14,7 +15,6 @@ from cvelens.domain.errors import CvelensError
 from cvelens.domain.options import AttackEngine, CweEngine, Labeller, Question, Scope
 from cvelens.domain.report import Report
 from cvelens.domain.vulnerability import Vulnerability
-from cvelens.models import Models
 from cvelens.readers import Inventory
 from cvelens.readers.values import Input, read_values
 from cvelens.store import Store
@@ -27,7 +27,7 @@ from cvelens.weaknesses.v2w import V2w
 if TYPE_CHECKING:
     import polars as pl
 
-    from cvelens.defences.pages import Page
+    from cvelens.knowledge.pages import Page
     from cvelens.llm import Endpoint
 
 _TOP_WEAKNESSES, _TOP_TECHNIQUES = 3, 5

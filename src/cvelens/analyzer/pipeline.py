@@ -9,13 +9,13 @@ import numpy as np
 from msgspec.structs import replace
 
 from cvelens.defences.references import References
-from cvelens.domain.arrays import Floats
-from cvelens.domain.batch import Batch
 from cvelens.domain.decision import Rulings
 from cvelens.domain.report import Report, Result, Status, Verdict
-from cvelens.domain.shortlist import Shortlist
 from cvelens.domain.vulnerability import Vulnerability
 from cvelens.knowledge import Knowledge
+from cvelens.models.arrays import Floats
+from cvelens.models.batch import Batch
+from cvelens.models.shortlist import Shortlist
 from cvelens.techniques.answers import TechniqueAnswers
 from cvelens.techniques.engine import TechniqueRanking
 from cvelens.weaknesses.answers import SecondOpinion, WeaknessAnswers

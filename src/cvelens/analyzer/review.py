@@ -7,13 +7,13 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 from msgspec.structs import replace
 
-from cvelens.defences.lookup import spelled
 from cvelens.defences.reliance import is_exposed
 from cvelens.domain.decision import Action, Decision
 from cvelens.domain.errors import CvelensError, InputError
 from cvelens.domain.ids import public_id
 from cvelens.domain.report import FlagKind, Result, Status, Verdict
 from cvelens.knowledge import Kind, Knowledge
+from cvelens.knowledge.lookup import spelled
 
 _ANSWERS = (Kind.WEAKNESS, Kind.TECHNIQUE, Kind.SUBTECHNIQUE)
 _EARLIEST, _CLOCK_SKEW = datetime(1999, 1, 1, tzinfo=UTC), timedelta(days=2)

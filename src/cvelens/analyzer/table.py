@@ -9,7 +9,7 @@ import polars as pl
 
 from cvelens.analyzer.pipeline import Analysis
 from cvelens.domain.report import Status, Verdict
-from cvelens.domain.shortlist import SOURCES, Shortlist
+from cvelens.models.shortlist import SOURCES, Shortlist
 
 _QUESTIONS = {"weaknesses": "weakness_verdict", "techniques": "technique_verdict"}
 

@@ -1,4 +1,4 @@
-"""The shipped models and catalogue graph, and the format of a model's folder."""
+"""The shipped models and catalogue graph."""
 
 from pathlib import Path
 

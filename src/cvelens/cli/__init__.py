@@ -47,7 +47,7 @@ def application(names: Iterable[str] = COMMANDS) -> typer.Typer:
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        from cvelens.models import Models
+        from cvelens.analyzer.models import Models
         from cvelens.store import Store
 
         models = Models(store=Store())

@@ -25,7 +25,7 @@ def convert(
     cvelens convert report.json -o report.html
     cvelens convert report.json --fail-on kev
     """
-    from cvelens.models import Models
+    from cvelens.analyzer.models import Models
     from cvelens.writers.json_report import read_report
 
     out = map_output.Output(format, output, explain, False, summary, coverage or [], fail_on or [])

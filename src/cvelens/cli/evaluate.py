@@ -68,10 +68,10 @@ def evaluate(
              trace trace-ablations trace-sensitivity trace-llm paper-tables withheld
     """
     with needs_extra("evaluation", "train"):
+        from cvelens.analyzer.models import Models
         from cvelens.evaluation.benchmarks import BENCHMARKS
         from cvelens.evaluation.plots import plot as draw
         from cvelens.evaluation.setup import Setup
-        from cvelens.models import Models
         from cvelens.weaknesses.v2w import V2w
 
     named = list(arguments or ())

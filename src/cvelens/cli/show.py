@@ -50,7 +50,7 @@ def show(
 
 
 def _find(knowledge: "Knowledge", query: str) -> "Entry":
-    from cvelens.defences.lookup import named, spelled, suggest
+    from cvelens.knowledge.lookup import named, spelled, suggest
 
     if (entry_id := spelled(query)) and entry_id in knowledge:
         if (current := knowledge.current(entry_id)) != entry_id:

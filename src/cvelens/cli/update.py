@@ -68,8 +68,8 @@ def update(
 
 
 def _show_status(store: Store) -> None:
+    from cvelens.analyzer.models import Models
     from cvelens.knowledge.graph import CATALOGUES, release_order
-    from cvelens.models import Models
 
     sources, built_in = store.sources(), Models().knowledge.versions
     titles = {"cves": "CVEs", "kev": "KEV", "epss": "EPSS", **CATALOGUES}

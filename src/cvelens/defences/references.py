@@ -45,7 +45,7 @@ class References:
     def _described(self, entry_id: str, *leads_to: str) -> Reference:
         entry = self._knowledge[entry_id]
         prose = self._knowledge.prose.get(entry_id, _NO_PROSE) if self._with_prose else _NO_PROSE
-        return Reference(entry.name, leads_to, entry.stix_id, opening(prose), prose.mitigations)
+        return Reference(entry.name, leads_to, entry.stix_id, prose.first_paragraph, prose.mitigations)
 
     @cached_property
     def _sightings(self) -> dict[str, tuple[Sighting, ...]]:
@@ -58,8 +58,3 @@ class References:
             cve: tuple(Sighting(actor, tuple(sorted(actors[actor]))) for actor in sorted(actors))
             for cve, actors in uses.items()
         }
-
-
-def opening(prose: Prose) -> str:
-    """The first paragraph of a definition."""
-    return " ".join(prose.definition.partition("\n\n")[0].split())

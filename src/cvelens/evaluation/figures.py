@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import msgspec
 import numpy as np
 
-from cvelens.domain.arrays import Floats, Ints, Mask
+from cvelens.models.arrays import Floats, Ints, Mask
 
 _RESAMPLES = 1000
 

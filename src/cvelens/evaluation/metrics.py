@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cvelens.domain.arrays import Floats, Ints, Mask, pick
+from cvelens.models.arrays import Floats, Ints, Mask, pick
 
 CLASS_MEASURES = ("precision", "recall", "F1")
 _CALIBRATION_BINS = 10

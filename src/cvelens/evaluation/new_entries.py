@@ -6,13 +6,13 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from cvelens.domain.arrays import best_columns, pick
 from cvelens.evaluation import folds, metrics
 from cvelens.evaluation.figures import mean_of
 from cvelens.evaluation.setup import Setup
 from cvelens.evaluation.techniques import Tally, Trial, trainer_for
 from cvelens.evaluation.weaknesses import gold_mask, train_counts
 from cvelens.knowledge import Kind, Knowledge
+from cvelens.models.arrays import best_columns, pick
 from cvelens.techniques import packing
 from cvelens.training.corpus import LABELLERS, label_matrix
 from cvelens.training.technique_labels import labelled_records

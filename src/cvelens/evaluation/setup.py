@@ -6,10 +6,10 @@ from pathlib import Path
 
 import polars as pl
 
+from cvelens.analyzer.models import Models
 from cvelens.evaluation.figures import Scores
 from cvelens.knowledge import Knowledge
 from cvelens.llm import Endpoint
-from cvelens.models import Models
 from cvelens.store import Store
 from cvelens.techniques.trace.cache import Cache
 from cvelens.training.corpus import Corpus

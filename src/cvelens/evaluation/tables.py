@@ -8,7 +8,7 @@ from itertools import islice
 import msgspec
 import polars as pl
 
-from cvelens.domain.arrays import Mask
+from cvelens.analyzer.models import Models
 from cvelens.evaluation import folds, metrics
 from cvelens.evaluation.folds import Fold
 from cvelens.evaluation.setup import Setup
@@ -24,7 +24,7 @@ from cvelens.evaluation.techniques import (
     trainer_for,
     without,
 )
-from cvelens.models import Models
+from cvelens.models.arrays import Mask
 from cvelens.techniques.engine import TechniqueEngine
 from cvelens.training.corpus import WORDING
 from cvelens.training.technique_labels import labelled_records

@@ -10,13 +10,13 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from cvelens.domain.arrays import Floats, Mask
-from cvelens.domain.batch import Batch
 from cvelens.evaluation import folds, metrics
 from cvelens.evaluation.figures import mean_of
 from cvelens.evaluation.folds import Fold
 from cvelens.evaluation.setup import Setup
 from cvelens.knowledge import Knowledge
+from cvelens.models.arrays import Floats, Mask
+from cvelens.models.batch import Batch
 from cvelens.techniques.engine import TechniqueEngine, TechniqueRanking
 from cvelens.training.corpus import label_matrix
 from cvelens.training.technique_labels import ANALYST_SETS, CURATED_SETS, MODEL_SET, labelled_records

@@ -7,15 +7,15 @@ from functools import partial
 import msgspec
 import numpy as np
 
-from cvelens.assets.folder import ModelFolder
-from cvelens.domain.arrays import Floats, Ints, best_columns
-from cvelens.domain.batch import Batch
 from cvelens.domain.options import Strategy
 from cvelens.domain.vulnerability import Vulnerability
 from cvelens.evaluation import metrics, text_overlap
 from cvelens.evaluation.figures import mean_of
 from cvelens.evaluation.setup import Setup
 from cvelens.evaluation.weaknesses import answerable, scored_rows
+from cvelens.models.arrays import Floats, Ints, best_columns
+from cvelens.models.batch import Batch
+from cvelens.models.folder import ModelFolder
 from cvelens.training.v2w.recipe import COMMON16, PRESETS
 from cvelens.weaknesses.v2w import SUBFOLDER, V2w, require_extra
 

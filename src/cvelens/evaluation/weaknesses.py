@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 
 from cvelens.analyzer.analyzer import Analyzer
-from cvelens.domain.arrays import Floats, Ints, Mask, best_columns, pick
 from cvelens.domain.options import Labeller, Scope
 from cvelens.domain.report import FlagKind, Verdict
 from cvelens.domain.vulnerability import Vulnerability
@@ -15,6 +14,7 @@ from cvelens.evaluation import metrics
 from cvelens.evaluation.figures import mean_of
 from cvelens.evaluation.setup import Setup
 from cvelens.knowledge import Kind
+from cvelens.models.arrays import Floats, Ints, Mask, best_columns, pick
 from cvelens.training.corpus import LABELLERS, gold_weaknesses, label_matrix
 from cvelens.training.v2w.recipe import COMMON16
 from cvelens.training.weaknesses import SURE_PRECISION, score_texts

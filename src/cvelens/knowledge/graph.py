@@ -81,6 +81,11 @@ class Prose(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     examples: tuple[Example, ...] = ()
     mitigations: tuple[str, ...] = ()
 
+    @property
+    def first_paragraph(self) -> str:
+        """Of the definition, on one line."""
+        return " ".join(self.definition.partition("\n\n")[0].split())
+
 
 class Knowledge(msgspec.Struct, dict=True):
     """One or more catalogues. The copy in the wheel has no prose."""

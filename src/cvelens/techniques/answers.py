@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvelens.domain.arrays import Mask
-from cvelens.domain.batch import Batch
 from cvelens.domain.decision import Rulings
 from cvelens.domain.report import Answer, Role, Source, Technique
-from cvelens.domain.shortlist import Shortlist, shortlist
 from cvelens.knowledge import Kind, Knowledge, Relation
+from cvelens.models.arrays import Mask
+from cvelens.models.batch import Batch
+from cvelens.models.shortlist import Shortlist, shortlist
 from cvelens.techniques.engine import TechniqueEngine, TechniqueRanking
 
 

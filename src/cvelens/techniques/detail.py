@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from cvelens.domain.arrays import Floats, Ints, sigmoid
-from cvelens.domain.exact import Exact
 from cvelens.domain.report import Role
 from cvelens.knowledge import Knowledge, Relation
+from cvelens.models.arrays import Floats, Ints, sigmoid
+from cvelens.models.exact import Exact
 from cvelens.techniques.engine import Detail
 from cvelens.techniques.observation import Observation
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from cvelens.domain.arrays import Floats, Ints, Mask
-from cvelens.domain.batch import Batch
-from cvelens.domain.calibration import Calibration
 from cvelens.domain.report import Evidence, Role
+from cvelens.models.arrays import Floats, Ints, Mask
+from cvelens.models.batch import Batch
+from cvelens.models.calibration import Calibration
 
 
 @dataclass(frozen=True)

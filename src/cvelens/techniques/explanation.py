@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from cvelens.domain.arrays import Floats, Ints, best_columns, pick
-from cvelens.domain.batch import Batch
 from cvelens.domain.cvss import CONDITIONS, describe
 from cvelens.domain.display import short_name
 from cvelens.domain.report import Evidence, EvidenceKind
 from cvelens.knowledge import Knowledge
+from cvelens.models.arrays import Floats, Ints, best_columns, pick
+from cvelens.models.batch import Batch
 from cvelens.techniques.observation import Observation
 from cvelens.techniques.retrieval import Retrieved, Retriever
 from cvelens.text import effects

@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from cvelens.domain.arrays import Floats, Ints
 from cvelens.domain.cvss import CONDITIONS, parse_cvss
-from cvelens.domain.exact import Exact
 from cvelens.domain.vulnerability import Vulnerability
 from cvelens.knowledge import Kind, Knowledge, Relation
+from cvelens.models.arrays import Floats, Ints
+from cvelens.models.exact import Exact
 
 _CONDITION_COLUMNS = {condition: column for column, condition in enumerate(CONDITIONS)}
 

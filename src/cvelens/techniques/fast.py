@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from cvelens.domain.arrays import Floats, Ints, Mask
-from cvelens.domain.batch import Batch
-from cvelens.domain.calibration import Calibration
 from cvelens.domain.cvss import CONDITIONS
 from cvelens.domain.report import Evidence
 from cvelens.knowledge import Knowledge
+from cvelens.models.arrays import Floats, Ints, Mask
+from cvelens.models.batch import Batch
+from cvelens.models.calibration import Calibration
 from cvelens.techniques.detail import Detailer
 from cvelens.techniques.engine import Detail
 from cvelens.techniques.explanation import Explainer

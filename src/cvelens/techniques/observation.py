@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from cvelens.domain.arrays import Floats, Mask, unit_rows
-from cvelens.domain.batch import Batch
 from cvelens.domain.cvss import METRICS
+from cvelens.models.arrays import Floats, Mask, unit_rows
+from cvelens.models.batch import Batch
 from cvelens.techniques.facts import indicator, stated_conditions
 from cvelens.weaknesses.fast import FastWeaknesses
 

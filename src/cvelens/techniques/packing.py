@@ -6,10 +6,10 @@ import msgspec
 import numpy as np
 from scipy.sparse import csr_array
 
-from cvelens.assets.folder import pack_bytes, pack_sparse, unpack_bytes, unpack_sparse
-from cvelens.domain.arrays import Floats, Tensors
-from cvelens.domain.calibration import Calibration
 from cvelens.knowledge import Kind, Knowledge
+from cvelens.models.arrays import Floats, Tensors
+from cvelens.models.calibration import Calibration
+from cvelens.models.folder import pack_bytes, pack_sparse, unpack_bytes, unpack_sparse
 from cvelens.techniques.answers import CuratedLabel
 from cvelens.techniques.detail import ROLES, Detailer, usual_role
 from cvelens.techniques.facts import Bridge

@@ -3,7 +3,7 @@
 import msgspec
 import numpy as np
 
-from cvelens.domain.arrays import Floats, Ints, Mask, best_columns, pick
+from cvelens.models.arrays import Floats, Ints, Mask, best_columns, pick
 
 
 class PoolRule(msgspec.Struct, frozen=True):

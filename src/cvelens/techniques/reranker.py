@@ -5,8 +5,8 @@ from functools import cached_property
 import msgspec
 import numpy as np
 
-from cvelens.domain.arrays import Floats, Ints, Mask, pick, sigmoid
-from cvelens.domain.exact import Exact
+from cvelens.models.arrays import Floats, Ints, Mask, pick, sigmoid
+from cvelens.models.exact import Exact
 from cvelens.techniques.observation import Observation
 from cvelens.techniques.pool import PoolRule, overlay
 from cvelens.techniques.retrieval import Signals

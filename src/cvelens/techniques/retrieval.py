@@ -9,10 +9,10 @@ import msgspec
 import numpy as np
 from scipy.sparse import csr_array
 
-from cvelens.domain.arrays import Floats, Ints, best_columns, pick
-from cvelens.domain.exact import Exact
 from cvelens.domain.vulnerability import Vulnerability
 from cvelens.knowledge import Knowledge, Relation
+from cvelens.models.arrays import Floats, Ints, best_columns, pick
+from cvelens.models.exact import Exact
 from cvelens.techniques.facts import Bridge
 from cvelens.techniques.observation import Observation
 from cvelens.text.profiles import centroids, match, profiles

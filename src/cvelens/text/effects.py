@@ -6,7 +6,7 @@ Every function returns occurrences by answers, for a term of weight 1.
 import numpy as np
 from scipy.sparse import csr_array
 
-from cvelens.domain.arrays import Floats, Ints
+from cvelens.models.arrays import Floats, Ints
 from cvelens.text.profiles import row_of_each, rows_of
 from cvelens.text.vocabulary import Bags
 

@@ -5,8 +5,8 @@ from functools import cache
 import numpy as np
 from scipy.sparse import csc_array
 
-from cvelens.domain.arrays import Floats, Ints, Keys
 from cvelens.domain.report import Evidence, EvidenceKind
+from cvelens.models.arrays import Floats, Ints, Keys
 from cvelens.text.tokens import TERM_REACH, tokenize
 from cvelens.text.vocabulary import Bags
 

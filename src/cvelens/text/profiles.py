@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.sparse import csr_array, diags_array
 
-from cvelens.domain.arrays import Floats, Ints
+from cvelens.models.arrays import Floats, Ints
 from cvelens.text.vocabulary import Vocabulary
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cvelens.domain.arrays import Ints, Keys
+from cvelens.models.arrays import Ints, Keys
 
 TERM_REACH = (0, 0, 1, 2)
 """How far each kind of term reaches past its first word: word, stem, pair, and stems one word apart."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from cvelens.domain.arrays import Floats, Ints, Keys, Mask
+from cvelens.models.arrays import Floats, Ints, Keys, Mask
 from cvelens.text.tokens import TERM_REACH, Tokens, tokenize
 
 _SLOT_BITS = 21

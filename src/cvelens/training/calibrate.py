@@ -3,8 +3,8 @@
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from cvelens.domain.arrays import Floats, Mask, logit
-from cvelens.domain.calibration import Calibration
+from cvelens.models.arrays import Floats, Mask, logit
+from cvelens.models.calibration import Calibration
 
 
 def fit_platt(scores: Floats, right: Mask) -> Calibration:

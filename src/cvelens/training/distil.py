@@ -8,7 +8,7 @@ import torch
 from scipy.sparse import csr_array, diags_array, vstack
 from torch import Tensor
 
-from cvelens.domain.arrays import Floats, Ints, best_columns, pick
+from cvelens.models.arrays import Floats, Ints, best_columns, pick
 from cvelens.training.weakness_examples import Examples
 
 Teacher = Callable[[Ints], tuple[Tensor, ...]]

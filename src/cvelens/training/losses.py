@@ -5,8 +5,8 @@ import torch
 from scipy.sparse import csr_array, diags_array
 from torch import Tensor
 
-from cvelens.domain.arrays import Ints
 from cvelens.domain.cvss import METRICS
+from cvelens.models.arrays import Ints
 from cvelens.training.weakness_examples import Examples
 
 _NVD_WEIGHT = 0.7

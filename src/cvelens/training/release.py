@@ -6,10 +6,10 @@ from pathlib import Path
 import msgspec
 import polars as pl
 
-from cvelens.assets.folder import Provenance
+from cvelens.analyzer.models import save_models
 from cvelens.domain.errors import CvelensError
 from cvelens.domain.report import Role
-from cvelens.models import save_models
+from cvelens.models.folder import Provenance
 from cvelens.techniques.answers import Curated, CuratedLabel
 from cvelens.training.corpus import Corpus
 from cvelens.training.technique_labels import ANALYST_SETS, CURATED_SETS, MODEL_SET, labelled_records

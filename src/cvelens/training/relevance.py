@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 from sklearn.linear_model import LogisticRegression
 
-from cvelens.domain.arrays import Floats
 from cvelens.knowledge import Kind, Knowledge
+from cvelens.models.arrays import Floats
 from cvelens.text.vocabulary import Vocabulary
 from cvelens.training.weakness_examples import Examples
 

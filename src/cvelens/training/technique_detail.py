@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 from sklearn.linear_model import LogisticRegression
 
-from cvelens.domain.arrays import Floats, Mask
 from cvelens.knowledge import Knowledge
+from cvelens.models.arrays import Floats, Mask
 from cvelens.techniques.detail import ROLES, Detailer, usual_role
 
 _LEAST_SUBTECHNIQUE_LABELS = 3

@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from torch import Tensor, nn
 from torch.nn import functional
 
-from cvelens.domain.arrays import Floats, Ints, Mask, pick, sigmoid
+from cvelens.models.arrays import Floats, Ints, Mask, pick, sigmoid
 from cvelens.techniques.reranker import POOL, Reranker, candidate_features, pooling_logits
 from cvelens.techniques.retrieval import Signals
 

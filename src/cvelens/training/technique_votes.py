@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import solve
 from scipy.sparse import csr_array, diags_array
 
-from cvelens.domain.arrays import Floats, Ints
+from cvelens.models.arrays import Floats, Ints
 from cvelens.techniques.observation import Observation
 from cvelens.techniques.retrieval import Votes
 

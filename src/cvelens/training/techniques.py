@@ -8,12 +8,12 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from cvelens.domain.arrays import Floats, Ints, Mask, best_columns, pick
-from cvelens.domain.batch import Batch
-from cvelens.domain.calibration import Calibration
 from cvelens.domain.cvss import CONDITIONS
 from cvelens.domain.vulnerability import Vulnerability
 from cvelens.knowledge import Kind, Knowledge
+from cvelens.models.arrays import Floats, Ints, Mask, best_columns, pick
+from cvelens.models.batch import Batch
+from cvelens.models.calibration import Calibration
 from cvelens.techniques.detail import situation
 from cvelens.techniques.facts import Bridge
 from cvelens.techniques.fast import FastTechniques

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from cvelens.domain.arrays import Floats
+from cvelens.models.arrays import Floats
 from cvelens.text.tokens import tokenize
 from cvelens.text.vocabulary import Vocabulary
 

@@ -12,12 +12,12 @@ import polars as pl
 import torch
 from torch import Tensor
 
-from cvelens.assets.folder import ModelFolder, Provenance
-from cvelens.domain.arrays import Floats, Mask, best_columns, pick
-from cvelens.domain.calibration import Calibration
 from cvelens.domain.errors import CvelensError
 from cvelens.domain.report import Role
 from cvelens.knowledge import Knowledge
+from cvelens.models.arrays import Floats, Mask, best_columns, pick
+from cvelens.models.calibration import Calibration
+from cvelens.models.folder import ModelFolder, Provenance
 from cvelens.techniques.detail import usual_role
 from cvelens.techniques.pool import PoolRule
 from cvelens.techniques.trace import SUBFOLDER, require_extra

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from cvelens.domain.arrays import Floats, Mask
+from cvelens.models.arrays import Floats, Mask
 
 _CHECKS = 10
 

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from cvelens.assets.folder import pack_bytes, unpack_bytes
 from cvelens.knowledge import Kind, Knowledge
+from cvelens.models.folder import pack_bytes, unpack_bytes
 from cvelens.techniques.trace.index import Index
 from cvelens.techniques.trace.reading import Reader, technique_text
 from cvelens.text.profiles import match, profiles

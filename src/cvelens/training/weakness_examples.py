@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array, diags_array
 
-from cvelens.domain.arrays import Floats, Ints, Mask
 from cvelens.domain.cvss import CONDITIONS, parse_cvss
 from cvelens.knowledge import Knowledge
+from cvelens.models.arrays import Floats, Ints, Mask
 from cvelens.training.corpus import LABELLERS, MODEL_WRITTEN, label_matrix
 
 NO_VULNERABILITY = "none"

@@ -10,9 +10,9 @@ from scipy.sparse import csr_array
 from torch import Tensor, nn
 from torch.nn import functional
 
-from cvelens.domain.arrays import Floats, Ints
-from cvelens.domain.calibration import Calibration
 from cvelens.domain.cvss import CONDITIONS
+from cvelens.models.arrays import Floats, Ints
+from cvelens.models.calibration import Calibration
 from cvelens.text.profiles import match
 from cvelens.text.vocabulary import Vocabulary
 from cvelens.training.losses import condition_loss, label_loss

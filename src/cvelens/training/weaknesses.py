@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array, vstack
 
-from cvelens.domain.arrays import Floats, best_columns, pick
-from cvelens.domain.batch import Batch
-from cvelens.domain.calibration import Calibration
 from cvelens.domain.options import Labeller, Scope
 from cvelens.domain.vulnerability import Vulnerability
 from cvelens.knowledge import Kind, Knowledge
+from cvelens.models.arrays import Floats, best_columns, pick
+from cvelens.models.batch import Batch
+from cvelens.models.calibration import Calibration
 from cvelens.training.calibrate import fit_platt, threshold_for
 from cvelens.training.corpus import LABELLERS, Corpus, label_matrix
 from cvelens.training.distil import distil

@@ -6,13 +6,13 @@ from itertools import repeat
 
 import numpy as np
 
-from cvelens.domain.arrays import Floats, Mask
-from cvelens.domain.batch import Batch
 from cvelens.domain.decision import Rulings
 from cvelens.domain.options import Scope
 from cvelens.domain.report import Answer, Flag, FlagKind, Source, Weakness
-from cvelens.domain.shortlist import Shortlist, shortlist, shown_confidence
 from cvelens.knowledge import Kind, Knowledge
+from cvelens.models.arrays import Floats, Mask
+from cvelens.models.batch import Batch
+from cvelens.models.shortlist import Shortlist, shortlist, shown_confidence
 from cvelens.weaknesses.engine import WeaknessEngine
 from cvelens.weaknesses.scope import admits
 

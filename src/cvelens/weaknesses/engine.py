@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from cvelens.domain.arrays import Floats, Ints
-from cvelens.domain.batch import Batch
-from cvelens.domain.calibration import Calibration
 from cvelens.domain.report import Evidence
+from cvelens.models.arrays import Floats, Ints
+from cvelens.models.batch import Batch
+from cvelens.models.calibration import Calibration
 
 
 class WeaknessEngine(Protocol):

@@ -14,15 +14,15 @@ import msgspec
 import numpy as np
 from scipy.sparse import csr_array, hstack
 
-from cvelens.assets.folder import pack_bytes, pack_sparse, unpack_bytes, unpack_sparse
-from cvelens.domain.arrays import Floats, Ints, Tensors, pick, sigmoid, softmax, unit_rows
-from cvelens.domain.batch import Batch
-from cvelens.domain.calibration import Calibration
 from cvelens.domain.cvss import METRICS
-from cvelens.domain.exact import Exact
 from cvelens.domain.options import Labeller
 from cvelens.domain.report import Evidence
 from cvelens.knowledge import Kind, Knowledge
+from cvelens.models.arrays import Floats, Ints, Tensors, pick, sigmoid, softmax, unit_rows
+from cvelens.models.batch import Batch
+from cvelens.models.calibration import Calibration
+from cvelens.models.exact import Exact
+from cvelens.models.folder import pack_bytes, pack_sparse, unpack_bytes, unpack_sparse
 from cvelens.text import effects
 from cvelens.text.phrases import Phrases
 from cvelens.text.profiles import match

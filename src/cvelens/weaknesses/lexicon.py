@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from scipy.sparse import csr_array
 
-from cvelens.domain.arrays import Floats
 from cvelens.knowledge import Knowledge
+from cvelens.models.arrays import Floats
 from cvelens.text.profiles import centroids, profiles
 from cvelens.text.vocabulary import Vocabulary
 

@@ -8,11 +8,11 @@ from fastapi.exceptions import RequestValidationError
 from starlette.requests import ClientDisconnect
 
 from cvelens import __version__
-from cvelens.defences.lookup import named, spelled, suggest
-from cvelens.defences.pages import Page
 from cvelens.domain.display import MITRE_NOTICE, one_line
 from cvelens.domain.errors import CvelensError
 from cvelens.knowledge import Entry
+from cvelens.knowledge.lookup import named, spelled, suggest
+from cvelens.knowledge.pages import Page
 from cvelens.store.database import StoreError
 from cvelens.web.guard import Guard
 from cvelens.web.jobs import Choices, Mapper

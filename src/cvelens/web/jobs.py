@@ -10,13 +10,13 @@ from typing import IO
 import msgspec
 
 from cvelens.analyzer.analyzer import Analyzer
+from cvelens.analyzer.models import Models
 from cvelens.analyzer.review import doubt
 from cvelens.defences.reliance import risk
 from cvelens.domain.errors import InputError
 from cvelens.domain.options import Question, Scope
 from cvelens.domain.report import Report
 from cvelens.domain.vulnerability import Vulnerability
-from cvelens.models import Models
 from cvelens.readers import Inventory, ReadOptions
 from cvelens.readers.json_input import read_json
 from cvelens.readers.source import Source

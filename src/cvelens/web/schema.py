@@ -5,11 +5,11 @@ from typing import Any, TypeVar
 import msgspec
 from fastapi import Request, Response
 
-from cvelens.defences.pages import Page
 from cvelens.domain.decision import Decision, Subject
 from cvelens.domain.errors import InputError
 from cvelens.domain.report import Catalogue, Result
 from cvelens.knowledge import Entry
+from cvelens.knowledge.pages import Page
 
 Body = TypeVar("Body")
 

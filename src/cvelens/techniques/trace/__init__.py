@@ -4,9 +4,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cvelens.assets.folder import ModelFolder
 from cvelens.domain.errors import MissingExtraError, ModelError
 from cvelens.knowledge import Knowledge
+from cvelens.models.folder import ModelFolder
 from cvelens.techniques.engine import TechniqueEngine
 
 if TYPE_CHECKING:

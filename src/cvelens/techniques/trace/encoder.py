@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from cvelens.domain.arrays import Floats, unit_rows
-from cvelens.pretrained import from_hub
+from cvelens.models.arrays import Floats, unit_rows
+from cvelens.models.pretrained import from_hub
 from cvelens.techniques.trace.cache import Cache
 
 _LONGEST = 256

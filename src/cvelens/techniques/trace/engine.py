@@ -7,11 +7,11 @@ from itertools import chain
 import numpy as np
 from torch import nn
 
-from cvelens.domain.arrays import Floats, Ints, Mask
-from cvelens.domain.batch import Batch
-from cvelens.domain.calibration import Calibration
 from cvelens.domain.report import Evidence, Role
 from cvelens.domain.vulnerability import Vulnerability
+from cvelens.models.arrays import Floats, Ints, Mask
+from cvelens.models.batch import Batch
+from cvelens.models.calibration import Calibration
 from cvelens.techniques.engine import Detail
 from cvelens.techniques.pool import PoolRule
 from cvelens.techniques.trace.explanation import Support, cite, supports

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvelens.domain.arrays import Floats, Ints, pick
 from cvelens.domain.cvss import describe
 from cvelens.domain.display import short_name
 from cvelens.domain.report import Evidence, EvidenceKind
 from cvelens.domain.vulnerability import Vulnerability
+from cvelens.models.arrays import Floats, Ints, pick
 from cvelens.techniques.trace.predicates import Phrase
 from cvelens.techniques.trace.reading import access_conditions
 from cvelens.techniques.trace.retrieval import FEATURES, Candidates, Retriever

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from cvelens.domain.arrays import Floats, Ints
+from cvelens.models.arrays import Floats, Ints
 from cvelens.text.vocabulary import Vocabulary
 
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import msgspec
 import numpy as np
 
-from cvelens.domain.arrays import Floats, Ints, Mask
-from cvelens.domain.batch import Batch
-from cvelens.domain.calibration import Calibration
 from cvelens.domain.report import Evidence
 from cvelens.domain.vulnerability import Vulnerability
 from cvelens.knowledge import Knowledge
 from cvelens.llm import Endpoint
+from cvelens.models.arrays import Floats, Ints, Mask
+from cvelens.models.batch import Batch
+from cvelens.models.calibration import Calibration
 from cvelens.techniques.engine import Detail, TechniqueEngine, TechniqueRanking
 
 _ASKED, _LONGEST_DESCRIPTION = 10, 4000

@@ -5,11 +5,11 @@ import numpy as np
 import torch
 from torch import nn
 
-from cvelens.assets.folder import pack_bytes, pack_sparse, unpack_bytes, unpack_sparse
-from cvelens.domain.arrays import Tensors
-from cvelens.domain.calibration import Calibration
 from cvelens.domain.report import Role
 from cvelens.knowledge import Kind, Knowledge
+from cvelens.models.arrays import Tensors
+from cvelens.models.calibration import Calibration
+from cvelens.models.folder import pack_bytes, pack_sparse, unpack_bytes, unpack_sparse
 from cvelens.techniques.pool import PoolRule
 from cvelens.techniques.trace.cache import Cache
 from cvelens.techniques.trace.engine import TraceTechniques

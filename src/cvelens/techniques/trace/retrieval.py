@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from cvelens.domain.arrays import Floats, Ints, Mask, best_columns
 from cvelens.domain.cvss import CONDITIONS
 from cvelens.domain.vulnerability import Vulnerability
 from cvelens.knowledge import Knowledge
+from cvelens.models.arrays import Floats, Ints, Mask, best_columns
 from cvelens.techniques.facts import Bridge, indicator, stated_conditions
 from cvelens.techniques.trace.index import Index
 from cvelens.techniques.trace.predicates import Phrase

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from cvelens.domain.arrays import Floats, Ints, Mask, pick, sigmoid, softmax
+from cvelens.models.arrays import Floats, Ints, Mask, pick, sigmoid, softmax
 from cvelens.techniques.pool import PoolRule, overlay
 from cvelens.techniques.trace.index import Index
 from cvelens.techniques.trace.networks import ScoringHead

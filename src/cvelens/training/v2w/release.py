@@ -9,9 +9,9 @@ from pathlib import Path
 import msgspec
 import polars as pl
 
-from cvelens.assets.folder import ModelFolder, Provenance
 from cvelens.domain.errors import CvelensError
 from cvelens.knowledge import Kind, Knowledge
+from cvelens.models.folder import ModelFolder, Provenance
 from cvelens.training.corpus import LABELLERS, MODEL_WRITTEN, Corpus
 from cvelens.training.v2w.finetune import fine_tune
 from cvelens.training.v2w.lessons import batches, lessons

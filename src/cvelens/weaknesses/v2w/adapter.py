@@ -8,12 +8,12 @@ from typing import Any
 
 import msgspec
 
-from cvelens.assets.folder import ModelFolder, pack_bytes, unpack_bytes
-from cvelens.domain.arrays import Tensors
-from cvelens.domain.calibration import Calibration
 from cvelens.domain.errors import ModelError
 from cvelens.knowledge import Knowledge
-from cvelens.pretrained import from_hub
+from cvelens.models.arrays import Tensors
+from cvelens.models.calibration import Calibration
+from cvelens.models.folder import ModelFolder, pack_bytes, unpack_bytes
+from cvelens.models.pretrained import from_hub
 from cvelens.weaknesses.v2w.answer_tree import Branch
 from cvelens.weaknesses.v2w.generation import Generator
 from cvelens.weaknesses.v2w.prompts import Wording

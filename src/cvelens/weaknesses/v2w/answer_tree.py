@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cvelens.domain.arrays import Floats
+from cvelens.models.arrays import Floats
 
 _UNTAUGHT = 0.1
 

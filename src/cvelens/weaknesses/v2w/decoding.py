@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
-from cvelens.domain.arrays import Floats
+from cvelens.models.arrays import Floats
 from cvelens.weaknesses.v2w.answer_tree import Branch
 from cvelens.weaknesses.v2w.generation import MOST_TOKENS, Writing
 from cvelens.weaknesses.v2w.prompts import Wording

@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from cvelens.domain.arrays import Floats, Ints, pick, sigmoid, softmax
-from cvelens.domain.batch import Batch
-from cvelens.domain.calibration import Calibration
 from cvelens.domain.report import Evidence, EvidenceKind
+from cvelens.models.arrays import Floats, Ints, pick, sigmoid, softmax
+from cvelens.models.batch import Batch
+from cvelens.models.calibration import Calibration
 from cvelens.weaknesses.engine import WeaknessEngine
 from cvelens.weaknesses.v2w.generation import Generator, Writing
 from cvelens.weaknesses.v2w.index import Index, SentenceEncoder

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from cvelens.domain.arrays import Floats
 from cvelens.llm import Endpoint, Reply
+from cvelens.models.arrays import Floats
 
 MOST_TOKENS = 128
 _UNKNOWN_PROBABILITY = 0.5

@@ -13,11 +13,11 @@ import faiss
 import msgspec
 import numpy as np
 
-from cvelens.domain.arrays import Floats
 from cvelens.domain.errors import ModelError
 from cvelens.knowledge import Knowledge
 from cvelens.knowledge.graph import release_order
-from cvelens.pretrained import from_hub
+from cvelens.models.arrays import Floats
+from cvelens.models.pretrained import from_hub
 from cvelens.weaknesses.v2w.prompts import Wording
 
 _VECTORS, _ID_MAP = "index.faiss", "id_map.json"

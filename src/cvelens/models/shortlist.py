@@ -6,9 +6,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from cvelens.domain.arrays import Floats, Ints, Mask, best_columns, pick
-from cvelens.domain.calibration import Calibration
 from cvelens.domain.report import Source
+from cvelens.models.arrays import Floats, Ints, Mask, best_columns, pick
+from cvelens.models.calibration import Calibration
 
 SOURCES = tuple(Source)
 _PREDICTED = SOURCES.index(Source.PREDICTED)

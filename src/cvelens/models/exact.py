@@ -7,7 +7,7 @@ on which every partial sum fits in a float32. No addition rounds, so their order
 
 import numpy as np
 
-from cvelens.domain.arrays import Floats
+from cvelens.models.arrays import Floats
 
 # Two vectors of at most this many steps in length have a product within float32's 24 bits.
 _STEP_BITS = 12

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import msgspec
 
-from cvelens.defences.references import opening
 from cvelens.knowledge import Entry, Kind, Knowledge, Prose, Relation
 
 CATALOGUED = "catalogued"
@@ -46,7 +45,9 @@ def page(knowledge: Knowledge, entry_id: str, extra: Iterable[Section] = ()) -> 
     prose = knowledge.prose.get(entry_id) or Prose("")
     sections = [*_direct(knowledge, entry_id), *_through_patterns(knowledge, entry_id), *extra, _cves(prose)]
     sections.sort(key=lambda section: section.heading == "Member of")
-    return Page(knowledge[entry_id], [s for s in sections if s.links], opening(prose), prose.mitigations)
+    return Page(
+        knowledge[entry_id], [s for s in sections if s.links], prose.first_paragraph, prose.mitigations
+    )
 
 
 def _direct(knowledge: Knowledge, entry_id: str) -> Iterator[Section]:

@@ -10,8 +10,8 @@ import numpy as np
 import safetensors.numpy
 from scipy.sparse import csr_array
 
-from cvelens.domain.arrays import Floats, Tensors
 from cvelens.domain.errors import ModelError
+from cvelens.models.arrays import Floats, Tensors
 
 MODEL_FORMAT = 1
 _MANIFEST, _TENSORS, _SETTINGS = "manifest.json", "model.safetensors", "settings.json"

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from cvelens.assets import SHIPPED
-from cvelens.assets.folder import ModelFolder, Provenance
 from cvelens.domain.errors import ModelError
 from cvelens.knowledge import Knowledge
+from cvelens.models.folder import ModelFolder, Provenance
 from cvelens.store import Store
 from cvelens.store.catalogues import refreshed
 from cvelens.techniques import packing, trace

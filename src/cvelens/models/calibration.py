@@ -2,7 +2,7 @@
 
 import msgspec
 
-from cvelens.domain.arrays import Floats, logit, sigmoid
+from cvelens.models.arrays import Floats, logit, sigmoid
 
 
 class Calibration(msgspec.Struct, frozen=True):

@@ -1,0 +1,1 @@
+"""What all models share: arrays, calibration, shortlists, model folders and outside models."""
