@@ -9,14 +9,13 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 from playwright.sync_api import sync_playwright
+from project import ROOT
 
 from cvelens import Analyzer
 from cvelens.analyzer.models import Models
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
-
-ROOT = Path(__file__).parent.parent
 
 # Whatever the developer's shell holds, every outside service fails before it opens a socket.
 for name in [name for name in os.environ if re.fullmatch(r"CVELENS_(\w+_URL|ONLINE)|NVD_API_KEY", name)]:

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 import typer
-from conftest import ROOT
+from project import ROOT
 from typer.testing import CliRunner
 
 from cvelens.cli import application

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
-from conftest import ROOT
+from project import ROOT
 
 from cvelens.cli import COMMANDS
 

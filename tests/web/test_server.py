@@ -4,17 +4,17 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import httpx
 import pytest
+from project import ROOT
 from serving import SHELL, SQL, VAGUE, Server
 
 from cvelens.domain.errors import CvelensError
 from cvelens.web.server import check_access
 from cvelens.writers import FORMATS
 
-SCAN = Path(__file__).parent.parent / "examples" / "scan.json"
+SCAN = ROOT / "examples" / "scan.json"
 ROWS = [
     {"id": "ACME-1", "description": SHELL, "cvss": "CVSS:3.1/AV:N/AC:L/PR:N/UI:N/S:U/C:H/I:H/A:H"},
     {"id": "cve_2099_0001", "description": SQL, "cwe": [89]},

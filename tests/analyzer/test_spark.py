@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from conftest import ROOT
+from project import ROOT
 
 
 @pytest.mark.skipif(not shutil.which("java"), reason="Spark needs Java 17 or later")

@@ -1,6 +1,6 @@
 """Damage files at random, and see that a reader neither crashes, hangs nor loses rows in silence.
 
-python tests/fuzz.py SECONDS map|update|convert|coverage|decisions FILE...
+python tests/support/fuzz.py SECONDS map|update|convert|coverage|decisions FILE...
 """
 
 import io

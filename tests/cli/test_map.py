@@ -5,8 +5,8 @@ from collections import Counter
 
 import msgspec
 import pytest
-from conftest import ROOT
 from outputs import SQL, Invent, written
+from project import ROOT
 
 from cvelens import Report
 from cvelens.cli.convert import convert

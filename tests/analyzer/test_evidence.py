@@ -1,6 +1,6 @@
 import polars as pl
 import pytest
-from test_analyzer import CASES, COMMAND
+from descriptions import CASES, COMMAND
 
 from cvelens import Analyzer
 
