@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from cvelens.domain.display import one_line
 from cvelens.domain.errors import CvelensError
 from cvelens.knowledge import Entry, Kind
 from cvelens.knowledge.lookup import spelled
 from cvelens.knowledge.pages import Neighbour, Page, Section, page
+from cvelens.text.display import one_line
 
 if TYPE_CHECKING:
     from cvelens.analyzer.analyzer import Analyzer

@@ -4,8 +4,8 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from cvelens.domain.display import one_line
 from cvelens.domain.errors import MissingExtraError
+from cvelens.text.display import one_line
 
 
 def note(message: str) -> None:

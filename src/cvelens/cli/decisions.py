@@ -8,11 +8,11 @@ from typer import Argument, Option
 
 from cvelens.cli.console import note
 from cvelens.domain.decision import Action, Decision
-from cvelens.domain.display import counted
 from cvelens.domain.errors import CvelensError
 from cvelens.readers.source import ReadOptions, open_source
 from cvelens.store import Store
 from cvelens.store.decisions import Decisions
+from cvelens.text.display import counted
 from cvelens.writers import open_output
 
 app = typer.Typer(no_args_is_help=True, help="Record, export and import analysts' decisions.")

@@ -6,9 +6,9 @@ import msgspec
 from typer import Argument, Exit, Option
 
 from cvelens.cli.console import note
-from cvelens.domain.display import short_name
 from cvelens.domain.errors import CvelensError
 from cvelens.domain.ids import public_id
+from cvelens.text.display import short_name
 from cvelens.writers import FORMATS, Layout, open_output
 
 if TYPE_CHECKING:

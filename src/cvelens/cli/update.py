@@ -8,10 +8,10 @@ from typing import Annotated
 from typer import Option
 
 from cvelens.cli.console import note, progress
-from cvelens.domain.display import one_line
 from cvelens.domain.errors import CvelensError
 from cvelens.store import Store
 from cvelens.store.topics import Topic
+from cvelens.text.display import one_line
 
 _LINE = "{:<20}{:<12}{:>9}  {:<16}{}"
 _UNITS = (("day", 86_400), ("hour", 3_600), ("minute", 60))

@@ -19,8 +19,8 @@ from cvelens.defences.reliance import (
     is_vulnerability,
     risk,
 )
-from cvelens.domain.display import short_name
 from cvelens.domain.report import Catalogue, Report, Result, Source, Technique, Weakness
+from cvelens.text.display import short_name
 
 _RISKIEST = 10
 

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from cvelens.defences.reliance import LIKELY, credible, is_exposed
-from cvelens.domain.display import basis, counted, percent, short_name
 from cvelens.domain.errors import CvelensError
 from cvelens.domain.report import Report, Result, Source, Status, Verdict
 from cvelens.knowledge import Entry, Kind, Knowledge, Relation
 from cvelens.knowledge.lookup import named, spelled, suggest
+from cvelens.text.display import basis, counted, percent, short_name
 
 KEV = "kev"
 _BREACHES_NAMED = 5

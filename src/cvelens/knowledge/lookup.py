@@ -3,8 +3,8 @@
 import re
 from difflib import get_close_matches
 
-from cvelens.domain.display import short_name
 from cvelens.knowledge import Entry, Kind, Knowledge
+from cvelens.text.display import short_name
 
 _ID = re.compile(r"(CWE|CAPEC|DET|TA|T|M)?[\W_]*0*(\d{1,6})(?:[./](\d{1,3}))?", re.IGNORECASE)
 _LINK = re.compile(r"https?://(cwe|capec|attack)\.mitre\.org/\S*?((?:[A-Z]+\d+/)?[A-Z]*\d+)(?:\.html|/)?")

@@ -4,11 +4,11 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from cvelens.domain.display import encodable
 from cvelens.domain.ids import cves_in, public_id
 from cvelens.domain.vulnerability import Finding, FindingState, Vulnerability
 from cvelens.readers.columns import EXPECTED_COLUMNS, FINDING_FIELDS, match_columns
 from cvelens.readers.findings import finding, state_of
+from cvelens.text.display import encodable
 
 MAX_DESCRIPTION_CHARS = 1_000_000
 

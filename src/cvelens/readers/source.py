@@ -11,8 +11,8 @@ from pathlib import Path, PurePath
 from tempfile import SpooledTemporaryFile
 from typing import IO
 
-from cvelens.domain.display import encodable
 from cvelens.domain.errors import InputError, unreadable
+from cvelens.text.display import encodable
 
 _HEAD_BYTES = 1 << 16
 _SPOOL_BYTES = 1 << 26

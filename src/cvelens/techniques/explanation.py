@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from cvelens.domain.cvss import CONDITIONS, describe
-from cvelens.domain.display import short_name
 from cvelens.domain.report import Evidence, EvidenceKind
 from cvelens.knowledge import Knowledge
 from cvelens.models.arrays import Floats, Ints, best_columns, pick
@@ -15,6 +14,7 @@ from cvelens.models.batch import Batch
 from cvelens.techniques.observation import Observation
 from cvelens.techniques.retrieval import Retrieved, Retriever
 from cvelens.text import effects
+from cvelens.text.display import short_name
 from cvelens.text.phrases import Cited
 from cvelens.weaknesses.fast import FastWeaknesses
 

@@ -8,12 +8,12 @@ from fastapi.exceptions import RequestValidationError
 from starlette.requests import ClientDisconnect
 
 from cvelens import __version__
-from cvelens.domain.display import MITRE_NOTICE, one_line
 from cvelens.domain.errors import CvelensError
 from cvelens.knowledge import Entry
 from cvelens.knowledge.lookup import named, spelled, suggest
 from cvelens.knowledge.pages import Page
 from cvelens.store.database import StoreError
+from cvelens.text.display import MITRE_NOTICE, one_line
 from cvelens.web.guard import Guard
 from cvelens.web.jobs import Choices, Mapper
 from cvelens.web.mapping import mapping_routes

@@ -11,7 +11,6 @@ from anyio import CapacityLimiter, to_thread
 from fastapi import APIRouter, Depends, Query, Request, Response, UploadFile
 from fastapi.responses import StreamingResponse
 
-from cvelens.domain.display import one_line
 from cvelens.domain.options import Question, Scope
 from cvelens.domain.report import Result
 from cvelens.domain.vulnerability import Vulnerability
@@ -21,6 +20,7 @@ from cvelens.readers.columns import chosen_columns
 from cvelens.readers.inventory import one_cve_each
 from cvelens.readers.source import Source
 from cvelens.readers.tables import is_parquet
+from cvelens.text.display import one_line
 from cvelens.web.jobs import Choices, FormatName, Mapper
 from cvelens.web.schema import JSON, JSONL, Row, content, schema_of, takes
 from cvelens.web.worker import Job

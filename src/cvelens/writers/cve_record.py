@@ -6,8 +6,8 @@ from typing import IO
 import msgspec
 
 from cvelens.defences.reliance import asserted
-from cvelens.domain.display import MITRE_NOTICE, basis, explain_flag
 from cvelens.domain.report import Report, Result, Technique, Weakness
+from cvelens.text.display import MITRE_NOTICE, basis, explain_flag
 from cvelens.writers.formats import Layout
 from cvelens.writers.json_stream import write_array
 

@@ -8,10 +8,10 @@ from uuid import uuid4
 from cvelens.defences.paths import mitigations
 from cvelens.defences.reliance import asserted, is_exposed, is_vulnerability, severity
 from cvelens.domain.cvss import parse_cvss
-from cvelens.domain.display import MITRE_NOTICE
 from cvelens.domain.ids import is_cve
 from cvelens.domain.report import Catalogue, Report, Result
 from cvelens.domain.vulnerability import FindingState
+from cvelens.text.display import MITRE_NOTICE
 from cvelens.writers.formats import Layout
 from cvelens.writers.json_stream import write_object
 

@@ -15,8 +15,8 @@ from msgspec.structs import replace
 
 from cvelens.defences.fleet import Fleet
 from cvelens.defences.reliance import credible, exposed_assets, risk, severity
-from cvelens.domain.display import MITRE_NOTICE
 from cvelens.domain.report import Report, Result, Source
+from cvelens.text.display import MITRE_NOTICE
 from cvelens.writers.formats import Layout
 
 SCRIPTS = ("elements.js", "vulnerability.js", "summary.js", "flow.js", "table.js", "report.js")

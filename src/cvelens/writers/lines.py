@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.segment import Segment, Segments
 from rich.style import Style
 
-from cvelens.domain.display import one_line
+from cvelens.text.display import one_line
 
 BOLD, DIM, ID = Style(bold=True), Style(dim=True), Style(color="cyan")
 GOOD, DOUBT, BAD = Style(color="green"), Style(color="yellow"), Style(color="red")

@@ -8,8 +8,8 @@ import msgspec
 
 from cvelens.defences.coverage import Detected
 from cvelens.defences.fleet import Exposure
-from cvelens.domain.display import MITRE_NOTICE, one_line
 from cvelens.domain.report import Report
+from cvelens.text.display import MITRE_NOTICE, one_line
 from cvelens.writers.formats import Layout
 
 _GRADIENT = ["#e4e9fb", "#7d8fe8"]

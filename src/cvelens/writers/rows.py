@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 
 from cvelens.defences.paths import detections, mitigations
 from cvelens.defences.reliance import credible, exposed_assets, is_exposed, risk, severity
-from cvelens.domain.display import basis, explain_flag, one_line, short_name
 from cvelens.domain.report import Catalogue, Result, Technique, Verdict, Weakness
+from cvelens.text.display import basis, explain_flag, one_line, short_name
 
 Cell = str | float | bool | None
 

@@ -8,9 +8,9 @@ from uuid import UUID, uuid4
 
 from cvelens.defences.paths import remedies
 from cvelens.defences.reliance import belief, credible, is_vulnerability
-from cvelens.domain.display import MITRE_NOTICE, basis
 from cvelens.domain.ids import is_cve, public_id
 from cvelens.domain.report import Answer, Catalogue, Report, Result, Source, Technique
+from cvelens.text.display import MITRE_NOTICE, basis
 from cvelens.writers.formats import Layout
 from cvelens.writers.json_stream import write_object
 

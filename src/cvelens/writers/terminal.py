@@ -7,7 +7,6 @@ from rich.segment import Segment
 
 from cvelens.defences.paths import mitigations, paths
 from cvelens.defences.reliance import credible
-from cvelens.domain.display import basis, explain_flag, gist, one_line, percent, short_name
 from cvelens.domain.report import (
     Answer,
     Catalogue,
@@ -21,6 +20,7 @@ from cvelens.domain.report import (
     Verdict,
     Weakness,
 )
+from cvelens.text.display import basis, explain_flag, gist, one_line, percent, short_name
 from cvelens.writers.formats import Layout
 from cvelens.writers.lines import BAD, BOLD, DIM, DOUBT, GOOD, ID, Line, clip, narrowed, printer, wrapped
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from rich.segment import Segment
 
-from cvelens.domain.display import MITRE_NOTICE, gist, percent, short_name
 from cvelens.knowledge.pages import Neighbour, Page
+from cvelens.text.display import MITRE_NOTICE, gist, percent, short_name
 from cvelens.writers.lines import BOLD, DIM, DOUBT, ID, Line, clip, wrapped
 
 _LINKS_SHOWN, _ADVICE_SHOWN = 12, 3

@@ -8,8 +8,8 @@ from rich.segment import Segment
 from cvelens.defences.coverage import Detected
 from cvelens.defences.fleet import Exposure, Step, Summary, Totals
 from cvelens.defences.reliance import credible, exposed_assets, risk, severity
-from cvelens.domain.display import counted, one_line, short_name
 from cvelens.domain.report import Result
+from cvelens.text.display import counted, one_line, short_name
 from cvelens.writers.lines import BAD, BOLD, DIM, DOUBT, ID, Line, clip, narrowed, printer, wrapped
 
 _ROWS, _STEPS, _RISKIEST = 10, 5, 5

@@ -9,10 +9,10 @@ from xlsxwriter import Workbook
 from xlsxwriter.exceptions import FileCreateError
 
 from cvelens.defences.fleet import Exposure
-from cvelens.domain.display import MITRE_NOTICE, one_line
 from cvelens.domain.errors import CvelensError
 from cvelens.domain.report import Report
 from cvelens.domain.vulnerability import Finding
+from cvelens.text.display import MITRE_NOTICE, one_line
 from cvelens.writers.formats import Layout
 from cvelens.writers.rows import COLUMNS, Cell, as_row
 

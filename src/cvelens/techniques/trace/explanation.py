@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from cvelens.domain.cvss import describe
-from cvelens.domain.display import short_name
 from cvelens.domain.report import Evidence, EvidenceKind
 from cvelens.domain.vulnerability import Vulnerability
 from cvelens.models.arrays import Floats, Ints, pick
@@ -14,6 +13,7 @@ from cvelens.techniques.trace.predicates import Phrase
 from cvelens.techniques.trace.reading import access_conditions
 from cvelens.techniques.trace.retrieval import FEATURES, Candidates, Retriever
 from cvelens.techniques.trace.steps import Pool
+from cvelens.text.display import short_name
 
 _CITED = [FEATURES.index(name) for name in ("by_phrase", "phrase_overlap", "by_cvss")]
 # Most weaknesses share some word with most techniques. About one pair in fifty reaches this.

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import msgspec
 
 from cvelens.domain.cvss import describe, parse_cvss
-from cvelens.domain.display import short_name
 from cvelens.domain.vulnerability import Vulnerability
 from cvelens.knowledge import Knowledge
 from cvelens.techniques.trace.cache import Cache
 from cvelens.techniques.trace.encoder import Encoder
 from cvelens.techniques.trace.predicates import Parser
+from cvelens.text.display import short_name
 
 _CUED_METRICS = ("AV:", "PR:", "UI:")
 # Short enough that the encoder still reaches the CWE and CVSS behind it.
