@@ -5,6 +5,7 @@ import subprocess
 import sys
 import zipfile
 from contextlib import closing
+from datetime import date
 
 import msgspec
 import polars as pl
@@ -90,6 +91,27 @@ def test_kev_is_replaced_but_not_by_an_older_list(load):
     for ids, version in (([ONE], "2030.01.05"), ([TWO], "2030.02.01"), ([THREE], "2029.12.31")):
         load({"kev.json": kev_file(*ids, version=version)})
     assert list(Store().known([ONE, TWO, THREE])) == [TWO]
+
+
+@pytest.mark.parametrize(
+    ("source", "content", "published"),
+    [
+        ("kev", kev_file(ONE, version="2021.03.04"), date(2021, 3, 4)),
+        (
+            "kev",
+            kev_file(ONE, version="7")[:-1] + ', "dateReleased": "2021-03-04T10:00:00Z"}',
+            date(2021, 3, 4),
+        ),
+        ("kev", kev_file(ONE, version="2021.13.04"), None),
+        ("epss", epss_file({ONE: 0.5}, "2021-03-04"), date(2021, 3, 4)),
+        ("epss", f"cve,epss,percentile\n{ONE},0.5,0.5\n", None),
+    ],
+    ids=["KEV", "KEV dated only by its release", "KEV undated", "EPSS", "EPSS undated"],
+)
+def test_a_list_is_as_old_as_its_publisher_says(load, source, content, published):
+    assert Store().published(source) is None
+    assert load({"list.json": content}) == []
+    assert Store().published(source) == published
 
 
 def test_a_zip_of_the_cve_list_is_read(tmp_path):

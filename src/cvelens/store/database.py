@@ -62,7 +62,7 @@ def connect(path: Path, mode: str, patience: float = PATIENCE_SECONDS) -> Iterat
         if mode == "rwc":
             path.parent.mkdir(parents=True, exist_ok=True)
         address = f"{path.absolute().as_uri()}?mode={mode}"
-        database = sqlite3.connect(address, patience, isolation_level=None, uri=True)
+        database = sqlite3.connect(address, timeout=patience, isolation_level=None, uri=True)
     try:
         with closing(database):
             yield database

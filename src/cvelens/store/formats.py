@@ -31,6 +31,7 @@ from cvelens.store.feeds import (
     Snapshot,
     cve_row,
 )
+from cvelens.store.store import date_in
 
 EXPECTED = "an NVD feed, CVE records, KEV, EPSS, CWE, CAPEC, ATT&CK, CTID's mappings or a corpus"
 _HEAD_BYTES = 4096
@@ -95,7 +96,11 @@ def _json_feed(content: bytes, name: str) -> Feed | None:
     if {"vulnerabilities", "totalResults"} <= document.keys():
         return Cves(nvd_rows(field("vulnerabilities", list[msgspec.Raw]), name))
     if {"vulnerabilities", "catalogVersion"} <= document.keys():
-        return _kev(field("catalogVersion", str), field("count", int), field("vulnerabilities", list))
+        version = field("catalogVersion", str)
+        # The version tells how current the list is. CISA's is a date, but its schema does not promise one.
+        if not date_in(version) and "dateReleased" in document:
+            version = field("dateReleased", str)[:10]
+        return _kev(version, field("count", int), field("vulnerabilities", list))
     if "mapping_objects" in document:
         return _ctid_mapping(field("metadata", dict[str, Any]), field("mapping_objects", list[msgspec.Raw]))
     if "objects" in document and b'"mitre-attack"' in content:

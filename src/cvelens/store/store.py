@@ -1,11 +1,13 @@
 """Reading the store."""
 
 import os
+import re
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from datetime import date
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
@@ -73,10 +75,27 @@ class Store:
     def sources(self) -> dict[str, SourceStatus]:
         return {row[0]: SourceStatus(*row) for row in self.rows("SELECT * FROM sources ORDER BY name")}
 
+    def published(self, source: Literal["kev", "epss"]) -> date | None:
+        """The publisher's date in the stored KEV or EPSS file, whenever that was downloaded.
+
+        None if the store lacks the source, or its file stated no date.
+        """
+        status = self.sources().get(source)
+        return date_in(status.version) if status else None
+
     def bookmark(self, name: str) -> str | None:
         """What the last update noted for the next."""
         rows = self.rows("SELECT value FROM bookmarks WHERE name = ?", name)
         return rows[0][0] if rows else None
+
+
+def date_in(version: str) -> date | None:
+    """The date that starts a version such as KEV's `2030.01.05` or EPSS's `2030-01-05`, if one does."""
+    parts = re.match(r"(\d{4})[.-](\d\d?)[.-](\d\d?)(?!\d)", version)
+    try:
+        return date(*map(int, parts.groups())) if parts else None
+    except ValueError:
+        return None
 
 
 def _data_folder() -> str:
