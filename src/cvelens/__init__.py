@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING
 
 from cvelens.domain.errors import CvelensError
 from cvelens.domain.report import Report, Result, Technique, Weakness
+from cvelens.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from cvelens.analyzer.analyzer import Analyzer
     from cvelens.writers.output import write
 
 __all__ = ["Analyzer", "CvelensError", "Report", "Result", "Technique", "Weakness", "write"]
-__version__ = "0.2.0"
 _LAZY = {"Analyzer": "cvelens.analyzer.analyzer", "write": "cvelens.writers.output"}
 
 

@@ -13,7 +13,7 @@ from cvelens.defences.coverage import Coverage, Detected
 from cvelens.defences.fleet import summarise
 from cvelens.defences.gates import Gate
 from cvelens.defences.paths import mitigations, paths
-from cvelens.defences.reliance import risk
+from cvelens.defences.risk import risk
 from cvelens.domain.report import Answer, Source, Status, Verdict
 from cvelens.domain.vulnerability import Finding, FindingState, Severity
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cvelens import __version__
 from cvelens.analyzer.batches import Done, in_batches
 from cvelens.analyzer.models import Models
 from cvelens.analyzer.pipeline import Pipeline
@@ -21,6 +20,7 @@ from cvelens.store import Store
 from cvelens.store.decisions import Decisions
 from cvelens.store.resolver import Resolver
 from cvelens.techniques.answers import TechniqueAnswers
+from cvelens.version import __version__
 from cvelens.weaknesses.answers import WeaknessAnswers
 from cvelens.weaknesses.v2w import V2w
 

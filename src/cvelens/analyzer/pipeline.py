@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from cvelens.defences.references import References
 from cvelens.domain.decision import Rulings
-from cvelens.domain.report import Report, Result, Status, Verdict
+from cvelens.domain.report import NOT_A_DESCRIPTION, Report, Result, Status, Verdict
 from cvelens.domain.vulnerability import Vulnerability
 from cvelens.knowledge import Knowledge
 from cvelens.models.arrays import Floats
@@ -23,7 +23,7 @@ from cvelens.weaknesses.answers import SecondOpinion, WeaknessAnswers
 _BLANK = Vulnerability("")
 _MAPPED = (Status.MAPPED, None)
 _UNSURE = (Status.UNSURE, "no answer is confident enough to rely on")
-_IRRELEVANT = (Status.UNSURE, "the text does not read like an English description of a vulnerability")
+_IRRELEVANT = (Status.UNSURE, NOT_A_DESCRIPTION)
 _REJECTED = (Status.REJECTED, "the record is rejected or withdrawn")
 _UNRESOLVED = (Status.UNRESOLVED, "nothing to go on: no description, CWE or CVSS vector")
 
@@ -96,7 +96,7 @@ class Pipeline:
         return References(self.knowledge, with_prose=self.explain)
 
     def _results(self, done: Analysis) -> list[Result]:
-        batch, explain, sightings = done.batch, self.explain, self._references.sightings
+        batch, explain, reported_uses = done.batch, self.explain, self._references.reported_uses
         rows = zip(
             done.records,
             done.outcomes,
@@ -130,7 +130,7 @@ class Pipeline:
                 kev=record.kev,
                 epss=record.epss,
                 findings=record.findings,
-                used_by=sightings(record.id),
+                used_by=reported_uses(record.id),
             )
             for record, (
                 status,

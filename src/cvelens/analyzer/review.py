@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 from msgspec.structs import replace
 
-from cvelens.defences.reliance import is_exposed
+from cvelens.defences.risk import is_exposed
 from cvelens.domain.decision import Action, Decision
 from cvelens.domain.errors import CvelensError, InputError
 from cvelens.domain.ids import public_id

@@ -8,9 +8,9 @@ from typing import Annotated
 
 import typer
 
-from cvelens import __version__
 from cvelens.cli.console import note
 from cvelens.domain.errors import CvelensError
+from cvelens.version import __version__
 
 EXIT_BAD_INPUT = 2
 

@@ -34,7 +34,7 @@ def add(
     cvelens decisions add replace CWE-20 CWE-78 --id CVE-2030-1234 --note "reaches a shell"
     cvelens decisions add reject T1190 --id ACME-17 --text "The importer runs ..."
     """
-    from cvelens import Analyzer
+    from cvelens.analyzer.analyzer import Analyzer
 
     decision = Decision(
         id=id,

@@ -69,7 +69,7 @@ def map_inputs(
     cvelens map scan.json --coverage sigma-rules/
     trivy image -f json acme/shop | cvelens map --fail-on T1190
     """
-    from cvelens import Analyzer
+    from cvelens.analyzer.analyzer import Analyzer
     from cvelens.weaknesses.v2w import V2w
 
     if (free_decoding or encoder) and cwe_engine is not CweEngine.V2W:

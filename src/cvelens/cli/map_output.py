@@ -18,7 +18,7 @@ from cvelens.domain.vulnerability import Vulnerability
 from cvelens.writers import FORMATS, Layout, format_for, open_output
 
 if TYPE_CHECKING:
-    from cvelens import Analyzer
+    from cvelens.analyzer.analyzer import Analyzer
     from cvelens.defences.coverage import Coverage as Detections
     from cvelens.knowledge import Knowledge
 

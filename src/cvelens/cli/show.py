@@ -30,7 +30,7 @@ def show(
     cvelens show T1190
     cvelens show use after free
     """
-    from cvelens import Analyzer
+    from cvelens.analyzer.analyzer import Analyzer
     from cvelens.writers.lines import printer
     from cvelens.writers.terminal_page import page_lines
 

@@ -9,16 +9,9 @@ from typing import Generic
 import msgspec
 
 from cvelens.defences.coverage import Coverage, Detected
+from cvelens.defences.credibility import Mapped, credible, weight
 from cvelens.defences.paths import remedies
-from cvelens.defences.reliance import (
-    Mapped,
-    belief,
-    credible,
-    exposed_assets,
-    is_exposed,
-    is_vulnerability,
-    risk,
-)
+from cvelens.defences.risk import exposed_assets, is_exposed, is_vulnerability, risk
 from cvelens.domain.report import Catalogue, Report, Result, Source, Technique, Weakness
 from cvelens.text.display import short_name
 
@@ -100,8 +93,8 @@ class Fleet:
         self.catalogue |= part.catalogue
         self._totals.vulnerabilities += sum(map(is_vulnerability, part))
         exposed = [(risk(result), result) for result in part if is_exposed(result)]
-        for weight, result in exposed:
-            self._count(result, weight)
+        for amount, result in exposed:
+            self._count(result, amount)
         self._riskiest = nlargest(_RISKIEST, self._riskiest + exposed, key=itemgetter(0))
 
     def watching(self, parts: Iterable[Report]) -> Iterator[Report]:
@@ -121,22 +114,22 @@ class Fleet:
             [result for _, result in self._riskiest],
         )
 
-    def _count(self, result: Result, weight: float) -> None:
+    def _count(self, result: Result, amount: float) -> None:
         weaknesses, techniques = credible(result, result.weaknesses), credible(result, result.techniques)
         totals = self._totals
         totals.exposed += 1
         totals.unplaced += not techniques
         totals.kev += result.kev
         totals.findings += sum(finding.exposed for finding in result.findings)
-        totals.risk += weight
+        totals.risk += amount
         self._assets |= exposed_assets(result)
         for weakness in weaknesses:
-            self._weaknesses.add(weakness, result.id, weight)
-        causes = sum(map(belief, weaknesses))
+            self._weaknesses.add(weakness, result.id, amount)
+        causes = sum(map(weight, weaknesses))
         for technique in techniques:
-            self._techniques.add(technique, result.id, weight)
+            self._techniques.add(technique, result.id, amount)
             for cause in weaknesses:
-                self._flows[cause.id, technique.id] += weight * belief(technique) * belief(cause) / causes
+                self._flows[cause.id, technique.id] += amount * weight(technique) * weight(cause) / causes
 
     def _plan(self, techniques: list[Exposure]) -> Iterator[Step]:
         """Each step takes the mitigation that covers the most of what is still uncovered."""
@@ -161,15 +154,15 @@ class _Ledger(Generic[Mapped]):
         self._predicted: defaultdict[str, float] = defaultdict(float)
         self._beliefs: defaultdict[str, float] = defaultdict(float)
 
-    def add(self, answer: Mapped, vulnerability: str, weight: float) -> None:
+    def add(self, answer: Mapped, vulnerability: str, amount: float) -> None:
         self.answers[answer.id] = answer
-        self._parts[answer.id].append((weight * belief(answer), vulnerability))
-        self._beliefs[answer.id] += belief(answer)
+        self._parts[answer.id].append((amount * weight(answer), vulnerability))
+        self._beliefs[answer.id] += weight(answer)
         if answer.source is Source.PREDICTED:
-            self._predicted[answer.id] += weight * answer.confidence
+            self._predicted[answer.id] += amount * answer.confidence
 
     def ranked(self, whole: float, coverage: Coverage | None) -> list[Exposure]:
-        sums = {entry: sum(weight for weight, _ in parts) for entry, parts in self._parts.items()}
+        sums = {entry: sum(amount for amount, _ in parts) for entry, parts in self._parts.items()}
         return [
             Exposure(
                 entry,

@@ -4,7 +4,8 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from cvelens.defences.reliance import LIKELY, credible, is_exposed
+from cvelens.defences.credibility import LIKELY, Mapped, weight
+from cvelens.defences.risk import is_exposed
 from cvelens.domain.errors import CvelensError
 from cvelens.domain.report import Report, Result, Source, Status, Verdict
 from cvelens.knowledge import Entry, Kind, Knowledge, Relation
@@ -51,12 +52,12 @@ class Gate:
         least = self._threshold(result, result.weakness_verdict, "weaknesses")
         # What a record states is a fact even where it is a category, or falls beyond --top.
         stated = (f"{cwe}, record" for cwe in result.cwe if cwe in self.ids)
-        answers = credible(result, result.weaknesses, least)
+        answers = _at_least(result, result.weaknesses, least)
         return next(stated, next((f"{w.id}, {basis(w)}" for w in answers if w.id in self.ids), None))
 
     def _by_technique(self, result: Result) -> str | None:
         least = self._threshold(result, result.technique_verdict, "techniques")
-        for technique in credible(result, result.techniques, least):
+        for technique in _at_least(result, result.techniques, least):
             if technique.id in self.ids:
                 return f"{technique.id}, {basis(technique)}"
             for narrower in (sub for sub in technique.subtechniques if sub.id in self.ids):
@@ -116,3 +117,7 @@ def _entry(target: str, knowledge: Knowledge) -> Entry:
     near = [f"{e.id} ({short_name(e.name)})" for e in suggest(knowledge, target) if e.kind in _GATED_KINDS]
     hint = f"; did you mean {' or '.join(near[:2])}?" if near else ""
     raise CvelensError(f"--fail-on {target}: not a current technique, a tactic, a CWE or kev{hint}")
+
+
+def _at_least(result: Result, answers: Iterable[Mapped], least: float) -> list[Mapped]:
+    return [answer for answer in answers if weight(answer) >= least and result.status is Status.MAPPED]

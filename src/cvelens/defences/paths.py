@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-from cvelens.defences.reliance import belief, credible
+from cvelens.defences.credibility import credible, weight
 from cvelens.domain.report import Catalogue, Result, Technique
 
 # "Do Not Mitigate" and "Pre-compromise" are ATT&CK's ways to say that there is no mitigation.
@@ -48,9 +48,9 @@ def mitigations(result: Result) -> list[str]:
     """Those that answer the most of a vulnerability's credible techniques come first."""
     reach: dict[str, int] = {}
     for technique in credible(result, result.techniques):
-        weight = round(1000 * belief(technique))
+        amount = round(1000 * weight(technique))
         for remedy in remedies(technique):
-            reach[remedy] = reach.get(remedy, 0) + weight
+            reach[remedy] = reach.get(remedy, 0) + amount
     return sorted(reach, key=reach.__getitem__, reverse=True)
 
 

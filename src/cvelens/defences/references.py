@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from cvelens.domain.report import Catalogue, Reference, Sighting
+from cvelens.domain.report import Catalogue, Reference, ReportedUse
 from cvelens.knowledge import Kind, Knowledge, Prose, Relation
 
 _NO_PROSE = Prose("")
@@ -26,9 +26,9 @@ class References:
             catalogue |= self._paths[answer]
         return catalogue
 
-    def sightings(self, vulnerability: str) -> tuple[Sighting, ...]:
+    def reported_uses(self, vulnerability: str) -> tuple[ReportedUse, ...]:
         if self._with_prose and vulnerability.startswith("CVE-"):
-            return self._sightings.get(vulnerability, ())
+            return self._reported_uses.get(vulnerability, ())
         return ()
 
     def _path_from(self, answer: str) -> Iterator[tuple[str, Reference]]:
@@ -48,13 +48,13 @@ class References:
         return Reference(entry.name, leads_to, entry.stix_id, prose.first_paragraph, prose.mitigations)
 
     @cached_property
-    def _sightings(self) -> dict[str, tuple[Sighting, ...]]:
+    def _reported_uses(self) -> dict[str, tuple[ReportedUse, ...]]:
         uses: defaultdict[str, defaultdict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
         for technique in self._knowledge.ids(Kind.TECHNIQUE) + self._knowledge.ids(Kind.SUBTECHNIQUE):
             for example in self._knowledge.prose.get(technique, _NO_PROSE).examples:
                 for cve in example.cves:
                     uses[cve][example.actor or "unnamed"].add(technique)
         return {
-            cve: tuple(Sighting(actor, tuple(sorted(actors[actor]))) for actor in sorted(actors))
+            cve: tuple(ReportedUse(actor, tuple(sorted(actors[actor]))) for actor in sorted(actors))
             for cve, actors in uses.items()
         }

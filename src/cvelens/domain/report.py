@@ -9,6 +9,8 @@ import msgspec
 from cvelens.domain.vulnerability import Finding
 
 REPORT_FORMAT = 1
+NOT_A_DESCRIPTION = "the text does not read like an English description of a vulnerability"
+"""The `reason` of an unsure result whose text seems to be about something else."""
 
 
 class Status(StrEnum):
@@ -71,11 +73,16 @@ class Answer(msgspec.Struct, frozen=True, gc=False):
     confidence: Annotated[float, msgspec.Meta(ge=0, le=1)]
 
 
-class Weakness(Answer, frozen=True):
+class Weakness(Answer, frozen=True, omit_defaults=True):
     source: Source
     usage: str | None
     """MITRE's advice on mapping to this entry."""
-    evidence: tuple[Evidence, ...] = ()
+    # A factory's value is never omitted as a default, so JSON always has this field.
+    evidence: tuple[Evidence, ...] = msgspec.field(default_factory=lambda: ())
+    passage: Evidence | None = None
+    """The part of the text that states this flaw. Like `verdict`, it is set only where a text describes
+    several flaws, and then on the leading answer of each."""
+    verdict: Verdict | None = None
 
 
 class Technique(Answer, frozen=True):
@@ -89,7 +96,7 @@ class Technique(Answer, frozen=True):
     """Like `mitigations`, ids that ATT&CK links to the technique. The Report's catalogue names them."""
 
 
-class Sighting(msgspec.Struct, frozen=True, gc=False):
+class ReportedUse(msgspec.Struct, frozen=True, gc=False):
     """A group, campaign or piece of software that ATT&CK reports as having used a CVE."""
 
     actor: str
@@ -114,7 +121,8 @@ class Result(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     weakness_verdict: Verdict | None = None
     technique_verdict: Verdict | None = None
     broader: Answer | None = None
-    """The out-of-scope entry, such as CWE-20, that the text supports where nothing in scope is sure."""
+    """What the text supports where no weakness is sure: an entry out of scope, such as CWE-20, or the
+    common parent of entries that split the vote."""
     flags: tuple[Flag, ...] = ()
     notes: tuple[str, ...] = ()
     description: str = ""
@@ -124,7 +132,7 @@ class Result(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     kev: bool = False
     epss: float | None = None
     findings: tuple[Finding, ...] = ()
-    used_by: tuple[Sighting, ...] = ()
+    used_by: tuple[ReportedUse, ...] = ()
 
 
 class Reference(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):

@@ -7,13 +7,13 @@ from fastapi import APIRouter, FastAPI, HTTPException, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.requests import ClientDisconnect
 
-from cvelens import __version__
 from cvelens.domain.errors import CvelensError
 from cvelens.knowledge import Entry
 from cvelens.knowledge.lookup import named, spelled, suggest
 from cvelens.knowledge.pages import Page
 from cvelens.store.database import StoreError
 from cvelens.text.display import MITRE_NOTICE, one_line
+from cvelens.version import __version__
 from cvelens.web.guard import Guard
 from cvelens.web.jobs import Choices, Mapper
 from cvelens.web.mapping import mapping_routes

@@ -12,7 +12,7 @@ import msgspec
 from cvelens.analyzer.analyzer import Analyzer
 from cvelens.analyzer.models import Models
 from cvelens.analyzer.review import doubt
-from cvelens.defences.reliance import risk
+from cvelens.defences.risk import risk
 from cvelens.domain.errors import InputError
 from cvelens.domain.options import Question, Scope
 from cvelens.domain.report import Report

@@ -5,7 +5,7 @@ from typing import IO
 
 import msgspec
 
-from cvelens.defences.reliance import asserted
+from cvelens.defences.credibility import publishable
 from cvelens.domain.report import Report, Result, Technique, Weakness
 from cvelens.text.display import MITRE_NOTICE, basis, explain_flag
 from cvelens.writers.formats import Layout
@@ -26,8 +26,10 @@ def write(parts: Iterable[Report], out: IO[bytes], layout: Layout) -> None:
 
 
 def _block(result: Result, attack_version: str) -> dict[str, object]:
-    weaknesses = [w for w in asserted(result.weaknesses, result.weakness_verdict) if w.usage != "Prohibited"]
-    techniques = asserted(result.techniques, result.technique_verdict)
+    weaknesses = [
+        w for w in publishable(result.weaknesses, result.weakness_verdict) if w.usage != "Prohibited"
+    ]
+    techniques = publishable(result.techniques, result.technique_verdict)
     problems = [
         {"descriptions": [{"lang": "en", "type": "CWE", "cweId": w.id, "description": f"{w.id} {w.name}"}]}
         for w in weaknesses

@@ -5,8 +5,9 @@ from datetime import UTC, datetime
 from typing import IO
 from uuid import uuid4
 
+from cvelens.defences.credibility import publishable
 from cvelens.defences.paths import mitigations
-from cvelens.defences.reliance import asserted, is_exposed, is_vulnerability, severity
+from cvelens.defences.risk import is_exposed, is_vulnerability, severity
 from cvelens.domain.cvss import parse_cvss
 from cvelens.domain.ids import is_cve
 from cvelens.domain.report import Catalogue, Report, Result
@@ -70,7 +71,9 @@ def _vulnerability(result: Result, catalogue: Catalogue, components: Components)
         source={"name": "NVD"} if is_cve(result.id) else None,
         references=[{"id": alias, "source": {"name": alias.partition("-")[0]}} for alias in result.aliases],
         ratings=list(_ratings(result)),
-        cwes=[int(w.id.removeprefix("CWE-")) for w in asserted(result.weaknesses, result.weakness_verdict)],
+        cwes=[
+            int(w.id.removeprefix("CWE-")) for w in publishable(result.weaknesses, result.weakness_verdict)
+        ],
         description=result.description,
         recommendation=f"Fix: {'; '.join(fixes)}" if fixes else None,
         analysis=_filled(state=states.pop()) if len(states) == 1 else None,

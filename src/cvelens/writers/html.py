@@ -13,8 +13,9 @@ from jinja2 import Environment
 from markupsafe import Markup
 from msgspec.structs import replace
 
+from cvelens.defences.credibility import credible
 from cvelens.defences.fleet import Fleet
-from cvelens.defences.reliance import credible, exposed_assets, risk, severity
+from cvelens.defences.risk import exposed_assets, risk, severity
 from cvelens.domain.report import Report, Result, Source
 from cvelens.text.display import MITRE_NOTICE
 from cvelens.writers.formats import Layout

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
+from cvelens.defences.credibility import credible
 from cvelens.defences.paths import detections, mitigations
-from cvelens.defences.reliance import credible, exposed_assets, is_exposed, risk, severity
+from cvelens.defences.risk import exposed_assets, is_exposed, risk, severity
 from cvelens.domain.report import Catalogue, Result, Technique, Verdict, Weakness
 from cvelens.text.display import basis, explain_flag, one_line, short_name
 

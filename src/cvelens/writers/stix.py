@@ -6,8 +6,9 @@ from datetime import UTC, datetime
 from typing import IO
 from uuid import UUID, uuid4
 
+from cvelens.defences.credibility import credible, weight
 from cvelens.defences.paths import remedies
-from cvelens.defences.reliance import belief, credible, is_vulnerability
+from cvelens.defences.risk import is_vulnerability
 from cvelens.domain.ids import is_cve, public_id
 from cvelens.domain.report import Answer, Catalogue, Report, Result, Source, Technique
 from cvelens.text.display import MITRE_NOTICE, basis
@@ -60,7 +61,7 @@ class _Bundle:
         )
         for technique in credible(result, result.techniques):
             yield from self._defended(technique, catalogue)
-            yield self._targets(_mitre_id(technique.id, catalogue), own, technique, belief(technique))
+            yield self._targets(_mitre_id(technique.id, catalogue), own, technique, weight(technique))
             for narrower in technique.subtechniques:
                 yield from self._pattern(narrower, technique.tactics, catalogue)
                 sureness = narrower.confidence if technique.source is Source.PREDICTED else 1

@@ -5,8 +5,8 @@ from typing import IO
 
 from rich.segment import Segment
 
+from cvelens.defences.credibility import credible
 from cvelens.defences.paths import mitigations, paths
-from cvelens.defences.reliance import credible
 from cvelens.domain.report import (
     Answer,
     Catalogue,

@@ -6,8 +6,9 @@ from typing import IO
 from rich.segment import Segment
 
 from cvelens.defences.coverage import Detected
+from cvelens.defences.credibility import credible
 from cvelens.defences.fleet import Exposure, Step, Summary, Totals
-from cvelens.defences.reliance import credible, exposed_assets, risk, severity
+from cvelens.defences.risk import exposed_assets, risk, severity
 from cvelens.domain.report import Result
 from cvelens.text.display import counted, one_line, short_name
 from cvelens.writers.lines import BAD, BOLD, DIM, DOUBT, ID, Line, clip, narrowed, printer, wrapped

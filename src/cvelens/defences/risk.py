@@ -1,15 +1,9 @@
-"""Which answers to act on, and how much each vulnerability matters."""
-
-from collections.abc import Sequence
-from typing import TypeVar
+"""Whether a vulnerability is exposed, and how much it matters."""
 
 from cvelens.domain.cvss import parse_cvss
-from cvelens.domain.report import Result, Source, Status, Technique, Verdict, Weakness
+from cvelens.domain.report import Result, Status
 from cvelens.domain.vulnerability import Severity
 
-Mapped = TypeVar("Mapped", Weakness, Technique)
-
-PLAUSIBLE, LIKELY = 0.3, 0.5
 _SEVERITY_WEIGHTS = {
     Severity.CRITICAL: 1.0,
     Severity.HIGH: 0.75,
@@ -21,32 +15,12 @@ _CVSS_BANDS = ((9.0, Severity.CRITICAL), (7.0, Severity.HIGH), (4.0, Severity.ME
 _EXPLOITED = 5.0
 
 
-def belief(answer: Weakness | Technique) -> float:
-    """A fact weighs 1, whatever the model thinks of it."""
-    return answer.confidence if answer.source is Source.PREDICTED else 1.0
-
-
-def credible(result: Result, answers: Sequence[Mapped], least: float = PLAUSIBLE) -> list[Mapped]:
-    """The answers that count towards summaries and gates. An unsure result has none."""
-    return [answer for answer in answers if belief(answer) >= least] if result.status is Status.MAPPED else []
-
-
-def asserted(answers: Sequence[Mapped], verdict: Verdict | None) -> list[Mapped]:
-    """The answers fit to publish: the facts or, failing those, what the model is sure of."""
-    if verdict is not Verdict.SURE:
-        return []
-    facts = [answer for answer in answers if answer.source is not Source.PREDICTED]
-    return facts or [
-        answer for rank, answer in enumerate(answers) if rank == 0 or answer.confidence >= LIKELY
-    ]
-
-
 def is_vulnerability(result: Result) -> bool:
     return result.status not in (Status.REJECTED, Status.INVALID)
 
 
 def is_exposed(result: Result) -> bool:
-    """A vulnerability without findings is taken to be present, once."""
+    """Whether any finding is still open. A vulnerability without findings counts as exposed."""
     return is_vulnerability(result) and (not result.findings or any(f.exposed for f in result.findings))
 
 

@@ -1,0 +1,12 @@
+"""A file that does not come from a path."""
+
+from dataclasses import dataclass
+from typing import IO
+
+
+@dataclass(frozen=True)
+class NamedFile:
+    """An open stream, such as an upload or standard input. Its name is a label, and is never opened."""
+
+    name: str
+    file: IO[bytes]
