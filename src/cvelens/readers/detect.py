@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from cvelens.domain.errors import InputError
-from cvelens.domain.vulnerability import Vulnerability
+from cvelens.domain.vulnerability import Row
 from cvelens.readers import archives, delimited, json_input, plain, tables, workbook, xml_input
 from cvelens.readers.source import Source
 
@@ -12,7 +12,7 @@ from cvelens.readers.source import Source
 class Reader(NamedTuple):
     name: str
     recognises: Callable[[Source], bool]
-    read: Callable[[Source], Iterator[Vulnerability]]
+    read: Callable[[Source], Iterator[Row]]
 
 
 # From the most distinctive format to the least.

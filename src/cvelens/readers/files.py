@@ -6,14 +6,12 @@ from pathlib import Path
 from typing import IO
 
 from cvelens.domain.errors import InputError
-from cvelens.domain.vulnerability import Vulnerability
+from cvelens.domain.vulnerability import Row, Vulnerability
 from cvelens.readers import archives
 from cvelens.readers.source import ReadOptions, Source, open_source
 
 
-def read(
-    origin: Path | IO[bytes], options: ReadOptions | None = None, name: str = "stdin"
-) -> Iterator[Vulnerability]:
+def read(origin: Path | IO[bytes], options: ReadOptions | None = None, name: str = "stdin") -> Iterator[Row]:
     """Every row of a file or folder, or of a stream called `name`. A file with only bad rows is an error."""
     # A description typed on the command line needs none of the readers.
     from cvelens.readers.detect import reader_for
@@ -21,8 +19,9 @@ def read(
     for source in sources_in(origin, options or ReadOptions(), name):
         first_error, readable = None, False
         for row in reader_for(source).read(source):
-            first_error = first_error or row.error
-            readable = readable or row.error is None
+            if isinstance(row, Vulnerability):
+                first_error = first_error or row.error
+                readable = readable or row.error is None
             yield row
         if first_error and not readable:
             raise InputError(first_error, "no row could be read")

@@ -11,7 +11,8 @@ import msgspec
 from msgspec.structs import replace
 
 from cvelens.domain.ids import is_cve, public_id
-from cvelens.domain.vulnerability import Finding, Vulnerability
+from cvelens.domain.incomplete import Incomplete
+from cvelens.domain.vulnerability import Finding, Row, Vulnerability
 
 _SPOOL_BYTES = 1 << 26
 _CHUNK_ROWS = 256
@@ -25,7 +26,7 @@ class Inventory:
     in a temporary file; memory holds only ids and repeats.
     """
 
-    def __init__(self, rows: Iterable[Vulnerability]) -> None:
+    def __init__(self, rows: Iterable[Row]) -> None:
         self._spool = SpooledTemporaryFile(_SPOOL_BYTES)  # noqa: SIM115 (closed by __exit__)
         self._pending: list[Vulnerability] = []
         self._place_of: dict[Hashable, int] = {}
@@ -33,9 +34,15 @@ class Inventory:
         self._text_of: dict[str, int] = {}
         self._absorbed: dict[int, int] = {}
         self._repeats: defaultdict[int, dict[Vulnerability, list[Finding]]] = defaultdict(dict)
+        incomplete: dict[Incomplete, None] = {}
         for row in rows:
+            if isinstance(row, Incomplete):
+                incomplete[row] = None
+                continue
             for single in one_cve_each(row) if row.aliases else (row,):
                 self._add(single)
+        self.incomplete = tuple(incomplete)
+        """The scans that failed in part or may never have run. Each message starts with its file."""
         self._flush()
         self._gather_absorbed()
 

@@ -6,29 +6,36 @@ from os import PathLike
 from pathlib import Path
 from typing import TypeAlias
 
+from cvelens.domain.files import NamedFile
 from cvelens.domain.ids import public_id
-from cvelens.domain.vulnerability import Vulnerability
+from cvelens.domain.vulnerability import Row, Vulnerability
 from cvelens.readers.files import read
 from cvelens.readers.rows import read_row
+from cvelens.readers.source import ReadOptions
 
-Input: TypeAlias = "str | PathLike[str] | Mapping[str, object] | Vulnerability | Iterable[Input]"
+Input: TypeAlias = "str | PathLike[str] | NamedFile | Mapping[str, object] | Vulnerability | Iterable[Input]"
 
 
-def read_values(value: object, numbers: Iterator[int] | None = None) -> Iterator[Vulnerability]:
+def read_values(value: object, options: ReadOptions | None = None) -> Iterator[Row]:
     """A string is an id or a description, and never a path: text from elsewhere must not open files."""
-    numbers = numbers or count(1)
+    return _read(value, options or ReadOptions(), count(1))
+
+
+def _read(value: object, options: ReadOptions, numbers: Iterator[int]) -> Iterator[Row]:
     if isinstance(value, Vulnerability):
         yield value
     elif isinstance(value, PathLike):
-        yield from read(Path(value))
+        yield from read(Path(value), options)
+    elif isinstance(value, NamedFile):
+        yield from read(value.file, options, value.name)
     elif isinstance(value, str):
         yield read_row({"id" if public_id(value) else "description": value}, "input", "item", next(numbers))
     elif hasattr(value, "__arrow_c_stream__"):
         from cvelens.readers.tables import read_table
 
-        yield from read_table(value, "table")
+        yield from read_table(value, "table", options.columns)
     elif isinstance(value, Iterable) and not isinstance(value, Mapping | bytes):
         for item in value:
-            yield from read_values(item, numbers)
+            yield from _read(item, options, numbers)
     else:
         yield read_row(value, "input", "item", next(numbers))
