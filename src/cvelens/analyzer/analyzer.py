@@ -14,6 +14,7 @@ from cvelens.domain.errors import CvelensError
 from cvelens.domain.options import AttackEngine, CweEngine, Labeller, Question, Scope
 from cvelens.domain.report import Report
 from cvelens.domain.vulnerability import Vulnerability
+from cvelens.models.stage import Stage
 from cvelens.readers import Inventory
 from cvelens.readers.values import Input, read_values
 from cvelens.store import Store
@@ -93,18 +94,19 @@ class Analyzer:
         engine, versions = models.trace(llm) if traced else (None, {})
         versions |= written_by
         self._slow = traced or bool(v2w)
+        weakness_stage = WeaknessAnswers(weaknesses, models.knowledge, Scope(scope), top or _TOP_WEAKNESSES)
+        stages: list[Stage] = [] if only is Question.ATTACK else [weakness_stage]
+        if only is not Question.CWE:
+            ctid = models.curated if curated else {}
+            engine = engine or models.techniques
+            stages.append(TechniqueAnswers(engine, weakness_stage, models.knowledge, ctid, self._top))
         self._pipeline = Pipeline(
-            WeaknessAnswers(weaknesses, models.knowledge, Scope(scope), top or _TOP_WEAKNESSES),
-            None
-            if only is Question.CWE
-            else TechniqueAnswers(
-                engine or models.techniques, models.knowledge, models.curated if curated else {}, self._top
-            ),
-            show_weaknesses=only is not Question.ATTACK,
+            stages,
+            is_relevant=weakness_stage.is_relevant,
             explain=explain,
             knowledge=models.knowledge,
             versions={"cvelens": __version__, **models.versions, **versions},
-            rulings=Decisions(self.store).rulings if self.store and decisions else lambda records: {},
+            decisions=Decisions(self.store).standing if self.store and decisions else lambda records: {},
         )
 
     def map(

@@ -2,18 +2,18 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
 
 from cvelens.assets import SHIPPED
 from cvelens.domain.errors import ModelError
 from cvelens.knowledge import Knowledge
+from cvelens.knowledge.curated import Curated, CuratedLabel
 from cvelens.models.folder import ModelFolder, Provenance
 from cvelens.store import Store
 from cvelens.store.catalogues import refreshed
 from cvelens.techniques import packing, trace
-from cvelens.techniques.answers import Curated
 from cvelens.techniques.engine import TechniqueEngine
 from cvelens.techniques.fast import FastTechniques
 from cvelens.weaknesses.engine import WeaknessEngine
@@ -24,7 +24,15 @@ from cvelens.weaknesses.v2w import V2w
 if TYPE_CHECKING:
     from cvelens.llm import Endpoint
 
-_KNOWLEDGE = "knowledge.json"
+_KNOWLEDGE, _CURATED = "knowledge.json", "curated.json"
+
+Content = TypeVar("Content")
+
+
+class _WithCurated(msgspec.Struct):
+    """The technique model's settings as cvelens 0.2 wrote them, with CTID's mapping inside."""
+
+    curated: dict[str, list[CuratedLabel]] | None = None
 
 
 class Models:
@@ -49,12 +57,7 @@ class Models:
     def knowledge(self) -> Knowledge:
         if self._newer:
             return self._newer
-        try:
-            built_in = msgspec.json.decode((self._folder / _KNOWLEDGE).read_bytes(), type=Knowledge)
-        except (OSError, msgspec.DecodeError) as error:
-            raise ModelError(
-                f"{self._folder}: not a folder of cvelens models; cannot read {_KNOWLEDGE}"
-            ) from error
+        built_in = self._read(_KNOWLEDGE, Knowledge)
         return refreshed(built_in, self.store) if self.store else built_in
 
     @cached_property
@@ -62,19 +65,21 @@ class Models:
         return FastWeaknesses.unpack(*self._weaknesses.load(WeaknessSettings)).extended(self.knowledge)
 
     @cached_property
-    def _technique_model(self) -> tuple[FastTechniques, Curated]:
+    def techniques(self) -> FastTechniques:
         tensors, settings = self._techniques.load(packing.TechniqueSettings)
         if settings.encoder != self._weaknesses.manifest().version:
             raise ModelError(f"{self._folder}: the two models were not trained together; train them again")
-        return packing.unpack(tensors, settings, self.weaknesses, self.knowledge), settings.curated
+        return packing.unpack(tensors, settings, self.weaknesses, self.knowledge)
 
-    @property
-    def techniques(self) -> FastTechniques:
-        return self._technique_model[0]
-
-    @property
+    @cached_property
     def curated(self) -> Curated:
-        return self._technique_model[1]
+        """CTID's mapping from CVEs to techniques."""
+        if (
+            not (self._folder / _CURATED).exists()
+            and (found := self._techniques.settings(_WithCurated).curated) is not None
+        ):
+            return found
+        return self._read(_CURATED, dict[str, list[CuratedLabel]])
 
     def trace(self, llm: "Endpoint | None" = None) -> tuple[TechniqueEngine, dict[str, str]]:
         """The trace engine, and what it changes in `versions`."""
@@ -101,16 +106,23 @@ class Models:
             **self.knowledge.versions,
         }
 
+    def _read(self, name: str, content: type[Content]) -> Content:
+        try:
+            return msgspec.json.decode((self._folder / name).read_bytes(), type=content)
+        except (OSError, msgspec.DecodeError) as error:
+            raise ModelError(f"{self._folder}: not a folder of cvelens models; cannot read {name}") from error
+
 
 def _named(llm: "Endpoint | None") -> dict[str, str]:
     return {"llm": llm.model} if llm else {}
 
 
 def save_models(folder: Path, techniques: FastTechniques, curated: Curated, provenance: Provenance) -> None:
-    """Write a technique engine, its encoder and its graph."""
+    """Write a technique engine, its weakness model, the catalogue graph and CTID's mapping."""
     weaknesses = ModelFolder(folder / "weaknesses")
     weaknesses.save(techniques.encoder.pack(), techniques.encoder.settings, provenance)
     tensors, settings = packing.pack(techniques)
-    settings = msgspec.structs.replace(settings, encoder=weaknesses.manifest().version, curated=curated)
+    settings = msgspec.structs.replace(settings, encoder=weaknesses.manifest().version)
     ModelFolder(folder / "techniques").save(tensors, settings, provenance)
     (folder / _KNOWLEDGE).write_bytes(msgspec.json.encode(techniques.knowledge.without_prose()))
+    (folder / _CURATED).write_bytes(msgspec.json.encode(curated))

@@ -1,167 +1,153 @@
-"""One batch, from records to results."""
+"""One batch through the stages, from records to results."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import repeat
+from operator import attrgetter
+from typing import Any
 
+import msgspec
 import numpy as np
 from msgspec.structs import replace
 
+from cvelens.defences.credibility import PLAUSIBLE
 from cvelens.defences.references import References
-from cvelens.domain.decision import Rulings
+from cvelens.domain.decision import Standing
+from cvelens.domain.entry_ids import IdKind, kind_of
 from cvelens.domain.report import NOT_A_DESCRIPTION, Report, Result, Status, Verdict
 from cvelens.domain.vulnerability import Vulnerability
 from cvelens.knowledge import Knowledge
-from cvelens.models.arrays import Floats
+from cvelens.models.arrays import Mask
 from cvelens.models.batch import Batch
-from cvelens.models.shortlist import Shortlist
-from cvelens.techniques.answers import TechniqueAnswers
-from cvelens.techniques.engine import TechniqueRanking
-from cvelens.weaknesses.answers import SecondOpinion, WeaknessAnswers
+from cvelens.models.stage import Answers, Fields, Reporting, Stage
 
 _BLANK = Vulnerability("")
-_MAPPED = (Status.MAPPED, None)
 _UNSURE = (Status.UNSURE, "no answer is confident enough to rely on")
 _IRRELEVANT = (Status.UNSURE, NOT_A_DESCRIPTION)
 _REJECTED = (Status.REJECTED, "the record is rejected or withdrawn")
 _UNRESOLVED = (Status.UNRESOLVED, "nothing to go on: no description, CWE or CVSS vector")
+_FROM_THE_RECORD = ("id", "aliases", "notes", "description", "cwe", "cvss", "kev", "epss", "findings")
+# The value of each field of a Result, in their order, where no stage fills it.
+_DEFAULTS = {field.name: field.default for field in msgspec.structs.fields(Result)}
+_DEFAULTS |= {"weaknesses": (), "techniques": ()}
 
 
 @dataclass(frozen=True)
 class Analysis:
-    """A batch's answers as columns. A question that was not asked has no shortlist."""
+    """A batch's answers as columns, from which either a report or a table is made."""
 
     records: list[Vulnerability]
-    batch: Batch
-    rulings: dict[int, Rulings]
-    outcomes: list[tuple[Status, str | None]]
-    weakness_scores: Floats
-    weaknesses: Shortlist | None
-    ranking: TechniqueRanking | None
-    techniques: Shortlist | None
+    decisions: Mapping[int, Standing]
+    statuses: list[Status]
+    reasons: list[str | None]
+    answers: dict[Stage, Answers]
 
-    def verdicts(self, chosen: Shortlist | None) -> list[Verdict | None]:
-        if chosen is None:
-            return [None] * len(self.records)
+    def verdicts(self, stage: Stage) -> list[Verdict | None]:
+        """For each record, whether the stage is sure. None where there was nothing to judge."""
         verdicts: list[Verdict | None] = [Verdict.SURE] * len(self.records)
-        judged = dict.fromkeys((Status.MAPPED, Status.UNSURE), Verdict.UNSURE)
-        for row in np.flatnonzero(~chosen.sure).tolist():
-            verdicts[row] = judged.get(self.outcomes[row][0])
+        for row in np.flatnonzero(~self.answers[stage].sure).tolist():
+            judged = self.statuses[row] in (Status.MAPPED, Status.UNSURE)
+            verdicts[row] = Verdict.UNSURE if judged else None
         return verdicts
 
 
 @dataclass(frozen=True)
 class Pipeline:
-    weaknesses: WeaknessAnswers
-    techniques: TechniqueAnswers | None
-    show_weaknesses: bool
+    stages: Sequence[Stage]
+    """One for each question that was asked."""
+    is_relevant: Callable[[Batch], Mask]
+    """Which of a batch's texts read like the description of a vulnerability."""
     explain: bool
     knowledge: Knowledge
     versions: dict[str, str]
-    rulings: Callable[[list[Vulnerability]], dict[int, Rulings]]
-    """What analysts have decided, by the record's place in the batch."""
+    decisions: Callable[[list[Vulnerability]], dict[int, Standing]]
+    """What analysts have decided, by the record's row in the batch."""
+    least_credible: float = PLAUSIBLE
+    """The confidence from which a prediction that `top` cuts is still recorded, for gates to see."""
 
     def analyse(self, records: list[Vulnerability]) -> Analysis:
+        """Run every stage. Rejected and invalid records keep their rows, as blanks."""
+        decisions = self.decisions(records)
         live = [_BLANK if record.rejected or record.error else record for record in records]
-        rulings = self.rulings(records)
-        for row, ruled in rulings.items():
-            live[row] = _as_decided(live[row], ruled)
-        batch = Batch(live)
-        predicted = self.weaknesses.engine.score(batch)
-        scores = self.weaknesses.without_rejected(predicted, rulings)
-        weaknesses = self.weaknesses.shortlist(batch, scores, rulings) if self.show_weaknesses else None
-        ranking = techniques = None
-        if self.techniques:
-            ranking = self.techniques.engine.rank(batch, scores)
-            informed = [
-                bool(r.description or r.cvss) or self.weaknesses.states_a_weakness(r.cwe)
-                for r in batch.records
-            ]
-            techniques = self.techniques.shortlist(batch, ranking, np.array(informed, bool), rulings)
-        outcomes = _outcomes(records, predicted, [chosen for chosen in (weaknesses, techniques) if chosen])
-        return Analysis(records, batch, rulings, outcomes, scores, weaknesses, ranking, techniques)
+        for row, standing in decisions.items():
+            live[row] = _as_decided(live[row], standing)
+        batch = Batch(live, decisions)
+        answers = {stage: stage.answer(batch) for stage in self.stages}
+        statuses, reasons = _statuses(records, list(answers.values()), self.is_relevant(batch))
+        return Analysis(records, decisions, statuses, reasons, answers)
 
     def report(self, records: list[Vulnerability]) -> Report:
-        done = self.analyse(records)
-        results = self._results(done)
-        answers = {
-            *(answer for chosen in (done.weaknesses, done.techniques) if chosen for answer in chosen.shown()),
-            *(narrower.id for result in results for t in result.techniques for narrower in t.subtechniques),
+        """One result for each record, and the catalogue entries behind their answers."""
+        analysis, reporting = self.analyse(records), Reporting(self.explain, self.least_credible)
+        fields = dict(self._record_fields(analysis))
+        for stage, answers in analysis.answers.items():
+            fields |= {**answers.fields(reporting), stage.verdict_field: analysis.verdicts(stage)}
+        results = _results(fields)
+        catalogue = self._references.behind(_answer_ids(results))
+        return Report(versions=self.versions, results=results, catalogue=catalogue)
+
+    def _record_fields(self, analysis: Analysis) -> Fields:
+        """The fields of a Result that belong to no stage."""
+        records = analysis.records
+        rejected: list[tuple[str, ...]] = [()] * len(records)
+        for row, standing in analysis.decisions.items():
+            rejected[row] = tuple(cwe for cwe in records[row].cwe if not standing.get(cwe, True))
+        return {
+            **{name: map(attrgetter(name), records) for name in _FROM_THE_RECORD},
+            "status": analysis.statuses,
+            "reason": analysis.reasons,
+            "rejected_cwe": rejected,
+            "used_by": [self._references.reported_uses(record.id) for record in records],
         }
-        return Report(versions=self.versions, results=results, catalogue=self._references.behind(answers))
 
     @cached_property
     def _references(self) -> References:
         return References(self.knowledge, with_prose=self.explain)
 
-    def _results(self, done: Analysis) -> list[Result]:
-        batch, explain, reported_uses = done.batch, self.explain, self._references.reported_uses
-        rows = zip(
-            done.records,
-            done.outcomes,
-            self.weaknesses.weaknesses(batch, done.weaknesses, explain) if done.weaknesses else repeat(()),
-            self.techniques.techniques(batch, done.ranking, done.techniques, explain, done.rulings)
-            if self.techniques and done.ranking and done.techniques
-            else repeat(()),
-            done.verdicts(done.weaknesses),
-            done.verdicts(done.techniques),
-            self.weaknesses.second_opinions(batch, done.weakness_scores, done.weaknesses, done.rulings)
-            if done.weaknesses
-            else repeat(SecondOpinion()),
-            strict=False,
-        )
-        return [
-            Result(
-                id=record.id,
-                aliases=record.aliases,
-                status=status,
-                weaknesses=weaknesses,
-                techniques=techniques,
-                reason=reason,
-                weakness_verdict=weakness_verdict,
-                technique_verdict=technique_verdict,
-                broader=opinion.broader,
-                flags=opinion.flags,
-                notes=record.notes,
-                description=record.description,
-                cwe=record.cwe,
-                cvss=record.cvss,
-                kev=record.kev,
-                epss=record.epss,
-                findings=record.findings,
-                used_by=reported_uses(record.id),
-            )
-            for record, (
-                status,
-                reason,
-            ), weaknesses, techniques, weakness_verdict, technique_verdict, opinion in rows
-        ]
+
+def _as_decided(record: Vulnerability, standing: Standing) -> Vulnerability:
+    """The record with the CWEs that stand after review, since later stages build on them."""
+    decided = (answer for answer in standing if kind_of(answer) is IdKind.CWE)
+    named = dict.fromkeys((*decided, *record.cwe))
+    return replace(record, cwe=tuple(cwe for cwe in named if standing.get(cwe, True)))
 
 
-def _as_decided(record: Vulnerability, ruled: Rulings) -> Vulnerability:
-    """With the weaknesses that stand after review, since techniques follow from them."""
-    named = dict.fromkeys((*(answer for answer in ruled if answer.startswith("CWE-")), *record.cwe))
-    return replace(record, cwe=tuple(cwe for cwe in named if ruled.get(cwe, True)))
+def _statuses(
+    records: list[Vulnerability], answers: list[Answers], relevant: Mask
+) -> tuple[list[Status], list[str | None]]:
+    """Each record's status, and the reason where it is not `mapped`. One sure stage is enough to map it."""
+    statuses = [Status.MAPPED] * len(records)
+    reasons: list[str | None] = [None] * len(records)
+    sure = np.logical_or.reduce([of_stage.sure for of_stage in answers])
+    answered = np.logical_or.reduce([of_stage.answered for of_stage in answers])
+    for row in np.flatnonzero(~sure).tolist():
+        statuses[row], reasons[row] = _why_not_mapped(records[row], answered[row], relevant[row])
+    return statuses, reasons
 
 
-def _outcomes(
-    records: list[Vulnerability], scores: Floats, shortlists: list[Shortlist]
-) -> list[tuple[Status, str | None]]:
-    outcomes: list[tuple[Status, str | None]] = [_MAPPED] * len(records)
-    doubtful = np.flatnonzero(~np.logical_or.reduce([chosen.sure for chosen in shortlists]))
-    answered = sum(chosen.counts[doubtful] for chosen in shortlists) > np.zeros(len(doubtful))
-    relevant = np.einsum("ij->i", scores[doubtful]) >= 0.5
-    for row, has_answers, is_relevant in zip(
-        doubtful.tolist(), answered.tolist(), relevant.tolist(), strict=True
-    ):
-        record = records[row]
-        if record.error:
-            outcomes[row] = (Status.INVALID, record.error)
-        elif record.rejected:
-            outcomes[row] = _REJECTED
-        elif not has_answers:
-            outcomes[row] = _UNRESOLVED
-        else:
-            outcomes[row] = _UNSURE if is_relevant or not record.description else _IRRELEVANT
-    return outcomes
+def _why_not_mapped(record: Vulnerability, answered: bool, relevant: bool) -> tuple[Status, str]:
+    if record.error:
+        return Status.INVALID, record.error
+    if record.rejected:
+        return _REJECTED
+    if not answered:
+        return _UNRESOLVED
+    return _UNSURE if relevant or not record.description else _IRRELEVANT
+
+
+def _results(fields: Fields) -> list[Result]:
+    """From a column for each field to a Result for each record."""
+    if unknown := fields.keys() - _DEFAULTS.keys():
+        raise TypeError(f"a Result has no field {', '.join(unknown)}")
+    columns: list[Iterable[Any]] = [fields.get(name, repeat(default)) for name, default in _DEFAULTS.items()]
+    return list(map(Result, *columns))
+
+
+def _answer_ids(results: list[Result]) -> set[str]:
+    techniques = [technique for result in results for technique in result.techniques]
+    return {
+        *[weakness.id for result in results for weakness in result.weaknesses],
+        *[technique.id for technique in techniques],
+        *[narrower.id for technique in techniques for narrower in technique.subtechniques],
+    }

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from cvelens.defences.risk import is_exposed
 from cvelens.domain.decision import Action, Decision
+from cvelens.domain.entry_ids import IdKind, kind_of
 from cvelens.domain.errors import CvelensError, InputError
 from cvelens.domain.ids import public_id
 from cvelens.domain.report import FlagKind, Result, Status, Verdict
@@ -31,10 +32,9 @@ def doubt(result: Result) -> str | None:
 
 
 def checked(decision: Decision, knowledge: Knowledge) -> Decision:
-    """A new decision with its ids in their proper spelling. What it accepts must be able to be an answer."""
+    """The decision with its ids in MITRE's spelling. Raises if it accepts what cannot be an answer."""
     decision = _normalised(decision)
-    accepted = decision.answer if decision.action == Action.ACCEPT else decision.replacement
-    if accepted:
+    if accepted := decision.accepted:
         entry = knowledge.get(accepted)
         if (successor := knowledge.current(accepted)) != accepted:
             raise CvelensError(f"{accepted} was revoked; {successor} replaces it")
@@ -70,23 +70,23 @@ def write_decisions(decisions: Iterable[Decision]) -> bytes:
 
 def _normalised(decision: Decision) -> Decision:
     try:
-        # What is kept must be read back, and only decoding checks the limits.
+        # msgspec checks lengths and types only when decoding, so try the round trip that storing needs.
         decision = msgspec.json.decode(msgspec.json.encode(decision), type=Decision)
     except (msgspec.ValidationError, UnicodeError) as error:
         raise CvelensError(f"not a decision: {error}") from error
-    decision.key()
+    decision.key()  # Raises if the decision does not say which vulnerability it is about.
     if (decision.action == Action.REPLACE) != (decision.replacement is not None):
         raise CvelensError("replace needs a replacement, and no other action takes one")
     answer = _answer_id(decision.answer)
     replacement = None if decision.replacement is None else _answer_id(decision.replacement)
-    if replacement and (replacement == answer or replacement[0] != answer[0]):
-        raise CvelensError(f"replace {answer} with another {'CWE' if answer[0] == 'C' else 'technique'}")
+    if replacement and (replacement == answer or kind_of(replacement) is not kind_of(answer)):
+        raise CvelensError(f"replace {answer} with another {kind_of(answer)}")
     name = (decision.id or "").strip()
     return replace(decision, id=public_id(name) or name or None, answer=answer, replacement=replacement)
 
 
 def _answer_id(text: str) -> str:
     found = spelled(text)
-    if not found or not (found.startswith("CWE-") or found[1].isdigit()) or found[0] not in "CT":
+    if not found or kind_of(found) not in (IdKind.CWE, IdKind.TECHNIQUE):
         raise CvelensError(f"{text[:80]!r} is not the id of a CWE or a technique, such as CWE-79 or T1190")
     return found

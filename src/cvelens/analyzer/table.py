@@ -1,62 +1,62 @@
 """Analyses as one Arrow-compatible table."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from enum import StrEnum
-from operator import itemgetter
+from itertools import chain
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from cvelens.analyzer.pipeline import Analysis
-from cvelens.domain.report import Status, Verdict
 from cvelens.models.shortlist import SOURCES, Shortlist
-
-_QUESTIONS = {"weaknesses": "weakness_verdict", "techniques": "technique_verdict"}
 
 
 def as_table(analyses: Iterable[Analysis]) -> pl.DataFrame:
-    """Built once, at the end: each call into Polars costs as much as a hundred rows."""
-    ids: list[str] = []
-    outcomes: list[tuple[Status, str | None]] = []
-    answers: dict[str, tuple[list[Shortlist], list[Verdict | None]]] = {}
+    """A row for each record. Built once, at the end: a call into Polars costs as much as a hundred rows."""
+    parts: defaultdict[str, list[Any]] = defaultdict(list)
     for analysis in analyses:
-        ids += [record.id for record in analysis.records]
-        outcomes += analysis.outcomes
-        for name in _QUESTIONS:
-            if chosen := getattr(analysis, name):
-                shortlists, verdicts = answers.setdefault(name, ([], []))
-                shortlists.append(chosen)
-                verdicts += analysis.verdicts(chosen)
-    columns = [
-        pl.Series("id", ids, pl.String),
-        _plain("status", list(map(itemgetter(0), outcomes))),
-        pl.Series("reason", list(map(itemgetter(1), outcomes)), pl.String),
-    ]
-    for name, (shortlists, verdicts) in answers.items():
-        columns += [_answers(shortlists).alias(name), _plain(_QUESTIONS[name], verdicts)]
-    return pl.DataFrame(columns)
+        parts["id"].append([record.id for record in analysis.records])
+        parts["status"].append(_plain(analysis.statuses))
+        parts["reason"].append(analysis.reasons)
+        for stage, answers in analysis.answers.items():
+            for name, column in answers.columns.items():
+                parts[name].append(column)
+            parts[stage.verdict_field].append(_plain(analysis.verdicts(stage)))
+    return pl.DataFrame({name: _column(of_batches) for name, of_batches in parts.items()})
 
 
-def _plain(name: str, members: Sequence[StrEnum | None]) -> pl.Series:
+def _plain(members: Sequence[StrEnum | None]) -> list[str | None]:
     """Polars converts plain strings much faster than members of an enum."""
     plain = {member: member and member.value for member in set(members)}
-    return pl.Series(name, list(map(plain.__getitem__, members)), pl.String)
+    return list(map(plain.__getitem__, members))
+
+
+def _column(of_batches: list[Any]) -> pl.Series:
+    if isinstance(of_batches[0], Shortlist):
+        return _answers(of_batches)
+    return pl.Series(list(chain.from_iterable(of_batches)), dtype=pl.String)
 
 
 def _answers(shortlists: list[Shortlist]) -> pl.Series:
+    """For each record, a list of its answers."""
     columns, confidence, sources, counts = (
         np.concatenate([getattr(chosen, part) for chosen in shortlists])
         for part in ("columns", "confidence", "sources", "counts")
     )
     answers = pl.DataFrame(
         {
-            "id": pl.Series(shortlists[0].ids).gather(columns.ravel()),
-            "name": pl.Series(shortlists[0].names).gather(columns.ravel()),
-            "confidence": confidence.ravel(),
-            "source": pl.Series(SOURCES, dtype=pl.String).gather(sources.ravel()),
+            "id": pl.Series(shortlists[0].ids).gather(columns),
+            "name": pl.Series(shortlists[0].names).gather(columns),
+            "confidence": confidence,
+            "source": pl.Series(SOURCES, dtype=pl.String).gather(sources),
         }
     ).to_struct()
-    lists = answers.reshape(columns.shape).arr.to_list()
-    if np.all(counts == columns.shape[1]):
-        return lists
-    return pl.select(pl.lit(lists).list.head(pl.lit(pl.Series(counts)))).to_series()
+    rows = pl.Series(np.repeat(np.arange(len(counts)), counts)).set_sorted()
+    grouped = pl.DataFrame({"row": rows, "answers": answers}).group_by("row", maintain_order=True)
+    lists = grouped.agg("answers")["answers"]
+    # Grouping leaves out the records without answers. They share one empty list, put at the end.
+    answered = counts > 0
+    places = np.where(answered, answered.cumsum() - 1, len(lists))
+    return lists.append(answers.clear().implode()).gather(places)

@@ -1,7 +1,7 @@
-"""An analyst's decisions: what each is about, and what a history of them comes to."""
+"""An analyst's decisions: what each is about, and which of a history of them still stand."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Sequence
 from datetime import datetime
 from enum import StrEnum
 from typing import Annotated
@@ -9,14 +9,15 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
+from cvelens.domain.entry_ids import without_subtechnique
 from cvelens.domain.errors import CvelensError
 from cvelens.domain.ids import public_id
 from cvelens.domain.vulnerability import Vulnerability
 
 MAX_NOTE_CHARS = 10_000
 
-Rulings = dict[str, bool]
-"""For each CWE or technique that was decided on, whether it is accepted."""
+Standing = dict[str, bool]
+"""The decisions that stand on one vulnerability: for each CWE or technique, whether it is accepted."""
 
 
 class Action(StrEnum):
@@ -49,9 +50,17 @@ class Decision(Subject, frozen=True, kw_only=True, omit_defaults=True, forbid_un
     time: Annotated[datetime, Meta(tz=True)] | None = None
     """Set when the decision is recorded."""
 
+    @property
+    def accepted(self) -> str | None:
+        """The answer that this decision accepts, if any."""
+        return self.answer if self.action == Action.ACCEPT else self.replacement
+
 
 def subject_key(name: str | None, description: str) -> str | None:
-    """Ids of the user's own get reused, so only a public id stands without its description."""
+    """The key under which decisions on a vulnerability are kept, or None if nothing identifies it.
+
+    A public id is the key. A user's own id may get reused, so it is hashed together with the description.
+    """
     name = (name or "").strip()
     if public := public_id(name):
         return public
@@ -66,20 +75,27 @@ def subject_keys(record: Vulnerability) -> list[str]:
     return [key for name in names if (key := subject_key(name, record.description))]
 
 
-def rulings(history: Iterable[Decision]) -> Rulings:
-    """What stands after these decisions, oldest first. The latest word on an answer wins."""
-    standing: list[Decision] = []
-    for decision in history:
-        if decision.action == Action.WITHDRAW:
-            standing = [old for old in standing if decision.answer not in (old.answer, old.replacement)]
-        else:
-            standing.append(decision)
-    ruled: Rulings = {}
-    for decision in standing:
-        ruled[decision.answer] = decision.action == Action.ACCEPT
-        if accepted := decision.answer if decision.action == Action.ACCEPT else decision.replacement:
+def standing(history: Sequence[Decision]) -> Standing:
+    """What stands after these decisions, given oldest first. The latest decision on an answer wins."""
+    accepted: Standing = {}
+    for decision in _not_withdrawn(history):
+        accepted[decision.answer] = decision.action == Action.ACCEPT
+        if answer := decision.accepted:
             # A sub-technique brings its parent with it.
-            ruled[accepted] = ruled[accepted.partition(".")[0]] = True
+            accepted[answer] = accepted[without_subtechnique(answer)] = True
+    # A rejected technique takes its sub-techniques with it.
     return {
-        answer: accepted and ruled.get(answer.partition(".")[0], True) for answer, accepted in ruled.items()
+        answer: accepted[answer] and accepted.get(without_subtechnique(answer), True) for answer in accepted
     }
+
+
+def _not_withdrawn(history: Sequence[Decision]) -> list[Decision]:
+    """The decisions that no later one takes back, oldest first."""
+    withdrawn: set[str | None] = set()
+    kept = []
+    for decision in reversed(history):
+        if decision.action == Action.WITHDRAW:
+            withdrawn.add(decision.answer)
+        elif withdrawn.isdisjoint((decision.answer, decision.replacement)):
+            kept.append(decision)
+    return kept[::-1]

@@ -133,6 +133,11 @@ class Result(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     epss: float | None = None
     findings: tuple[Finding, ...] = ()
     used_by: tuple[ReportedUse, ...] = ()
+    rejected_cwe: tuple[str, ...] = ()
+    """Those of `cwe` that an analyst rejected."""
+    weaknesses_beyond_top: tuple[Answer, ...] = ()
+    techniques_beyond_top: tuple[Answer, ...] = ()
+    """Credible predictions that found no room within `top`, sub-techniques included. Gates see them."""
 
 
 class Reference(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):

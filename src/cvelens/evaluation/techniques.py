@@ -113,7 +113,8 @@ class Trial:
     def roles(self, subset: str) -> None:
         """For each labelled technique, beside the role that it most often has in training."""
         usual, ids = commonest_roles(self._analysts), self._engine.ids
-        predicted = self._ranking.detail(np.tile(np.arange(len(ids)), (len(self._rows), 1))).roles
+        every_cell = np.indices((len(self._rows), len(ids))).reshape(2, -1)
+        predicted = self._ranking.detail(*every_cell).roles
         cves, right, simple = [], [], []
         for row, (cve, parents, labels) in enumerate(self._rows["id", "parents", "labels"].iter_rows()):
             for parent in parents:

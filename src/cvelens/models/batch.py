@@ -1,24 +1,30 @@
-"""The unit of work that the engines share."""
+"""The unit of work that the stages share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
+from cvelens.domain.decision import Standing
 from cvelens.domain.vulnerability import Vulnerability
 
 Derived = TypeVar("Derived")
 
 
 class Batch:
-    def __init__(self, records: Sequence[Vulnerability]) -> None:
+    """Records to answer together. `decisions` holds what analysts have decided, by the record's row."""
+
+    def __init__(
+        self, records: Sequence[Vulnerability], decisions: Mapping[int, Standing] | None = None
+    ) -> None:
         self.records = records
         self.texts = [record.description for record in records]
+        self.decisions = decisions or {}
         self._derived: dict[object, Any] = {}
 
     def __len__(self) -> int:
         return len(self.records)
 
     def once(self, derive: Callable[["Batch"], Derived]) -> Derived:
-        """`derive(self)`, computed for whichever engine asks first."""
+        """`derive(self)`, computed for whoever asks first and kept for the rest."""
         if derive not in self._derived:
             self._derived[derive] = derive(self)
         return cast(Derived, self._derived[derive])

@@ -1,4 +1,4 @@
-"""A model's folder: tensors, settings, and a manifest that vouches for both."""
+"""A model's folder: tensors, settings, and a manifest with the checksums of both."""
 
 import hashlib
 from dataclasses import dataclass
@@ -52,13 +52,10 @@ class ModelFolder:
             raise ModelError(f"{self.path / _MANIFEST}: damaged ({error})") from error
 
     def load(self, settings_type: type[Settings]) -> tuple[Tensors, Settings]:
-        checksums = self.manifest().checksums
-        contents = {name: self._read(name) for name in (_TENSORS, _SETTINGS)}
-        for name, content in contents.items():
-            if hashlib.sha256(content).hexdigest() != checksums.get(name):
-                raise ModelError(f"{self.path / name}: wrong checksum; reinstall or train it again")
-        settings = msgspec.json.decode(contents[_SETTINGS], type=settings_type)
-        return safetensors.numpy.load(contents[_TENSORS]), settings
+        return safetensors.numpy.load(self._read_checked(_TENSORS)), self.settings(settings_type)
+
+    def settings(self, settings_type: type[Settings]) -> Settings:
+        return msgspec.json.decode(self._read_checked(_SETTINGS), type=settings_type)
 
     def save(self, tensors: Tensors, settings: msgspec.Struct, provenance: Provenance) -> None:
         contents = {
@@ -70,6 +67,12 @@ class ModelFolder:
         self.path.mkdir(parents=True, exist_ok=True)
         for name, content in {**contents, _MANIFEST: msgspec.json.format(manifest) + b"\n"}.items():
             (self.path / name).write_bytes(content)
+
+    def _read_checked(self, name: str) -> bytes:
+        checksum, content = self.manifest().checksums.get(name), self._read(name)
+        if hashlib.sha256(content).hexdigest() != checksum:
+            raise ModelError(f"{self.path / name}: wrong checksum; reinstall or train it again")
+        return content
 
     def _read(self, name: str) -> bytes:
         try:

@@ -15,7 +15,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from cvelens.domain.decision import Action, Decision, Rulings, rulings, subject_keys
+from cvelens.domain.decision import Action, Decision, Standing, standing, subject_keys
 from cvelens.domain.vulnerability import Vulnerability
 from cvelens.store.database import connect, explained, migrate, select, transaction
 from cvelens.store.store import Store
@@ -69,7 +69,7 @@ class Decisions:
             rows = self._rows(_ABOUT, msgspec.json.encode(keys).decode())
         return [msgspec.json.decode(decision, type=Decision) for _, decision in rows]
 
-    def rulings(self, records: Sequence[Vulnerability]) -> dict[int, Rulings]:
+    def standing(self, records: Sequence[Vulnerability]) -> dict[int, Standing]:
         """By their place in the list, for the records that have any."""
         if not self._rows("SELECT 1 FROM decisions LIMIT 1"):
             return {}
@@ -81,7 +81,7 @@ class Decisions:
         for decision in self.history(list(places)):
             for place in places[decision.key()]:
                 histories[place].append(decision)
-        return {place: rulings(history) for place, history in histories.items()}
+        return {place: standing(history) for place, history in histories.items()}
 
     def enqueue(self, doubtful: Iterable[tuple[Vulnerability, float]]) -> None:
         """Queue records with their risk, except those that were queued before."""

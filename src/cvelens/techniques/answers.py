@@ -1,31 +1,48 @@
-"""From an engine's ranking to a record's techniques, with analysts' and CTID's mappings first."""
+"""The technique stage: from an engine's ranking to each record's ATT&CK techniques."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
 from itertools import repeat
-from typing import NamedTuple
 
 import numpy as np
 
-from cvelens.domain.decision import Rulings
+from cvelens.domain.decision import Standing
+from cvelens.domain.entry_ids import without_subtechnique
 from cvelens.domain.report import Answer, Role, Source, Technique
 from cvelens.knowledge import Kind, Knowledge, Relation
-from cvelens.models.arrays import Mask
+from cvelens.knowledge.curated import Curated, CuratedLabel
 from cvelens.models.batch import Batch
-from cvelens.models.shortlist import Shortlist, shortlist
+from cvelens.models.shortlist import Cell, Selection, Shortlist
+from cvelens.models.stage import Answers, Fields, Reporting
 from cvelens.techniques.engine import TechniqueEngine, TechniqueRanking
+from cvelens.weaknesses.answers import WeaknessAnswers
 
 
-class CuratedLabel(NamedTuple):
-    technique: str
-    role: Role | None
+@dataclass(frozen=True)
+class _Known:
+    """What is known of a batch's techniques without a model, by the record's row."""
 
-
-Curated = Mapping[str, Sequence[CuratedLabel]]
+    curated: dict[int, dict[int, list[CuratedLabel]]]
+    """CTID's labels, grouped by the column of their parent technique."""
+    decided: dict[int, Standing]
 
 
 class TechniqueAnswers:
-    def __init__(self, engine: TechniqueEngine, knowledge: Knowledge, curated: Curated, top: int) -> None:
-        self.engine, self.curated, self._knowledge, self._top = engine, curated, knowledge, top
+    """Lists what analysts accepted, then CTID's mapping, then predictions, which build on `weaknesses`."""
+
+    verdict_field = "technique_verdict"
+
+    def __init__(
+        self,
+        engine: TechniqueEngine,
+        weaknesses: WeaknessAnswers,
+        knowledge: Knowledge,
+        curated: Curated,
+        top: int,
+    ) -> None:
+        self.engine, self._weaknesses, self._knowledge = engine, weaknesses, knowledge
+        self._curated, self._top = curated, top
         self._names = [knowledge[technique].name for technique in engine.ids]
         self._columns: dict[str | None, int] = {technique: i for i, technique in enumerate(engine.ids)}
         self._tactics = [
@@ -36,7 +53,7 @@ class TechniqueAnswers:
         published = (
             entry.id for entry in knowledge.entries if entry.kind in (Kind.TECHNIQUE, Kind.SUBTECHNIQUE)
         )
-        self._subtechnique_now = {
+        self._current_subtechniques = {
             old: knowledge[now] for old in published if (now := knowledge.current(old)) in active
         }
         self._mitigations, self._detections = (
@@ -44,81 +61,125 @@ class TechniqueAnswers:
             for relation in (Relation.MITIGATES, Relation.DETECTS)
         )
 
-    def shortlist(
-        self, batch: Batch, ranking: TechniqueRanking, predictable: Mask, rulings: Mapping[int, Rulings]
-    ) -> Shortlist:
-        ruled = {
-            (row, self._columns[technique]): accepted
-            for row, own in self._current(rulings).items()
-            for technique, accepted in own.items()
-            if technique in self._columns
-        }
-        return shortlist(
+    def answer(self, batch: Batch) -> Answers:
+        ranking = self.engine.rank(batch, self._weaknesses.scores(batch))
+        known = _Known(self._curated_labels(batch), self._current_decisions(batch))
+        curated = {(row, column): Source.CURATED for row, own in known.curated.items() for column in own}
+        has_input = [
+            bool(record.description or record.cvss) or self._weaknesses.states_a_weakness(record.cwe)
+            for record in batch.records
+        ]
+        chosen = Selection(
             self.engine.ids,
             self._names,
             ranking.scores,
             self.engine.calibration,
             top=self._top,
-            given=dict.fromkeys(self._curated_cells(batch), Source.CURATED)
-            | {cell: Source.ANALYST for cell, accepted in ruled.items() if accepted},
-            rejected=[cell for cell, accepted in ruled.items() if not accepted],
-            predictable=predictable,
+            facts=curated | dict.fromkeys(self._decided(known, accepted=True), Source.ANALYST),
+            rejected=self._decided(known, accepted=False),
+            predictable=np.array(has_input, bool),
         )
+        fields = partial(self._fields, ranking, known, chosen)
+        return Answers(chosen.answered, chosen.sure, {"techniques": chosen.listed}, fields)
 
-    def techniques(
-        self,
-        batch: Batch,
-        ranking: TechniqueRanking,
-        chosen: Shortlist,
-        explain: bool,
-        rulings: Mapping[int, Rulings],
-    ) -> list[tuple[Technique, ...]]:
-        detail = ranking.detail(chosen.columns)
-        roles, confidences = detail.roles.copy(), chosen.confidence.ravel().tolist()
-        narrower: list[tuple[Answer, ...]] = [()] * len(roles)
+    def _fields(
+        self, ranking: TechniqueRanking, known: _Known, chosen: Selection, reporting: Reporting
+    ) -> Fields:
+        ids, names, tactics = self.engine.ids, self._names, self._tactics
+        mitigations, detections = self._mitigations, self._detections
+        roles, subtechniques = self._details(ranking, known, chosen.listed)
+        evidence = chosen.for_listed(ranking.explain(chosen.leading)) if reporting.explain else repeat(())
+        techniques = [
+            Technique(
+                ids[i],
+                names[i],
+                confidence,
+                source,
+                role,
+                tactics[i],
+                cited,
+                subs,
+                mitigations[i],
+                detections[i],
+            )
+            for (i, confidence, source), role, cited, subs in zip(
+                chosen.listed, roles, evidence, subtechniques, strict=False
+            )
+        ]
+        return {
+            "techniques": chosen.listed.by_record(techniques),
+            "techniques_beyond_top": self._flattened(
+                ranking, known, chosen.beyond_top(reporting.least_credible)
+            ),
+        }
+
+    def _flattened(
+        self, ranking: TechniqueRanking, known: _Known, chosen: Shortlist
+    ) -> list[tuple[Answer, ...]]:
+        """For each record, its techniques as bare answers, each followed by its sub-techniques."""
+        answers: list[tuple[Answer, ...]] = [()] * len(chosen.counts)
+        if len(chosen.rows):
+            _, subtechniques = self._details(ranking, known, chosen)
+            for row, (i, confidence, _), subs in zip(
+                chosen.rows.tolist(), chosen, subtechniques, strict=True
+            ):
+                answers[row] += (Answer(chosen.ids[i], chosen.names[i], confidence), *subs)
+        return answers
+
+    def _details(
+        self, ranking: TechniqueRanking, known: _Known, chosen: Shortlist
+    ) -> tuple[list[Role], list[tuple[Answer, ...]]]:
+        """Each answer's role and sub-techniques: the engine's, unless CTID or an analyst has named them."""
+        detail = ranking.detail(chosen.rows, chosen.columns)
+        roles, columns, confidences = detail.roles.copy(), chosen.columns.tolist(), chosen.confidence.tolist()
+        subtechniques: list[tuple[Answer, ...]] = [()] * len(roles)
         for place, (technique, share) in detail.subtechniques.items():
-            if entry := self._subtechnique_now.get(technique):
-                narrower[place] = (Answer(entry.id, entry.name, round(share * confidences[place], 3)),)
-        for (row, column), labels in self._curated_cells(batch).items():
-            for place in row * chosen.columns.shape[1] + np.flatnonzero(chosen.columns[row] == column):
+            subtechniques[place] = self._subtechniques([technique], round(share * confidences[place], 3))
+        for row in known.curated.keys() | known.decided.keys():
+            standing = known.decided.get(row, {})
+            for place in chosen.places(row):
+                labels = known.curated.get(row, {}).get(columns[place], [])
                 roles[place] = next((label.role for label in labels if label.role), roles[place])
-                narrower[place] = self._subtechniques([t for t, _ in labels], confidences[place])
-        for row, ruled in self._current(rulings).items():
-            for place, column in enumerate(chosen.columns[row].tolist(), row * chosen.columns.shape[1]):
-                accepted = [t for t in ruled if ruled[t] and t.startswith(f"{chosen.ids[column]}.")]
-                narrower[place] = self._subtechniques(accepted, confidences[place]) or tuple(
-                    answer for answer in narrower[place] if answer.id not in ruled
+                prefix = f"{chosen.ids[columns[place]]}."
+                accepted = [
+                    technique
+                    for technique in standing
+                    if standing[technique] and technique.startswith(prefix)
+                ]
+                if named := [*accepted, *(label.technique for label in labels)]:
+                    subtechniques[place] = self._subtechniques(named, confidences[place])
+                subtechniques[place] = tuple(
+                    sub for sub in subtechniques[place] if standing.get(sub.id, True)
                 )
-        evidence = ranking.explain(chosen.columns) if explain else repeat(())
-        ids, names, tactics = chosen.ids, self._names, self._tactics
-        stop, spot = self._mitigations, self._detections
-        cells = zip(chosen.cells(), roles, evidence, narrower, strict=False)
-        return chosen.by_record(
-            [
-                Technique(
-                    ids[i], names[i], confidence, source, role, tactics[i], cited, subs, stop[i], spot[i]
-                )
-                for (i, confidence, source), role, cited, subs in cells
-            ]
-        )
+        return roles, subtechniques
 
-    def _current(self, rulings: Mapping[int, Rulings]) -> dict[int, Rulings]:
-        """Decisions outlive ATT&CK releases, so revoked ids give way to their successors."""
-        current: dict[int, Rulings] = {}
-        for row, ruled in rulings.items():
-            own = {self._knowledge.current(technique): accepted for technique, accepted in ruled.items()}
-            current[row] = {t.partition(".")[0]: True for t, accepted in own.items() if accepted} | own
-        return current
-
-    def _subtechniques(self, techniques: Sequence[str], confidence: float) -> tuple[Answer, ...]:
-        entries = dict.fromkeys(filter(None, map(self._subtechnique_now.get, techniques)))
+    def _subtechniques(self, techniques: Iterable[str], confidence: float) -> tuple[Answer, ...]:
+        """Those of the ids that stand for a sub-technique today, each once."""
+        entries = dict.fromkeys(filter(None, map(self._current_subtechniques.get, techniques)))
         return tuple(Answer(entry.id, entry.name, confidence) for entry in entries)
 
-    def _curated_cells(self, batch: Batch) -> dict[tuple[int, int], list[CuratedLabel]]:
-        cells: dict[tuple[int, int], list[CuratedLabel]] = {}
+    def _curated_labels(self, batch: Batch) -> dict[int, dict[int, list[CuratedLabel]]]:
+        labels: dict[int, dict[int, list[CuratedLabel]]] = {}
         for row, record in enumerate(batch.records):
-            for label in self.curated.get(record.id, ()):
+            for label in self._curated.get(record.id, ()):
                 column = self._columns.get(self._knowledge.parent_technique(label.technique))
                 if column is not None:
-                    cells.setdefault((row, column), []).append(label)
-        return cells
+                    labels.setdefault(row, {}).setdefault(column, []).append(label)
+        return labels
+
+    def _current_decisions(self, batch: Batch) -> dict[int, Standing]:
+        """Decisions outlive ATT&CK releases, so revoked ids give way to their successors."""
+        current: dict[int, Standing] = {}
+        for row, standing in batch.decisions.items():
+            own = {self._knowledge.current(technique): accepted for technique, accepted in standing.items()}
+            parents = {without_subtechnique(technique): True for technique in own if own[technique]}
+            current[row] = parents | own
+        return current
+
+    def _decided(self, known: _Known, *, accepted: bool) -> list[Cell]:
+        return [
+            (row, self._columns[technique])
+            for row, standing in known.decided.items()
+            for technique, is_accepted in standing.items()
+            if is_accepted is accepted and technique in self._columns
+        ]

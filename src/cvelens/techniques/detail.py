@@ -35,22 +35,24 @@ class Detailer:
     """Techniques by roles by inputs."""
     subtechniques: Sequence[str]
     parents: Ints
+    """The column of each sub-technique's parent, or -1 where ATT&CK has since dropped it."""
     subtechnique_weights: Floats
 
-    def __call__(self, seen: Observation, chosen: Ints) -> Detail:
+    def __call__(self, seen: Observation, rows: Ints, columns: Ints) -> Detail:
         inputs = situation(seen)
-        roles = np.einsum("rctd,rd->rct", self.roles[chosen], inputs).argmax(axis=2)
+        roles = np.einsum("ctd,cd->ct", self.roles[columns], inputs[rows]).argmax(axis=1)
+        return Detail([ROLES[role] for role in roles.tolist()], self._standing_out(inputs, rows, columns))
+
+    def _standing_out(self, inputs: Floats, rows: Ints, columns: Ints) -> dict[int, tuple[str, float]]:
+        """By the place of a record and technique in `rows` and `columns`, its likely sub-technique."""
         likely = sigmoid(self._to_subtechniques(inputs))
-        rows, columns = np.nonzero(likely >= _STANDS_OUT)
-        found, rank = np.nonzero(chosen[rows] == self.parents[columns, None])
-        rows, columns = rows[found], columns[found]
-        places, shares = rows * chosen.shape[1] + rank, likely[rows, columns]
+        records, found = np.nonzero((likely >= _STANDS_OUT) & (self.parents >= 0))
+        place_of = np.full((len(inputs), len(self.roles)), -1)
+        place_of[rows, columns] = np.arange(len(rows))
+        places = place_of[records, self.parents[found]]
         # In rising order, so that of two under one parent the likelier is written last.
-        named = sorted(zip(shares.tolist(), places.tolist(), columns.tolist(), strict=True))
-        return Detail(
-            [ROLES[role] for role in roles.ravel().tolist()],
-            {place: (self.subtechniques[column], share) for share, place, column in named},
-        )
+        named = sorted(zip(likely[records, found].tolist(), places.tolist(), found.tolist(), strict=True))
+        return {place: (self.subtechniques[sub], share) for share, place, sub in named if place >= 0}
 
     @cached_property
     def _to_subtechniques(self) -> Exact:

@@ -12,7 +12,7 @@ from cvelens.models.calibration import Calibration
 
 @dataclass(frozen=True)
 class Detail:
-    """More about the chosen techniques, record after record."""
+    """More about some techniques, in the order in which they were asked for."""
 
     roles: list[Role]
     subtechniques: dict[int, tuple[str, float]]
@@ -27,12 +27,14 @@ class TechniqueRanking(Protocol):
         """Records by the engine's `ids`: probabilities, with every pooled technique above the rest."""
 
     @property
-    def pooled(self) -> Mask: ...
+    def pooled(self) -> Mask:
+        """Records by `ids`: the candidates that were kept for reranking."""
 
-    def detail(self, chosen: Ints) -> Detail: ...
+    def detail(self, rows: Ints, columns: Ints) -> Detail:
+        """The role and sub-technique of each pair of a record and a technique. No pair comes twice."""
 
     def explain(self, chosen: Ints) -> list[tuple[Evidence, ...]]:
-        """The evidence for each of the chosen columns, record after record."""
+        """`chosen` is records by columns. Gives the evidence for each of its cells, record after record."""
 
 
 class TechniqueEngine(Protocol):

@@ -62,8 +62,8 @@ class FastRanking:
     scores: Floats
     pooled: Mask
 
-    def detail(self, chosen: Ints) -> Detail:
-        return self.engine.detailer(self.seen, chosen)
+    def detail(self, rows: Ints, columns: Ints) -> Detail:
+        return self.engine.detailer(self.seen, rows, columns)
 
     def explain(self, chosen: Ints) -> list[tuple[Evidence, ...]]:
         return self.engine.explainer(self.batch, self.seen, self.retrieved, chosen)

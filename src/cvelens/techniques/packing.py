@@ -10,7 +10,6 @@ from cvelens.knowledge import Kind, Knowledge
 from cvelens.models.arrays import Floats, Tensors
 from cvelens.models.calibration import Calibration
 from cvelens.models.folder import pack_bytes, pack_sparse, unpack_bytes, unpack_sparse
-from cvelens.techniques.answers import CuratedLabel
 from cvelens.techniques.detail import ROLES, Detailer, usual_role
 from cvelens.techniques.facts import Bridge
 from cvelens.techniques.fast import FastTechniques
@@ -29,7 +28,6 @@ class TechniqueSettings(msgspec.Struct, frozen=True):
     subtechniques: list[str]
     encoder: str = ""
     """The version of the weakness model whose vectors it was trained on."""
-    curated: dict[str, list[CuratedLabel]] = {}
 
 
 def pack(engine: FastTechniques) -> tuple[Tensors, TechniqueSettings]:

@@ -8,7 +8,7 @@ from dataclasses import replace
 import msgspec
 import polars as pl
 
-from cvelens.domain.decision import Decision, rulings
+from cvelens.domain.decision import Decision, standing
 from cvelens.domain.errors import CvelensError
 from cvelens.training.corpus import LABELLERS, WORDING, Corpus
 
@@ -66,8 +66,10 @@ def _decided(corpus: Corpus, history: Sequence[Decision]) -> pl.DataFrame:
     rows = []
     for key, own in by_subject.items():
         text = next((d.description for d in reversed(own) if d.description.strip()), known.get(key))
-        ruled = rulings(own)
-        rows.append((key, text or None, [a for a in ruled if ruled[a]], [a for a in ruled if not ruled[a]]))
+        answers = standing(own)
+        accepted = [answer for answer in answers if answers[answer]]
+        rejected = [answer for answer in answers if not answers[answer]]
+        rows.append((key, text or None, accepted, rejected))
     return pl.DataFrame(rows, _DECIDED, orient="row")
 
 

@@ -9,8 +9,8 @@ import polars as pl
 from cvelens.analyzer.models import save_models
 from cvelens.domain.errors import CvelensError
 from cvelens.domain.report import Role
+from cvelens.knowledge.curated import Curated, CuratedLabel
 from cvelens.models.folder import Provenance
-from cvelens.techniques.answers import Curated, CuratedLabel
 from cvelens.training.corpus import Corpus
 from cvelens.training.technique_labels import ANALYST_SETS, CURATED_SETS, MODEL_SET, labelled_records
 from cvelens.training.techniques import DEFAULT_CONVENTION, TechniqueRecipe, TechniqueTrainer

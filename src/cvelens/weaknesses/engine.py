@@ -21,4 +21,4 @@ class WeaknessEngine(Protocol):
         """Records by `ids`: probabilities from the description alone. Callers must not change them."""
 
     def explain(self, batch: Batch, chosen: Ints) -> list[tuple[Evidence, ...]]:
-        """The evidence for each of the chosen columns, record after record."""
+        """`chosen` is records by columns. Gives the evidence for each of its cells, record after record."""

@@ -1,8 +1,18 @@
-"""What each scope admits."""
+"""Which CWE entries each scope allows as predictions."""
+
+from collections.abc import Sequence
+
+import numpy as np
 
 from cvelens.domain.options import Scope
 from cvelens.knowledge import Kind, Knowledge, Relation
 from cvelens.knowledge.graph import NVD_VIEW
+from cvelens.models.arrays import Mask
+
+
+def admitted_columns(scope: Scope, knowledge: Knowledge, ids: Sequence[str]) -> Mask:
+    """For each of an engine's `ids`, whether it is in the scope."""
+    return np.array([admits(scope, knowledge, cwe) for cwe in ids], bool)
 
 
 def admits(scope: Scope, knowledge: Knowledge, cwe: str) -> bool:

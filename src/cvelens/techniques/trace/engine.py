@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
 
 import numpy as np
 from torch import nn
@@ -71,8 +70,8 @@ class TraceRanking:
     scores: Floats
     pooled: Mask
 
-    def detail(self, chosen: Ints) -> Detail:
-        return Detail([self.engine.roles[column] for column in chain(*chosen.tolist())], {})
+    def detail(self, rows: Ints, columns: Ints) -> Detail:
+        return Detail([self.engine.roles[column] for column in columns.tolist()], {})
 
     def explain(self, chosen: Ints) -> list[tuple[Evidence, ...]]:
         rows = zip(self.batch.records, self.supports, chosen.tolist(), strict=True)

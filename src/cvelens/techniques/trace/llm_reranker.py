@@ -81,8 +81,8 @@ class Reranked:
     scores: Floats
     pooled: Mask
 
-    def detail(self, chosen: Ints) -> Detail:
-        return self.first.detail(chosen)
+    def detail(self, rows: Ints, columns: Ints) -> Detail:
+        return self.first.detail(rows, columns)
 
     def explain(self, chosen: Ints) -> list[tuple[Evidence, ...]]:
         return self.first.explain(chosen)
