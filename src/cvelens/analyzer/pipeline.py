@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from cvelens.defences.credibility import PLAUSIBLE
+from cvelens.defences.credibility import CREDIBLE
 from cvelens.defences.references import References
 from cvelens.domain.decision import Standing
 from cvelens.domain.entry_ids import IdKind, kind_of
@@ -63,7 +63,7 @@ class Pipeline:
     versions: dict[str, str]
     decisions: Callable[[list[Vulnerability]], dict[int, Standing]]
     """What analysts have decided, by the record's row in the batch."""
-    least_credible: float = PLAUSIBLE
+    least_credible: float = CREDIBLE
     """The confidence from which a prediction that `top` cuts is still recorded, for gates to see."""
 
     def analyse(self, records: list[Vulnerability]) -> Analysis:

@@ -134,7 +134,8 @@ class TechniqueAnswers:
         roles, columns, confidences = detail.roles.copy(), chosen.columns.tolist(), chosen.confidence.tolist()
         subtechniques: list[tuple[Answer, ...]] = [()] * len(roles)
         for place, (technique, share) in detail.subtechniques.items():
-            subtechniques[place] = self._subtechniques([technique], round(share * confidences[place], 3))
+            if entry := self._current_subtechniques.get(technique):
+                subtechniques[place] = (Answer(entry.id, entry.name, round(share * confidences[place], 3)),)
         for row in known.curated.keys() | known.decided.keys():
             standing = known.decided.get(row, {})
             for place in chosen.places(row):

@@ -39,7 +39,8 @@ class Detailer:
     subtechnique_weights: Floats
 
     def __call__(self, seen: Observation, rows: Ints, columns: Ints) -> Detail:
-        inputs = situation(seen)
+        records, rows = np.unique(rows, return_inverse=True)
+        inputs = situation(seen)[records]
         roles = np.einsum("ctd,cd->ct", self.roles[columns], inputs[rows]).argmax(axis=1)
         return Detail([ROLES[role] for role in roles.tolist()], self._standing_out(inputs, rows, columns))
 

@@ -1,4 +1,4 @@
-"""The default weakness engine: encode the description, then retrieve among the catalogue's entries.
+"""The word model, or `fast` engine: encode the description, then retrieve among CWE's entries.
 
 A description's terms are summed into a vector and refined by one residual layer. Each entry has a vector
 in the same space, built from its definition, its ancestors and its labelled CVEs. One more vector stands
@@ -29,8 +29,9 @@ from cvelens.text.profiles import match
 from cvelens.text.vocabulary import Bags, Vocabulary
 from cvelens.weaknesses.lexicon import definitions, lineage, weakness_profiles
 
-# An entry that no CVE has taught must make up for it by its text.
+# An entry newer than the model has no training CVEs, so its term profile counts for more.
 _NEW_ENTRY_LEXICAL_GAIN, _NEW_ENTRY_LIFT = 2.5, 1.0
+# From this probability that a text is about a vulnerability, the relevance model leaves its scores alone.
 _PLAINLY_RELEVANT = 0.999
 _LEAST_CITED_LOGIT = 0.3
 _LEAST_EXPLAINED = 0.005
@@ -46,6 +47,8 @@ class WeaknessSettings(msgspec.Struct, frozen=True):
 
 
 class Layers(msgspec.Struct, frozen=True):
+    """The network's weights, by the names that they have in a model folder."""
+
     hidden: Floats
     hidden_bias: Floats
     residual: Floats
@@ -57,16 +60,21 @@ class Layers(msgspec.Struct, frozen=True):
     """The same for NVD's analysts, who choose from fewer entries than CNAs do."""
     nvd_entry_bias: Floats
     conditions: Floats
+    """One row for each value of each CVSS metric."""
     condition_bias: Floats
     inherited: Floats
     """What each entry passes on to its descendants, kept for entries that are added later."""
     from_definition: Floats
+    """Maps an encoded definition to its part of an entry's vector."""
     base_rates: Floats
+    """Each entry's share of the training labels: the scores of a text without any known term."""
     relevance: Floats
     """A weight for each term, then a bias: whether a text shows any sign of a vulnerability."""
 
 
 class _Products(NamedTuple):
+    """The network's matrix products, in a form that gives a text the same result in any batch."""
+
     to_hidden: Exact
     from_hidden: Exact
     to_entries: Exact
@@ -77,7 +85,7 @@ class _Products(NamedTuple):
 
 @dataclass(frozen=True)
 class Encoding:
-    """All that the network makes of a batch. The technique engine reads it too."""
+    """The network's activations and outputs for a batch, a row for each text. Techniques use them too."""
 
     bags: Bags
     hidden: Floats
@@ -143,14 +151,14 @@ class FastWeaknesses:
         logits = self._products.to_entries(vectors)
         logits += layers.entry_bias
         logits += match(bags.matrix, self.profiles)
-        shares = softmax(logits)
+        probabilities = softmax(logits)
         relevance = sigmoid(bags.matrix @ layers.relevance[:-1] + layers.relevance[-1])
         doubted = np.flatnonzero(relevance < _PLAINLY_RELEVANT)
-        shares[doubted] *= relevance[doubted, None]
-        shares[doubted, -1] += 1 - relevance[doubted]
+        probabilities[doubted] *= relevance[doubted, None]
+        probabilities[doubted, -1] += 1 - relevance[doubted]
         # Without one known word there is only the prior, and no sign of a vulnerability.
-        shares[np.diff(bags.matrix.indptr) == 0] = np.append(layers.base_rates, 1)
-        return Encoding(bags, hidden, vectors, shares[:, :-1], shares[:, -1])
+        probabilities[np.diff(bags.matrix.indptr) == 0] = np.append(layers.base_rates, 1)
+        return Encoding(bags, hidden, vectors, probabilities[:, :-1], probabilities[:, -1])
 
     def predict_conditions(self, encoding: Encoding) -> Floats:
         """Records by CVSS conditions: the probability of each, judged from the description."""
@@ -158,7 +166,7 @@ class FastWeaknesses:
         return np.hstack([softmax(metric) for metric in np.split(logits, _METRIC_BOUNDS, axis=1)])
 
     def blend(self, shares: Floats) -> Floats:
-        """For records that have weaknesses and no text: the vector of those entries."""
+        """A stand-in for a missing description's vector: the entries' vectors, weighted by `shares`."""
         return self._products.from_entries(shares)
 
     def explain(self, batch: Batch, chosen: Ints) -> list[tuple[Evidence, ...]]:
@@ -187,9 +195,10 @@ class FastWeaknesses:
         return _Products(*map(Exact, (*forward, layers.hidden, layers.entries[:-1])))
 
     def following(self, labeller: Labeller) -> "FastWeaknesses":
+        """This model, set to predict the CWE that `labeller` would choose."""
         if labeller is Labeller.ANY:
             return self
-        # Halfway predicts NVD better than its own labels do alone: other labellers supply the recent CVEs.
+        # The mean of both outputs predicts NVD better than its own does, as NVD labels few recent CVEs.
         layers, settings = self.layers, self.settings
         entries, bias = (
             (layers.entries + layers.nvd_entries) / 2,
@@ -208,9 +217,9 @@ class FastWeaknesses:
         if not new:
             return self
         layers, settings = self.layers, self.settings
-        meanings = unit_rows(definitions(self.vocabulary, knowledge, new) @ self.embeddings)
-        vectors = meanings @ layers.from_definition + lineage(knowledge, new, self.ids) @ layers.inherited
-        # How telling a term is depends on every entry, so the new ones are profiled among the old.
+        encoded = unit_rows(definitions(self.vocabulary, knowledge, new) @ self.embeddings)
+        vectors = encoded @ layers.from_definition + lineage(knowledge, new, self.ids) @ layers.inherited
+        # A term's weight in a profile depends on how many entries have it, so all are profiled together.
         everything = [*(cwe for cwe in self.ids if cwe in knowledge.prose), *new]
         examples = {cwe: [example.text for example in knowledge.prose[cwe].examples] for cwe in everything}
         added = weakness_profiles(self.vocabulary, knowledge, everything, examples)[:, -len(new) - 1 :]

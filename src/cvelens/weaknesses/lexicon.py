@@ -18,7 +18,7 @@ def weakness_profiles(
 ) -> csr_array:
     """Terms by entries, and an empty column for text that describes no vulnerability.
 
-    Profiles need no labelled CVE, so they carry the rare entries.
+    They come from each entry's name, definition and `examples`, so rare entries need no labelled CVE.
     """
     names = vocabulary.read([title(knowledge, cwe) for cwe in ids]).matrix
     usage = centroids(vocabulary, [examples.get(cwe, ()) for cwe in ids])
@@ -29,11 +29,12 @@ def weakness_profiles(
 
 
 def title(knowledge: Knowledge, cwe: str) -> str:
+    """An entry's id, name and alternative names, as one text."""
     return ". ".join([f"{cwe} {knowledge[cwe].name}", *knowledge.prose[cwe].terms])
 
 
 def definitions(vocabulary: Vocabulary, knowledge: Knowledge, ids: Sequence[str]) -> csr_array:
-    """Entries by terms."""
+    """Entries by terms: the title and definition of each."""
     return vocabulary.read([f"{title(knowledge, c)}. {knowledge.prose[c].definition}" for c in ids]).matrix
 
 
