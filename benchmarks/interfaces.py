@@ -121,7 +121,7 @@ def _in_this_process(job: Job, output: Path, inputs: list[Path]) -> Iterator[flo
     import cvelens
     from cvelens.store import Store
     from cvelens.store.local import update_from
-    from cvelens.store.updating import Journal
+    from cvelens.store.updating import UpdateLog
     from cvelens.writers import FORMATS
 
     options = {"explain": FORMATS[job.format].holds_evidence} | job.options
@@ -132,7 +132,7 @@ def _in_this_process(job: Job, output: Path, inputs: list[Path]) -> Iterator[flo
         output.unlink(missing_ok=True)
         start = time.perf_counter()
         if job.action == "update":
-            update_from(Store(), path, Journal())
+            update_from(Store(), path, UpdateLog())
         elif job.action == "show":
             list(map(analyzer.show, path.read_text().split()))
         else:

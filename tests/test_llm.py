@@ -1,5 +1,6 @@
 import json
 import time
+import traceback
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from cvelens.llm import Endpoint
 from cvelens.models.batch import Batch
 from cvelens.techniques.trace.llm_reranker import LlmReranker
 
+KEY = "sk-opensesame1234"
 INJECTION = Vulnerability("", 'SQL injection in the login form lets remote attackers read "any" table.')
 
 
@@ -46,16 +48,64 @@ def test_passing_failures_are_tried_again():
     [
         ((401, b""), "check CVELENS_LLM_KEY", 1),
         ((500, b""), "HTTP 500", 2),
+        (
+            (400, b'{"error": {"message": "The context is too long."}}'),
+            "Bad Request: The context is too long",
+            1,
+        ),
+        ((404, b'{"error": "no such model"}'), "no such model; check the model's name", 1),
+        ((503, b"Loading\n\x1b[2Jthe model"), "Loading \ufffd.2Jthe model$", 2),
         ((200, b"<html>"), "not a chat completion", 1),
         ((200, b'{"choices": []}'), "not a chat completion", 1),
         ((200, b" " * (5 << 20)), "over 4 MiB", 1),
     ],
-    ids=range(5),
+    ids=range(8),
 )
 def test_a_lasting_failure_names_its_cause(reply, message, tries):
     with chat_server(lambda prompt: reply) as server, pytest.raises(CvelensError, match=message):
         Endpoint(server.url, "tiny", waits=(0,)).ask("", ["?"])
     assert len(server.requests) == tries
+
+
+def reasoning_model(request):
+    """Refuses one setting at a time, as OpenAI's newer models do."""
+    refusals = {
+        "max_tokens": (400, "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."),
+        "temperature": (400, "Unsupported value: 'temperature' can only be 1."),
+        "logprobs": (403, "Requests for logprobs are not allowed."),
+    }
+    for setting, (status, message) in refusals.items():
+        if setting in request:
+            return status, json.dumps({"error": {"message": message}}).encode()
+    return None
+
+
+def test_settings_that_a_newer_model_refuses_are_adapted_once():
+    settings = {"temperature": 0, "max_tokens": 50, "logprobs": True}
+    with chat_server(completion, reasoning_model) as server:
+        newer = Endpoint(server.url, "newer")
+        assert [reply.text for reply in newer.ask("", list("abcdef"), **settings)] == list("abcdef")
+        server.requests.clear()
+        newer.ask("", ["g"], **settings)
+    [(_, _, request)] = server.requests
+    assert request.keys() == {"model", "messages", "max_completion_tokens"}
+    assert request["max_completion_tokens"] > 1000
+
+
+@pytest.mark.parametrize("status", [200, 401])
+@pytest.mark.parametrize(
+    "echo", ["sk-opensesame1234", "'Bearer sk-opensesame1234'", "sk-op*****1234", "sk-opens..."]
+)
+def test_a_key_that_the_endpoint_repeats_is_not_shown(status, echo):
+    reply = (
+        status,
+        json.dumps({"error": {"message": f"The key {echo} has expired." + " More." * 999}}).encode(),
+    )
+    with chat_server(lambda prompt: reply) as server, pytest.raises(CvelensError) as refusal:
+        Endpoint(server.url, "tiny", KEY).ask("", ["?"])
+    shown = "".join(traceback.format_exception(refusal.value))
+    assert "[key]" in shown and "has expired" in shown and "sk-op" not in shown
+    assert len(str(refusal.value)) < 600
 
 
 def test_silence_times_out_and_the_other_prompts_are_not_sent():

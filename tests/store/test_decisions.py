@@ -1,7 +1,13 @@
 import json
+import os
+import sqlite3
+import stat
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
+import msgspec
 import polars as pl
 import pytest
 import tiny_data
@@ -142,6 +148,45 @@ def test_decisions_move_between_stores_all_or_none(cli, tmp_path, monkeypatch):
     (tmp_path / "good.jsonl").write_text(exported * 2, "utf-16")
     assert "1 decision added, 1 already here" in cli("decisions", "import", "good.jsonl").stderr
     assert write_decisions(Decisions(Store()).history()).decode() == exported
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no permission bits")
+@pytest.mark.parametrize("way", ["a new file", "an old file", "a redirection"])
+def test_only_its_owner_can_read_an_export(tmp_path, way):
+    Decisions(Store()).record(decision("accept", "CWE-78", id="ACME-1", description=SHELL))
+    export, redirected = tmp_path / "decisions.jsonl", way == "a redirection"
+    if way != "a new file":
+        export.touch()
+        export.chmod(0o666)
+    with open(export if redirected else os.devnull, "wb") as stdout:  # noqa: PTH123
+        command = [
+            sys.executable,
+            "-m",
+            "cvelens",
+            "decisions",
+            "export",
+            *([] if redirected else ["-o", export]),
+        ]
+        subprocess.run(command, stdout=stdout, umask=0, check=True)
+    assert SHELL in export.read_text()
+    assert {stat.S_IMODE(file.stat().st_mode) for file in (export, Decisions(Store()).path)} == {0o600}
+
+
+def test_a_new_decision_does_not_read_the_earlier_ones(monkeypatch):
+    """Counts SQLite's own steps, which unlike time do not vary."""
+    decisions, steps, connect = Decisions(Store()), [], sqlite3.connect
+    start = datetime(2020, 1, 1, tzinfo=UTC)
+    made = decision("accept", "CWE-79", id="CVE-2099-0001")
+    decisions.merge(msgspec.structs.replace(made, time=start + timedelta(seconds=n)) for n in range(2000))
+
+    def counting(*arguments, **options):
+        database = connect(*arguments, **options)
+        database.set_progress_handler(lambda: steps.append(1), 1)
+        return database
+
+    monkeypatch.setattr(sqlite3, "connect", counting)
+    decisions.record(made)
+    assert 0 < len(steps) < 1000
 
 
 @given(st.text(), st.text())

@@ -1,11 +1,13 @@
 import gzip
 import json
+import re
 import sqlite3
 import subprocess
 import sys
 import zipfile
 from contextlib import closing
 from datetime import date
+from xml.etree.ElementTree import Element, SubElement, tostring
 
 import msgspec
 import polars as pl
@@ -24,7 +26,7 @@ from cvelens.store import Store, database
 from cvelens.store.feeds import Catalogue, Cves, cve_row
 from cvelens.store.formats import read_feed
 from cvelens.store.local import update_from
-from cvelens.store.updating import Journal
+from cvelens.store.updating import UpdateLog
 
 ONE, TWO, THREE = "CVE-2030-1001", "CVE-2030-1002", "CVE-2030-1003"
 
@@ -34,11 +36,11 @@ def load(tmp_path_factory):
     """Load files, given by name and content, and return what failed."""
 
     def run(files):
-        folder, journal = tmp_path_factory.mktemp("files"), Journal()
+        folder, log = tmp_path_factory.mktemp("files"), UpdateLog()
         for name, content in files.items():
             (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        update_from(Store(), folder, journal)
-        return journal.failures
+        update_from(Store(), folder, log)
+        return log.failures
 
     return run
 
@@ -119,7 +121,7 @@ def test_a_zip_of_the_cve_list_is_read(tmp_path):
         archive.writestr("cves/deltaLog.json", "[]")
         for cve in (ONE, TWO):
             archive.writestr(f"cves/2030/{cve}.json", "\ufeff" + json.dumps(cve5(cve)))
-    update_from(Store(), tmp_path / "cves.zip", Journal())
+    update_from(Store(), tmp_path / "cves.zip", UpdateLog())
     assert Store().sources()["cves"].entries == 2
 
 
@@ -268,11 +270,45 @@ def test_newer_releases_take_effect_without_retraining(models):
     assert newer.knowledge.targets("CWE-89", Relation.EXPLOITED_BY)
 
 
+def as_cwe_5(knowledge):
+    """The shipped ids and names in CWE 5's form: with groupings, and without the short names in brackets."""
+    sections = {Kind.WEAKNESS: "Weakness", Kind.CATEGORY: "Grouping", Kind.VIEW: "View"}
+    root = Element("Weakness_Catalog", xmlns="http://cwe.mitre.org/cwe-8", Version="5.0")
+    for kind, tag in sections.items():
+        section = SubElement(root, f"{tag}es" if kind is Kind.WEAKNESS else f"{tag}s")
+        for entry in map(knowledge.get, knowledge.ids(kind, retired=True)):
+            name, status = re.sub(r" \('.+'\)$", "", entry.name), "Draft" if entry.active else "Deprecated"
+            node = SubElement(section, tag, ID=entry.id.removeprefix("CWE-"), Name=name, Status=status)
+            SubElement(node, "Description").text = name
+            SubElement(SubElement(node, "Mapping_Notes"), "Usage").text = entry.usage
+            if kind is Kind.WEAKNESS:
+                node.set("Abstraction", entry.abstraction)
+            members = SubElement(node, "Members" if kind is Kind.VIEW else "Relationships")
+            for member in knowledge.sources(Relation.MEMBER_OF, entry.id):
+                SubElement(members, "Has_Member", CWE_ID=member.removeprefix("CWE-"))
+    return tostring(root)
+
+
+def test_cwe_5_is_read_with_its_groupings_and_keeps_the_short_names(load, models):
+    shipped = models.knowledge
+    assert load({"cwec_v5.0.xml": as_cwe_5(shipped)}) == []
+    analyzer = Analyzer()
+    current = analyzer.models.knowledge
+    assert current.versions["cwe"] == "5.0"
+    for kind in (Kind.WEAKNESS, Kind.CATEGORY, Kind.VIEW):
+        assert [current[cwe] for cwe in current.ids(kind)] == [shipped[cwe] for cwe in shipped.ids(kind)]
+    assert current.sources(Relation.MEMBER_OF, "CWE-399") == shipped.sources(Relation.MEMBER_OF, "CWE-399")
+    (result,) = analyzer.map({"description": SQL, "cwe": "CWE-399"})
+    assert (
+        result.weaknesses[0].name.endswith("('SQL Injection')") and result.flags[0].kind == "not_a_weakness"
+    )
+
+
 @pytest.mark.corpus
 def test_the_publishers_own_files_agree_with_the_corpus(shared, corpus):
-    journal = Journal()
-    update_from(Store(), shared / "data" / "upstream", journal)
-    assert (journal.failures, Store().sources()["cves"].entries) == ([], 1553)
+    log = UpdateLog()
+    update_from(Store(), shared / "data" / "upstream", log)
+    assert (log.failures, Store().sources()["cves"].entries) == ([], 1553)
     ctid = corpus.attack_labels.filter(pl.col("dataset").is_in(["kev", "atcm", "atcm-early"]))
     assert set(Store().rows("SELECT * FROM attack_labels")) == set(
         ctid["dataset", "cve", "technique", "role"].rows()

@@ -5,6 +5,7 @@ from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
+import tiny_data
 from feed_items import SQL, nvd2
 from publishers import API, EPSS, KEV, Publishers, kev_file, publishers  # noqa: F401
 
@@ -12,9 +13,10 @@ from cvelens.store import Store
 from cvelens.store.client import Client
 from cvelens.store.database import StoreError
 from cvelens.store.downloads import Downloads
-from cvelens.store.feeds import set_bookmark
+from cvelens.store.feeds import set_checkpoint
 from cvelens.store.remote import update_online
-from cvelens.store.updating import Journal
+from cvelens.store.services import Service
+from cvelens.store.updating import UpdateLog
 
 FEED = "/nvdcve-2.0-2003.json.gz"
 ALL = ["CVE-2002-1000", "CVE-2003-1000", "CVE-2004-1000", "CVE-2004-2000"]
@@ -28,12 +30,12 @@ def server(publishers):
 
 
 def update(*topics, nvd_api=False):
-    """The journal, with the waits that the update would have slept."""
-    journal = Journal()
-    journal.waits = []
-    with closing(Client(journal, sleep=journal.waits.append)) as client:
-        update_online(Downloads(Store(), client, journal, None), topics, nvd_api)
-    return journal
+    """The log, with the waits that the update would have slept."""
+    log = UpdateLog()
+    log.waits = []
+    with Client.open(log, sleep=log.waits.append) as client:
+        update_online(Downloads(Store(), client, log, None), topics, nvd_api)
+    return log
 
 
 def stored():
@@ -75,12 +77,12 @@ def test_only_what_changed_is_fetched(server, days, fetched):
 
 
 def test_throttling_failures_and_cuts_are_outlasted(server):
-    server.faults[FEED] += [429, 503, "cut", "cut"]
-    server.faults["/nvdcve-2.0-2002.meta"] += [403, "cut", "garbage"]
+    server.faults[FEED] += [429, 524, "cut", "cut", 404]
+    server.faults["/nvdcve-2.0-2002.meta"] += [403, 404, "cut", "garbage"]
     server.faults["/nvdcve-2.0-2004.json.gz"] += ["garbage"]
-    journal = update("cves")
-    assert (journal.failures, stored()) == ([], ALL)
-    assert 7 in journal.waits
+    log = update("cves")
+    assert (log.failures, stored()) == ([], ALL)
+    assert 7 in log.waits
     assert server.asked(FEED)[3].headers["Range"] == f"bytes={len(server.files[FEED]) // 2}-"
     assert not list((Store().home / "downloads").iterdir())
 
@@ -92,7 +94,8 @@ def test_a_file_that_changes_between_tries_is_fetched_whole(server):
 
 
 @pytest.mark.parametrize(
-    ("faults", "cause"), [([503] * 6, "HTTP 503 Not now"), ([404], "HTTP 404"), (["garbage"] * 2, "SHA-256")]
+    ("faults", "cause"),
+    [([503] * 6, "HTTP 503 Not now"), ([404] * 6, "HTTP 404"), (["garbage"] * 2, "SHA-256")],
 )
 def test_a_lasting_failure_is_named_and_the_next_run_goes_on(server, faults, cause):
     server.faults[FEED] += faults
@@ -103,16 +106,80 @@ def test_a_lasting_failure_is_named_and_the_next_run_goes_on(server, faults, cau
     assert len(server.asked("2002.json.gz")) == 1
 
 
+def test_a_new_years_feed_may_be_missing_but_a_passing_404_does_not_lose_it(server):
+    server.put_feed("modified", [], days_on=220)
+    assert (update("cves").failures, stored()) == ([], ALL[:3])
+    server.put_feed(2005, [nvd2("CVE-2005-1000")])
+    server.put_feed("modified", [], days_on=230)
+    server.faults["/nvdcve-2.0-2005.meta"] += [404]
+    assert (update("cves").failures, stored()[-1]) == ([], "CVE-2005-1000")
+
+
+@pytest.mark.parametrize(
+    "cwe",
+    [
+        tiny_data.cwe_xml()[:-20],
+        tiny_data.cwe_xml("99.0"),
+        tiny_data.cwe_xml().replace('ID="416"', 'ID="four"'),
+        '<?xml version="1.0" encoding="unheard-of"?>' + tiny_data.cwe_xml(),
+    ],
+    ids=["cut short", "a part", "an odd id", "an odd encoding"],
+)
+def test_a_catalogue_that_cannot_be_read_stops_no_other_source(server, cwe):
+    server.put("/cwec_latest.xml.zip", cwe)
+    (failure,) = update().failures
+    assert "cwec_latest" in failure
+    assert {"capec", "attack", "kev", "epss", "cves"} <= Store().sources().keys() and stored() == ALL
+
+
+def test_one_bad_file_stops_no_other(cli, tmp_path):
+    (tmp_path / "cwe.xml").write_text("<Another_Catalog/>")
+    (tmp_path / "kev.json").write_text(kev_file(*ALL))
+    done = cli("update", "--from", "cwe.xml", "--from", "absent", "--from", "kev.json")
+    assert done.returncode == 2 and "cwe.xml: nothing to load" in done.stderr and "2 steps" in done.stderr
+    assert Store().sources()["kev"].entries == 4
+
+
+@pytest.fixture
+def cisa_and_github(server, monkeypatch):
+    """The server plays CISA's site and its repository, at their own addresses and not as a mirror."""
+    monkeypatch.setattr(Service.KEV, "folder", server.url)
+    monkeypatch.setattr(Service.KEV_ON_GITHUB, "folder", f"{server.url}/github")
+    monkeypatch.delenv("CVELENS_MIRROR")
+    server.put(f"/github{KEV}", kev_file(*ALL))
+    return server
+
+
+@pytest.mark.parametrize("fault", [None, 403, 404, "garbage"])
+def test_kev_comes_from_github_only_when_cisa_fails(cisa_and_github, fault):
+    cisa_and_github.faults[KEV] += [fault] * 9
+    log = update("kev")
+    assert log.failures == [] and sum(log.waits) <= 1
+    assert ("/github/" in Store().sources()["kev"].origin) == (fault is not None)
+
+
+@pytest.mark.parametrize(("variable", "path"), [("CVELENS_MIRROR", ""), ("CVELENS_KEV_URL", KEV)])
+def test_kev_has_no_fallback_from_an_address_that_the_user_chose(
+    cisa_and_github, monkeypatch, variable, path
+):
+    monkeypatch.setenv(variable, cisa_and_github.url + path)
+    cisa_and_github.faults[KEV] += [403] * 9
+    assert "HTTP 403" in update("kev").failures[0]
+    assert {request.path for request in cisa_and_github.requests} == {KEV} and len(
+        cisa_and_github.requests
+    ) == 6
+
+
 def test_the_api_is_paged_politely_and_resumed(server, monkeypatch):
     monkeypatch.setenv("NVD_API_KEY", "abc-123\n")
     server.faults[API] += [None, 429, "cut", None, 404]
     assert "Not now" in update("cves", nvd_api=True).failures[0]
     assert len(stored()) == 4
     server.requests.clear()
-    journal = update("cves", nvd_api=True)
-    assert (journal.failures, len(stored())) == ([], 7)
+    log = update("cves", nvd_api=True)
+    assert (log.failures, len(stored())) == ([], 7)
     assert server.requests[0].query == {"startIndex": "4", "resultsPerPage": "2000"}
-    assert {r.headers["apiKey"] for r in server.requests} == {"abc-123"} and set(journal.waits) == {0.6}
+    assert {r.headers["apiKey"] for r in server.requests} == {"abc-123"} and set(log.waits) == {0.6}
 
 
 def test_a_record_that_leaves_the_range_hides_no_other(server):
@@ -124,7 +191,7 @@ def test_a_record_that_leaves_the_range_hides_no_other(server):
 def test_a_long_gap_is_cut_into_ranges_that_the_api_allows(server):
     began = datetime.now(UTC) - timedelta(300)
     with Store().writing() as database:
-        set_bookmark(database, "nvd/synced", began.isoformat())
+        set_checkpoint(database, "nvd/synced", began.isoformat())
     server.records = server.records[:1]
     update("cves", nvd_api=True)
     ranges = [

@@ -102,9 +102,9 @@ def try_other(kind, content, name, chance, folder):
     if kind == "update":
         from cvelens.store import Store
         from cvelens.store.local import update_from
-        from cvelens.store.updating import Journal
+        from cvelens.store.updating import UpdateLog
 
-        update_from(Store(folder / "store"), path, Journal())
+        update_from(Store(folder / "store"), path, UpdateLog())
     elif kind == "convert":
         from cvelens.writers import FORMATS, Layout
         from cvelens.writers.json_report import read_report

@@ -18,8 +18,8 @@ def completion(text, logprob=None):
 
 
 @contextmanager
-def chat_server(answer):
-    """`answer` gives a status and a body for each prompt."""
+def chat_server(answer, refuse=lambda request: None):
+    """`answer` gives a status and a body for each prompt, unless `refuse` does for the request."""
     busy = set()
 
     class Handler(BaseHTTPRequestHandler):
@@ -28,7 +28,7 @@ def chat_server(answer):
             server.requests.append((self.path, self.headers, body))
             busy.add(self)
             server.most_at_once = max(server.most_at_once, len(busy))
-            status, content = answer(body["messages"][-1]["content"])
+            status, content = refuse(body) or answer(body["messages"][-1]["content"])
             busy.remove(self)
             with suppress(ConnectionError):
                 self.send_response(status)

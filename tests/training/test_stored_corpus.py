@@ -11,16 +11,16 @@ from cvelens.evaluation.requirements import lacking
 from cvelens.evaluation.setup import Setup
 from cvelens.store import Store
 from cvelens.store.local import update_from
-from cvelens.store.updating import Journal
+from cvelens.store.updating import UpdateLog
 from cvelens.training.corpus import Corpus
 from cvelens.training.stored_corpus import stored_corpus
 
 
 def loaded(*paths):
-    journal = Journal()
+    log = UpdateLog()
     for path in paths:
-        update_from(Store(), path, journal)
-    assert journal.failures == []
+        update_from(Store(), path, log)
+    assert log.failures == []
     return stored_corpus(Store())
 
 

@@ -53,14 +53,17 @@ def add(
 def export(
     output: Annotated[Path | None, Option("--output", "-o", help="Write to this file.")] = None,
 ) -> None:
-    """Write every decision as JSONL, oldest first."""
+    """Write every decision as JSONL, oldest first, to a file that only you can read."""
     from cvelens.analyzer.review import write_decisions
 
-    decisions = Decisions(Store())
-    if output and output.resolve() == decisions.path.resolve():
-        raise CvelensError(f"{output}: writing there would replace the decisions; choose another name")
+    store = Store()
+    decisions = Decisions(store)
+    if output and output.resolve() in (decisions.path.resolve(), store.path.resolve()):
+        raise CvelensError(
+            f"{output}: writing there would replace the decisions or the store; choose another name"
+        )
     history = decisions.history()
-    with open_output(output) as out:
+    with open_output(output, private=True) as out:
         out.write(write_decisions(history))
     note(counted(len(history), "decision"))
 

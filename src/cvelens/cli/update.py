@@ -1,7 +1,6 @@
 """`cvelens update`."""
 
 import time
-from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +10,7 @@ from cvelens.cli.console import note, progress
 from cvelens.domain.errors import CvelensError
 from cvelens.store import Store
 from cvelens.store.topics import Topic
-from cvelens.text.display import one_line
+from cvelens.text.display import counted, one_line
 
 _LINE = "{:<20}{:<12}{:>9}  {:<16}{}"
 _UNITS = (("day", 86_400), ("hour", 3_600), ("minute", 60))
@@ -46,24 +45,25 @@ def update(
     store = Store()
     if status:
         return _show_status(store)
-    from cvelens.store.updating import Journal
+    from cvelens.store.updating import UpdateLog
 
-    journal = Journal(note, progress)
+    log = UpdateLog(note, progress)
     if origins:
         from cvelens.store.local import update_from
 
         for origin in origins:
-            update_from(store, origin, journal)
+            with log.step(origin):
+                update_from(store, origin, log)
     else:
         from cvelens.store.client import Client
         from cvelens.store.downloads import Downloads
         from cvelens.store.remote import update_online
 
-        with closing(Client(journal)) as client:
-            update_online(Downloads(store, client, journal, mirror), only or (), nvd_api)
-    if count := len(journal.failures):
-        advice = "" if origins else "; run it again to go on, or use --from on a machine without a way out"
-        raise CvelensError(f"{count} step{'s' * (count > 1)} failed, and the store keeps all else{advice}")
+        with Client.open(log) as client:
+            update_online(Downloads(store, client, log, mirror), only or (), nvd_api)
+    if count := len(log.failures):
+        advice = "" if origins else "; run it again to resume, or use --from on a machine that is offline"
+        raise CvelensError(f"{counted(count, 'step')} failed, and the store keeps all else{advice}")
     return note(f"the store is in {store.home}")
 
 
@@ -96,5 +96,5 @@ def _show_status(store: Store) -> None:
 def _ago(moment: float) -> str:
     for unit, seconds in _UNITS:
         if (count := int((time.time() - moment) // seconds)) > 0:
-            return f"{count} {unit}{'s' * (count > 1)} ago"
+            return f"{counted(count, unit)} ago"
     return "just now"

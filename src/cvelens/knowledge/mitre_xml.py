@@ -5,24 +5,32 @@ from xml.etree.ElementTree import Element
 
 from cvelens.knowledge.graph import NVD_VIEW, Entry, Example, Kind, Knowledge, Link, Prose, Relation
 
-_CWE_KINDS = {"Weakness": Kind.WEAKNESS, "Category": Kind.CATEGORY, "View": Kind.VIEW}
+# CWE 5.0 renamed Category to Grouping, and changed nothing else about it.
+_CWE_KINDS = {
+    "Weakness": Kind.WEAKNESS,
+    "Category": Kind.CATEGORY,
+    "Grouping": Kind.CATEGORY,
+    "View": Kind.VIEW,
+}
 _RESEARCH_VIEW = "1000"
 
 
 def parse_cwe(root: Element) -> Knowledge:
+    """The weaknesses, categories and views of a CWE catalogue in schema 7 (CWE 4) or 8 (CWE 5)."""
     prose: dict[str, Prose] = {}
     catalogue = Knowledge({"cwe": root.attrib["Version"]}, [], [], prose)
     for tag, kind in _CWE_KINDS.items():
         for node in root.iterfind(f"*/{{*}}{tag}"):
             cwe = f"CWE-{node.attrib['ID']}"
             usage = _text(node, "Mapping_Notes/Usage") or None
+            abstraction = node.get("Abstraction", kind.title())
             catalogue.entries.append(
-                Entry(cwe, kind, node.attrib["Name"], _is_active(node), node.get("Abstraction", tag), usage)
+                Entry(cwe, kind, node.attrib["Name"], _is_active(node), abstraction, usage)
             )
             catalogue.links.extend(_cwe_links(cwe, node))
             prose[cwe] = Prose(
                 definition=_text(node, "Description") or _text(node, "Summary") or _text(node, "Objective"),
-                details=_text(node, "Extended_Description"),
+                details=" ".join(_texts(node, "Extended_Description") + _texts(node, "Technical_Nuance")),
                 terms=_texts(node, "Alternate_Terms/Alternate_Term/Term"),
                 examples=tuple(
                     Example(_text(example, "Description"), _texts(example, "Reference"))
@@ -35,6 +43,7 @@ def parse_cwe(root: Element) -> Knowledge:
 
 
 def parse_capec(root: Element) -> Knowledge:
+    """The attack patterns of a CAPEC catalogue, with their links to CWE and ATT&CK."""
     prose: dict[str, Prose] = {}
     catalogue = Knowledge({"capec": root.attrib["Version"]}, [], [], prose)
     for node in _find(root, "Attack_Patterns/Attack_Pattern"):

@@ -1,97 +1,102 @@
-"""HTTP for services that throttle, fail and cut replies short. Proxies come from the environment."""
+"""GET requests and resumable downloads, for publishers that throttle, fail and cut replies short."""
 
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import httpx
 import msgspec
 
+from cvelens import network
 from cvelens.domain.errors import CvelensError
-from cvelens.store.database import explained
-from cvelens.store.services import shown
+from cvelens.network import RequestError, TransientError
+from cvelens.store.database import as_store_error
+from cvelens.store.services import redacted
 from cvelens.store.unpack import MAX_FILE_BYTES
-from cvelens.store.updating import Journal
+from cvelens.store.updating import UpdateLog
 
 Reply = TypeVar("Reply")
 
 # Together they outlast the 30 seconds over which NVD counts requests.
 WAITS = (1.0, 2.0, 4.0, 8.0, 16.0)
-_LONGEST_WAIT = 120
 _MAX_REPLY_BYTES = 1 << 28
-_PASSING = (403, 408, 429, 500, 502, 503, 504)
 
 
 class ServiceError(CvelensError):
-    """A service that cannot be reached, or that answers with something else."""
+    """A service that cannot be reached, or that answers with an error. `status` is its HTTP status."""
 
     def __init__(self, address: str, cause: str, status: int | None = None) -> None:
-        super().__init__(f"{shown(address)}: {cause}")
+        super().__init__(f"{redacted(address)}: {cause}")
         self.status = status
 
 
-class _SetbackError(Exception):
-    """A failure that may pass."""
-
-    def __init__(self, cause: str, wait: float = 0, tries: int | None = None) -> None:
-        super().__init__(cause)
-        self.wait, self.tries = wait, tries
-
-
+@dataclass(frozen=True)
 class Client:
-    """Tries again after each of `waits`, in seconds. `timeout` is the longest silence that it bears."""
+    """Retries a transient failure after each of `waits`, in seconds. Make one with `Client.open`."""
 
-    def __init__(
-        self,
-        journal: Journal,
+    http: httpx.Client
+    log: UpdateLog
+    timeout: float
+    waits: tuple[float, ...]
+    sleep: Callable[[float], None]
+    # NVD answers 403 when it throttles.
+    transient_statuses: frozenset[int] = network.TRANSIENT_STATUSES | {403}
+
+    @classmethod
+    @contextmanager
+    def open(
+        cls,
+        log: UpdateLog,
         waits: tuple[float, ...] = WAITS,
         timeout: float = 60,
         sleep: Callable[[float], None] = time.sleep,
-    ) -> None:
-        self._journal, self._waits, self._timeout, self.sleep = journal, waits, timeout, sleep
+    ) -> Iterator[Self]:
+        """`timeout` is the longest silence that it waits through. `log` hears of retries and progress."""
         try:
-            self._http = httpx.Client(
-                headers={"User-Agent": "cvelens"},
-                timeout=httpx.Timeout(timeout, connect=timeout / 2),
-            )
-        except (ValueError, ImportError, OSError, httpx.InvalidURL) as error:
-            cause = "check HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE"
-            raise CvelensError(f"cannot set up connections ({type(error).__name__}); {cause}") from error
+            http = network.open_client(timeout)
+        except RequestError as error:
+            raise CvelensError(str(error)) from error
+        with http:
+            yield cls(http, log, timeout, waits, sleep)
 
-    def close(self) -> None:
-        self._http.close()
+    def also_retrying(self, status: int) -> Self:
+        """A client on the same connections, for a service where `status` is transient too."""
+        return replace(self, transient_statuses=self.transient_statuses | {status})
+
+    def retrying_once(self) -> Self:
+        """A client on the same connections, for a file that can also be had elsewhere."""
+        return replace(self, waits=self.waits[:1])
 
     def get(
         self,
         address: str,
         decode: Callable[[bytes], Reply],
         query: Mapping[str, str | int] | None = None,
-        secret: Mapping[str, str] | None = None,
+        secret_headers: Mapping[str, str] | None = None,
     ) -> Reply:
-        """A short reply. One that `decode` refuses counts as cut short. `secret` headers stay at the host."""
+        """Fetch a short reply and `decode` it. A reply that does not decode is fetched again.
+
+        With `secret_headers`, redirects are not followed, so that no other host is sent them.
+        """
 
         def attempt() -> Reply:
-            content, deadline = bytearray(), time.monotonic() + 2 * self._timeout
-            with self._stream(address, secret or {}, query, follow=not secret) as response:
-                for chunk in response.iter_bytes():
-                    content += chunk
-                    if len(content) > _MAX_REPLY_BYTES:
-                        raise ServiceError(address, f"the reply is over {_MAX_REPLY_BYTES >> 20} MiB")
-                    if time.monotonic() > deadline:
-                        raise _SetbackError("the reply is too slow")
+            with self._stream(address, secret_headers or {}, query, follow=not secret_headers) as response:
+                body = network.read_body(response, _MAX_REPLY_BYTES, 2 * self.timeout)
             try:
-                return decode(bytes(content))
+                return decode(body)
             except (ValueError, RecursionError, msgspec.DecodeError) as error:
-                raise _SetbackError(f"the reply is cut short or of another kind ({error})") from error
+                raise TransientError(f"the reply is cut short or of another kind ({error})") from error
 
-        return self._persist(address, attempt)
+        return self._with_retries(address, attempt)
 
-    def download(self, address: str, target: Path, unless: str | None = None) -> str | None:
-        """Fetch a file, going on from what an earlier try left at `target`.
+    def download(self, address: str, target: Path, known_tag: str | None = None) -> str | None:
+        """Fetch a file to `target`, resuming from whatever an earlier try left there.
 
-        Returns the server's tag for this version of the file, or None if it is still the one tagged `unless`.
+        Returns the tag (ETag or Last-Modified) of this version of the file, or None if the server's file
+        is still the one with `known_tag`.
         """
         tag_file = target.with_suffix(".tag")
 
@@ -99,14 +104,14 @@ class Client:
             return target.stat().st_size if target.is_file() else 0
 
         def attempt() -> str | None:
-            # Ranges count the bytes as sent, so those must be the file's own.
+            # A range counts the bytes as they are sent, so the server must not compress them.
             headers = {"Accept-Encoding": "identity"}
             tag = tag_file.read_text("latin-1") if tag_file.is_file() else ""
             if size() and tag:
                 headers |= {"Range": f"bytes={size()}-", "If-Range": tag}
-            elif unless:
-                headers["If-None-Match" if unless.startswith('"') else "If-Modified-Since"] = unless
-            with self._stream(address, headers, also=(304, 416)) as response:
+            elif known_tag:
+                headers["If-None-Match" if known_tag.startswith('"') else "If-Modified-Since"] = known_tag
+            with self._stream(address, headers, expected=(200, 206, 304, 416)) as response:
                 if response.status_code == 304:
                     return None
                 if response.status_code == 200:
@@ -114,40 +119,34 @@ class Client:
                     tag_file.write_text(tag := _tag(response), "latin-1")
                 elif not response.headers.get("Content-Range", "").startswith(f"bytes {size()}-"):
                     target.unlink(missing_ok=True)
-                    raise _SetbackError("the server cannot go on from where it stopped")
-                self._append(response, target, address)
+                    raise TransientError("the server cannot resume the download")
+                self._append(response, target)
             return tag
 
-        with explained(target):
+        with as_store_error(target):
             target.parent.mkdir(parents=True, exist_ok=True)
-            return self._persist(address, attempt, size)
+            return self._with_retries(address, attempt, size)
 
-    def _append(self, response: httpx.Response, target: Path, address: str) -> None:
+    def _append(self, response: httpx.Response, target: Path) -> None:
         length = int(response.headers.get("Content-Length", "0").partition(",")[0])
-        with target.open("ab") as file, self._journal.progress(target.stem, length or None) as advance:
+        with target.open("ab") as file, self.log.progress(target.stem, length or None) as advance:
             for chunk in response.iter_raw():
                 advance(file.write(chunk))
                 if max(length, file.tell()) > MAX_FILE_BYTES:
                     file.truncate(0)
-                    raise ServiceError(address, f"the file is over the limit of {MAX_FILE_BYTES >> 30} GiB")
+                    raise RequestError(f"the file is over the limit of {MAX_FILE_BYTES >> 30} GiB")
 
-    def _persist(
-        self, address: str, attempt: Callable[[], Reply], gained: Callable[[], int] = lambda: 0
+    def _with_retries(
+        self, address: str, attempt: Callable[[], Reply], progress: Callable[[], int] = lambda: 0
     ) -> Reply:
-        """A try that gets further than any before it starts the count of failures anew."""
-        failures, furthest = 0, gained()
-        while True:
-            try:
-                return attempt()
-            except _SetbackError as setback:
-                if gained() > furthest:
-                    failures, furthest = 0, gained()
-                if failures >= len(self._waits[: setback.tries]) or setback.wait > _LONGEST_WAIT:
-                    raise ServiceError(address, str(setback)) from setback
-                wait = max(self._waits[failures], setback.wait)
-                self._journal.say(f"{shown(address)}: {setback}; trying again in {wait:g} s")
-                self.sleep(wait)
-                failures += 1
+        def pause(error: TransientError, seconds: float) -> None:
+            self.log.say(f"{redacted(address)}: {error}; trying again in {seconds:g} s")
+            self.sleep(seconds)
+
+        try:
+            return network.with_retries(attempt, self.waits, pause, progress)
+        except RequestError as error:
+            raise ServiceError(address, str(error), error.status) from error
 
     @contextmanager
     def _stream(
@@ -156,37 +155,23 @@ class Client:
         headers: Mapping[str, str],
         query: Mapping[str, str | int] | None = None,
         follow: bool = True,
-        also: tuple[int, ...] = (),
+        expected: tuple[int, ...] = (200,),
     ) -> Iterator[httpx.Response]:
-        try:
-            with self._http.stream(
+        with (
+            network.as_request_error(self.timeout),
+            self.http.stream(
                 "GET", address, params=query, headers=headers, follow_redirects=follow
-            ) as response:
-                if response.status_code not in (200, 206, *also):
-                    raise _refusal(address, response)
-                yield response
-        except (httpx.UnsupportedProtocol, httpx.InvalidURL, UnicodeError) as error:
-            raise ServiceError(address, "not an http or https address") from error
-        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
-            # A machine with no way out should learn that soon.
-            raise _SetbackError(f"cannot connect ({error})", tries=1) from error
-        except httpx.TimeoutException as error:
-            raise _SetbackError(f"no answer in {self._timeout:g} s") from error
-        except httpx.HTTPError as error:
-            raise _SetbackError(f"the reply was cut short ({error})") from error
-
-
-def _refusal(address: str, response: httpx.Response) -> Exception:
-    """NVD gives its reason in a `message` header."""
-    cause = f"HTTP {response.status_code} {response.headers.get('message') or response.reason_phrase}"
-    if response.status_code not in _PASSING:
-        return ServiceError(address, cause, response.status_code)
-    asked = response.headers.get("Retry-After", "")
-    return _SetbackError(cause, float(asked) if asked.isdecimal() else 0)
+            ) as response,
+        ):
+            if response.status_code not in expected:
+                # NVD gives its reason in a `message` header.
+                reason = response.headers.get("message") or response.reason_phrase
+                raise network.status_error(response, reason, self.transient_statuses)
+            yield response
 
 
 def _tag(response: httpx.Response) -> str:
-    """A weak ETag cannot vouch for a range."""
+    """The strong ETag, or else the date: HTTP does not let a weak ETag resume a download."""
     etag = str(response.headers.get("ETag", ""))
     tag = etag if etag.startswith('"') else str(response.headers.get("Last-Modified", ""))
     return tag if tag.isascii() else ""

@@ -36,7 +36,7 @@ MIGRATIONS: Steps = (
         "CREATE TABLE bookmarks (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
     ),
 )
-PATIENCE_SECONDS = 60.0
+LOCK_TIMEOUT_SECONDS = 60.0
 _ADVICE = {
     sqlite3.SQLITE_BUSY: "another program is writing to it; try again",
     sqlite3.SQLITE_FULL: "the disk is full; the store is as it was before this step",
@@ -56,13 +56,13 @@ class StoreError(CvelensError):
 
 
 @contextmanager
-def connect(path: Path, mode: str, patience: float = PATIENCE_SECONDS) -> Iterator[sqlite3.Connection]:
+def connect(path: Path, mode: str, timeout: float = LOCK_TIMEOUT_SECONDS) -> Iterator[sqlite3.Connection]:
     """A connection in autocommit. Mode `rw` creates nothing and also reads a write-protected file."""
-    with explained(path):
+    with as_store_error(path):
         if mode == "rwc":
             path.parent.mkdir(parents=True, exist_ok=True)
         address = f"{path.absolute().as_uri()}?mode={mode}"
-        database = sqlite3.connect(address, timeout=patience, isolation_level=None, uri=True)
+        database = sqlite3.connect(address, timeout=timeout, isolation_level=None, uri=True)
     try:
         with closing(database):
             yield database
@@ -110,7 +110,7 @@ def migrate(database: sqlite3.Connection, path: Path, steps: Steps = ()) -> None
 
 
 @contextmanager
-def explained(path: Path) -> Iterator[None]:
+def as_store_error(path: Path) -> Iterator[None]:
     """Around work on the store's own files."""
     try:
         yield

@@ -17,7 +17,7 @@ from msgspec.structs import replace
 
 from cvelens.domain.decision import Action, Decision, Standing, standing, subject_keys
 from cvelens.domain.vulnerability import Vulnerability
-from cvelens.store.database import connect, explained, migrate, select, transaction
+from cvelens.store.database import as_store_error, connect, migrate, select, transaction
 from cvelens.store.store import Store
 
 _MIGRATIONS = (
@@ -32,6 +32,9 @@ _MIGRATIONS = (
         "CREATE INDEX queue_by_risk ON queue (risk DESC) WHERE record NOTNULL",
     ),
 )
+# Finds a subject's latest decision without reading the others. It is no step of the format: a file without
+# it still opens read-only, and gains it with its next write.
+_INDEX_BY_TIME = "CREATE INDEX IF NOT EXISTS decisions_by_subject_and_time ON decisions (subject, time)"
 _ABOUT = """
     SELECT subject, decision FROM decisions WHERE subject IN (SELECT value FROM json_each(?))
     ORDER BY time, rowid"""
@@ -110,7 +113,7 @@ class Decisions:
 
     @contextmanager
     def _writing(self) -> Iterator[sqlite3.Connection]:
-        with explained(self.path):
+        with as_store_error(self.path):
             if not self.path.exists():
                 self.path.parent.mkdir(parents=True, exist_ok=True)
                 # Descriptions may be under embargo.
@@ -118,6 +121,7 @@ class Decisions:
         with connect(self.path, "rw") as database:
             migrate(database, self.path, _MIGRATIONS)
             with transaction(database):
+                database.execute(_INDEX_BY_TIME)
                 yield database
 
 

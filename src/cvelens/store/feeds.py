@@ -49,7 +49,7 @@ def merge_cves(database: Connection, rows: Iterable[CveRow]) -> int:
     return max(database.executemany(_MERGE_CVE, rows).rowcount, 0)
 
 
-def set_bookmark(database: Connection, name: str, value: str) -> None:
+def set_checkpoint(database: Connection, name: str, value: str) -> None:
     database.execute("INSERT OR REPLACE INTO bookmarks VALUES (?, ?)", (name, value))
 
 

@@ -11,12 +11,10 @@ from typing import Any
 
 import msgspec
 
-from cvelens.assets import SHIPPED
 from cvelens.domain.cve_record import CveRecord
 from cvelens.domain.errors import InputError
 from cvelens.domain.ids import is_cve
-from cvelens.knowledge import Knowledge
-from cvelens.knowledge.files import parse_catalogue
+from cvelens.knowledge.files import parse_catalogue, shipped_knowledge
 from cvelens.knowledge.graph import CATALOGUE_OF, CATALOGUES, release_order
 from cvelens.readers.cve_feeds import cve5_record, kev_record, nvd1_record, nvd2_record
 from cvelens.store.feeds import (
@@ -45,7 +43,7 @@ def read_feed(content: bytes, name: str) -> Feed | None:
     """None for a file of another kind. A damaged one raises InputError, here or when it is saved."""
     content = content.removeprefix(codecs.BOM_UTF8)
     head = content[:_HEAD_BYTES].lstrip()
-    with _blaming(name):
+    with _as_input_error(name):
         if head.startswith(b"PAR1"):
             from cvelens.store.corpus_files import read_corpus_file
 
@@ -64,13 +62,13 @@ def read_feed(content: bytes, name: str) -> Feed | None:
 def nvd_rows(
     items: list[msgspec.Raw], name: str, read: Callable[[Any], CveRecord] = nvd2_record
 ) -> Iterator[CveRow]:
-    with _blaming(name):
+    with _as_input_error(name):
         for item in items:
             yield cve_row(read(msgspec.json.decode(item)), BY_NVD)
 
 
 @contextmanager
-def _blaming(name: str) -> Iterator[None]:
+def _as_input_error(name: str) -> Iterator[None]:
     try:
         yield
     except RecursionError as error:
@@ -116,7 +114,7 @@ def _catalogue(content: bytes, name: str) -> Catalogue | None:
     ((catalogue, version),) = knowledge.versions.items()
     if not release_order(version):
         raise InputError(name, "the release is not stated; name the file like enterprise-attack-19.1.json")
-    built_in = msgspec.json.decode((SHIPPED / "knowledge.json").read_bytes(), type=Knowledge)
+    built_in = shipped_knowledge()
     kept = [entry.id in knowledge for entry in built_in.entries if CATALOGUE_OF[entry.kind] == catalogue]
     takes_effect = release_order(version) >= release_order(built_in.versions[catalogue])
     if takes_effect and sum(kept) < _LEAST_SHARE_KEPT * len(kept):

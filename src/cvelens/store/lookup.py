@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +16,7 @@ from cvelens.store.database import StoreError
 from cvelens.store.feeds import BY_CVE_PROGRAM, BY_NVD, CveRow, cve_row, merge_cves
 from cvelens.store.services import NVD_NOTICE, Service, nvd_key
 from cvelens.store.store import Store
-from cvelens.store.updating import Journal
+from cvelens.store.updating import UpdateLog
 
 MAX_LOOKUPS = 100
 TIMEOUT_SECONDS = 4.0
@@ -65,7 +65,7 @@ class Lookup:
         cves = cves[: self._left]
         self._left -= len(cves)
         try:
-            with closing(Client(Journal(), waits=(), timeout=TIMEOUT_SECONDS)) as client:
+            with Client.open(UpdateLog(), waits=(), timeout=TIMEOUT_SECONDS) as client:
                 found = [answer for cve in cves if (answer := self._find(client, cve))]
         except CvelensError as error:
             self._advise(f"the look-up failed: {error}")
@@ -94,7 +94,7 @@ class Lookup:
     def _keep(self, rows: list[CveRow]) -> None:
         """A home that is read-only, full or busy costs only the cache."""
         if self._store and rows:
-            with suppress(StoreError), self._store.writing(patience=0.5) as database:
+            with suppress(StoreError), self._store.writing(timeout=0.5) as database:
                 merge_cves(database, rows)
                 stamps = [(time.time(), row[0]) for row in rows]
                 database.executemany("UPDATE cves SET looked_up = ? WHERE id = ?", stamps)

@@ -1,9 +1,10 @@
 """Keeping the CVEs in step with NVD, whose records also carry the CNA's and CISA's labels.
 
-The bookmark says up to when every change is in the store. It moves only after the changes are in.
+A checkpoint holds the time up to which the store has every change. It advances only once they are saved.
 """
 
 import re
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
@@ -12,9 +13,9 @@ import msgspec
 from cvelens.domain.errors import InputError
 from cvelens.store.client import ServiceError
 from cvelens.store.downloads import Downloads
-from cvelens.store.feeds import Cves, set_bookmark
+from cvelens.store.feeds import Cves, set_checkpoint
 from cvelens.store.formats import nvd_rows
-from cvelens.store.services import Service, nvd_key, shown
+from cvelens.store.services import Service, nvd_key, redacted
 from cvelens.store.updating import stated_checksum
 
 FIRST_YEAR = 2002
@@ -47,24 +48,27 @@ class _Paging(msgspec.Struct):
 
 
 def sync_feeds(downloads: Downloads) -> None:
-    """The recent changes where those close the gap; otherwise first each year whose checksum has changed."""
+    """Load the feed of recent changes. A store too old for that first gets each year that has changed."""
+    # The feeds' server now and then answers 404 for a file that it has.
+    downloads = replace(downloads, client=downloads.client.also_retrying(404))
     recent, synced = _meta(downloads, "modified"), _synced(downloads)
     if synced is None or recent.modified - synced > _MODIFIED_COVERS:
         for year in range(FIRST_YEAR, recent.modified.year + 1):
             try:
                 _load_feed(downloads, str(year))
             except ServiceError as error:
-                # A year's feed appears with its first CVE.
-                if not (error.status == 404 and (year, 1) == (recent.modified.year, recent.modified.month)):
+                # A year's feed appears with its first CVE, so in January it may not exist yet.
+                year_has_just_begun = year == recent.modified.year and recent.modified.month == 1
+                if not (error.status == 404 and year_has_just_begun):
                     raise
     _load_feed(downloads, "modified")
     with downloads.store.writing() as database:
-        set_bookmark(database, _SYNCED, recent.modified.isoformat())
+        set_checkpoint(database, _SYNCED, recent.modified.isoformat())
 
 
 def sync_api(downloads: Downloads) -> None:
-    """Every change since the bookmark, a page at a time. A stopped run goes on at its next page."""
-    now, unfinished = datetime.now(UTC), downloads.store.bookmark(_PAGING)
+    """Every change since the checkpoint, a page at a time. A stopped run goes on at its next page."""
+    now, unfinished = datetime.now(UTC), downloads.store.checkpoint(_PAGING)
     if unfinished:
         _read_pages(downloads, msgspec.json.decode(unfinished, type=_Paging))
     while True:
@@ -78,8 +82,8 @@ def sync_api(downloads: Downloads) -> None:
 
 
 def _synced(downloads: Downloads) -> datetime | None:
-    bookmark = downloads.store.bookmark(_SYNCED)
-    return datetime.fromisoformat(bookmark) if bookmark else None
+    checkpoint = downloads.store.checkpoint(_SYNCED)
+    return datetime.fromisoformat(checkpoint) if checkpoint else None
 
 
 def _feed_address(downloads: Downloads, feed: str, suffix: str) -> str:
@@ -100,30 +104,33 @@ def _meta(downloads: Downloads, feed: str) -> _Meta:
 
 def _load_feed(downloads: Downloads, feed: str) -> None:
     name, address = f"nvd-{feed}", _feed_address(downloads, feed, ".json.gz")
-    downloads.twice(lambda: downloads.load(name, address, _meta(downloads, feed).checksum))
+    downloads.repeat_if_damaged(lambda: downloads.load(name, address, _meta(downloads, feed).checksum))
 
 
 def _read_pages(downloads: Downloads, paging: _Paging) -> None:
     address, count = Service.NVD_API.address(downloads.mirror), 0
     page = _page(downloads, address, paging)
-    with downloads.journal.progress("nvd-api", max(page.total_results - paging.index, 1)) as advance:
+    with downloads.log.progress("nvd-api", max(page.total_results - paging.index, 1)) as advance:
         while True:
             # A record that changes again leaves the range, and those after it move up to pages already read.
             moved_up = min(max(paging.total - page.total_results, 0), paging.index)
-            paging.index += -moved_up or len(page.vulnerabilities)
+            if moved_up:
+                paging.index -= moved_up
+            else:
+                paging.index += len(page.vulnerabilities)
             paging.total = page.total_results
             finished = paging.index >= paging.total
             if not (finished or moved_up or page.vulnerabilities):
-                raise InputError(shown(address), f"an empty page at {paging.index:,} of {paging.total:,}")
+                raise InputError(redacted(address), f"an empty page at {paging.index:,} of {paging.total:,}")
             with downloads.store.writing() as database:
-                Cves(nvd_rows(page.vulnerabilities, shown(address))).save(database, shown(address))
-                set_bookmark(database, _PAGING, "" if finished else msgspec.json.encode(paging).decode())
+                Cves(nvd_rows(page.vulnerabilities, redacted(address))).save(database, redacted(address))
+                set_checkpoint(database, _PAGING, "" if finished else msgspec.json.encode(paging).decode())
                 if finished:
-                    set_bookmark(database, _SYNCED, paging.until.isoformat())
+                    set_checkpoint(database, _SYNCED, paging.until.isoformat())
             count += len(page.vulnerabilities)
             advance(len(page.vulnerabilities))
             if finished:
-                return downloads.journal.say(f"nvd-api: {count:,} CVE records")
+                return downloads.log.say(f"nvd-api: {count:,} CVE records")
             _pause(downloads)
             page = _page(downloads, address, paging)
 

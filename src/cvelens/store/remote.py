@@ -1,18 +1,21 @@
 """Updating the store from the publishers, or from a mirror of their files."""
 
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from functools import partial
 from urllib.parse import urljoin
 
 import msgspec
 
+from cvelens.domain.errors import InputError
 from cvelens.knowledge.graph import release_order
 from cvelens.store import nvd
 from cvelens.store.catalogues import newest_releases
+from cvelens.store.client import ServiceError
 from cvelens.store.downloads import Downloads
 from cvelens.store.services import NVD_NOTICE, Service
 from cvelens.store.topics import Topic
-from cvelens.store.updating import sole_updater
+from cvelens.store.updating import update_lock
 
 
 class _Release(msgspec.Struct):
@@ -30,40 +33,51 @@ class _Index(msgspec.Struct):
 
 
 def update_online(downloads: Downloads, topics: Collection[Topic] = (), nvd_api: bool = False) -> None:
-    """Bring the named topics up to date, or all of them. What fails is listed in the journal."""
+    """Bring the named topics up to date, or all of them. What fails is listed in the log."""
     steps: list[tuple[Topic, Callable[[Downloads], None]]] = [
         (Topic.CWE, partial(_file, Service.CWE)),
         (Topic.CAPEC, partial(_file, Service.CAPEC)),
         (Topic.ATTACK, _attack),
-        (Topic.KEV, partial(_file, Service.KEV)),
+        (Topic.KEV, _kev),
         (Topic.EPSS, partial(_file, Service.EPSS)),
         (Topic.LABELS, partial(_file, Service.CTID_KEV)),
         (Topic.LABELS, partial(_file, Service.CTID_CVE)),
         (Topic.CVES, nvd.sync_api if nvd_api else nvd.sync_feeds),
     ]
-    with sole_updater(downloads.store):
+    with update_lock(downloads.store):
         for topic, step in steps:
             if topic in (topics or Topic):
-                with downloads.journal.step():
+                with downloads.log.step(topic):
                     step(downloads)
                     if topic is Topic.CVES:
-                        downloads.journal.say(NVD_NOTICE)
+                        downloads.log.say(NVD_NOTICE)
 
 
 def _file(service: Service, downloads: Downloads) -> None:
     name = service.name.lower().replace("_", "-")
-    downloads.twice(lambda: downloads.load(name, service.address(downloads.mirror)))
+    downloads.repeat_if_damaged(lambda: downloads.load(name, service.address(downloads.mirror)))
+
+
+def _kev(downloads: Downloads) -> None:
+    """CISA's site often refuses scripts, so fall back to GitHub, unless the user chose an address."""
+    if Service.KEV.chosen_address(downloads.mirror):
+        return _file(Service.KEV, downloads)
+    try:
+        return _file(Service.KEV, replace(downloads, client=downloads.client.retrying_once()))
+    except (ServiceError, InputError) as error:
+        downloads.log.say(f"{error}; using CISA's copy on GitHub")
+    return downloads.repeat_if_damaged(lambda: downloads.load("kev", Service.KEV_ON_GITHUB.address()))
 
 
 def _attack(downloads: Downloads) -> None:
     index = Service.ATTACK.address(downloads.mirror)
     release = downloads.client.get(index, _newest_enterprise)
-    # Beside the index, wherever that is: a mirror's copy of it still names MITRE's host.
+    # Take the bundle from beside the index: a mirror's copy of the index still names MITRE's host.
     address = urljoin(index, "./" + "/".join(release.url.split("/")[-2:]))
     if release_order(release.version) <= release_order(newest_releases(downloads.store).get("attack", "")):
-        downloads.confirm("attack", address)
+        downloads.mark_current("attack", address)
     else:
-        downloads.twice(lambda: downloads.load("attack", address))
+        downloads.repeat_if_damaged(lambda: downloads.load("attack", address))
 
 
 def _newest_enterprise(content: bytes) -> _Release:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from cvelens.domain.ids import is_cve, public_id
 from cvelens.domain.vulnerability import Vulnerability
-from cvelens.store.store import Known, Store
+from cvelens.store.store import Store, StoredCve
 
 if TYPE_CHECKING:
     from cvelens.store.lookup import Lookup
@@ -38,7 +38,7 @@ class Resolver:
         self._one_at_a_time = Lock()
 
     def fill(self, rows: list[Vulnerability]) -> list[Vulnerability]:
-        known: dict[str, Known] = {}
+        known: dict[str, StoredCve] = {}
         if self._store and self._stored:
             known = self._store.known(row.id for row in rows if is_cve(row.id))
         if self._online:
@@ -47,15 +47,15 @@ class Resolver:
             rows = [_filled(row, known[row.id]) if row.id in known else row for row in rows]
         return [row if row.description else self._explained(row) for row in rows]
 
-    def _look_up(self, cves: list[str], known: dict[str, Known]) -> dict[str, Known]:
+    def _look_up(self, cves: list[str], known: dict[str, StoredCve]) -> dict[str, StoredCve]:
         wanted = [cve for cve in dict.fromkeys(cves) if self._may_send(cve) and _is_due(known.get(cve))]
         if not wanted:
             return {}
         with self._one_at_a_time:
-            found = {record.id: Known(record) for record in self._lookup.records(wanted)}
+            found = {record.id: StoredCve(record) for record in self._lookup.records(wanted)}
         for cve in found.keys() & known.keys():
             fresh, old = found[cve].record, known[cve]
-            found[cve] = Known(replace(fresh, kev=fresh.kev or old.record.kev), old.epss)
+            found[cve] = StoredCve(replace(fresh, kev=fresh.kev or old.record.kev), old.epss)
         return found
 
     @cached_property
@@ -81,13 +81,13 @@ def _is_bare(row: Vulnerability) -> bool:
     return not (row.description or row.rejected or row.error)
 
 
-def _is_due(known: Known | None) -> bool:
+def _is_due(known: StoredCve | None) -> bool:
     if known is None or not known.complete:
         return True
     return known.looked_up is not None and time.time() - known.looked_up > _LOOKUP_KEEPS_SECONDS
 
 
-def _filled(row: Vulnerability, known: Known) -> Vulnerability:
+def _filled(row: Vulnerability, known: StoredCve) -> Vulnerability:
     if row.error:
         return row
     record = known.record.vulnerability()

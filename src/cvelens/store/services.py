@@ -10,12 +10,13 @@ _CTID = f"{_GITHUB}/center-for-threat-informed-defense"
 
 
 class Service(Enum):
-    """The publisher's folder, and the path beneath it, which is the same on a mirror."""
+    """A publisher's folder and a path within it. A mirror replaces the folder and keeps the path."""
 
     CWE = "https://cwe.mitre.org/data/xml", "cwec_latest.xml.zip"
     CAPEC = "https://capec.mitre.org/data/xml", "capec_latest.xml"
     ATTACK = f"{_GITHUB}/mitre-attack/attack-stix-data/master", "index.json"
     KEV = "https://www.cisa.gov/sites/default/files/feeds", "known_exploited_vulnerabilities.json"
+    KEV_ON_GITHUB = f"{_GITHUB}/cisagov/kev-data/develop", "known_exploited_vulnerabilities.json"
     EPSS = "https://epss.empiricalsecurity.com", "epss_scores-current.csv.gz"
     CTID_KEV = (
         f"{_CTID}/mappings-explorer/main/mappings/kev/attack-16.1/kev-07.28.2025/enterprise",
@@ -26,11 +27,22 @@ class Service(Enum):
     NVD_API = "https://services.nvd.nist.gov", "rest/json/cves/2.0"
     CVE_API = "https://cveawg.mitre.org", "api/cve"
 
+    def __init__(self, folder: str, path: str) -> None:
+        self.folder, self.path = folder, path
+
     def address(self, mirror: str | None = None) -> str:
-        """The service's own variable, or else the mirror, or else the publisher."""
-        publisher, path = self.value
-        folder = mirror or os.environ.get("CVELENS_MIRROR") or publisher
-        return (os.environ.get(f"CVELENS_{self.name}_URL") or f"{folder.rstrip('/')}/{path}").rstrip("/")
+        """The address that the user chose, or else the publisher's."""
+        return self.chosen_address(mirror) or self._within(self.folder)
+
+    def chosen_address(self, mirror: str | None = None) -> str | None:
+        """From the service's own variable, or else `mirror` or CVELENS_MIRROR. None if none is set."""
+        if own := os.environ.get(f"CVELENS_{self.name}_URL"):
+            return own.rstrip("/")
+        mirror = mirror or os.environ.get("CVELENS_MIRROR")
+        return self._within(mirror) if mirror else None
+
+    def _within(self, folder: str) -> str:
+        return f"{folder.rstrip('/')}/{self.path}".rstrip("/")
 
 
 def nvd_key() -> dict[str, str]:
@@ -39,6 +51,6 @@ def nvd_key() -> dict[str, str]:
     return {"apiKey": key} if key else {}
 
 
-def shown(address: str) -> str:
-    """Without a password or query, which could hold a token."""
+def redacted(address: str) -> str:
+    """An address that is safe to show: without its password or query, which could hold a token."""
     return re.sub(r"(?<=//)[^/]*@|\?.*", "", address)

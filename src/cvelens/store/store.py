@@ -1,4 +1,4 @@
-"""Reading the store."""
+"""The store: where it is, what it holds on each CVE, and transactions on it."""
 
 import os
 import re
@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 
 from cvelens.domain.cve_record import CveRecord
-from cvelens.store.database import PATIENCE_SECONDS, connect, migrate, select, transaction
+from cvelens.store.database import LOCK_TIMEOUT_SECONDS, connect, migrate, select, transaction
 
 _KNOWN = """
     SELECT wanted.value, cves.description, cvss, rejected, cwe_nvd, cwe_cna, cwe_cisa, capec_cna, cves.kev,
@@ -24,7 +24,7 @@ _KNOWN = """
     WHERE coalesce(cves.id, kev.id, epss.id) IS NOT NULL"""
 
 
-class Known(NamedTuple):
+class StoredCve(NamedTuple):
     """All that the store has on one CVE."""
 
     record: CveRecord
@@ -36,6 +36,8 @@ class Known(NamedTuple):
 
 
 class SourceStatus(NamedTuple):
+    """One source in the store. `updated` is when it was last fetched or checked, in seconds since 1970."""
+
     name: str
     version: str
     entries: int
@@ -62,15 +64,18 @@ class Store:
         return select(self.path, query, values)
 
     @contextmanager
-    def writing(self, patience: float = PATIENCE_SECONDS) -> Iterator[sqlite3.Connection]:
+    def writing(self, timeout: float = LOCK_TIMEOUT_SECONDS) -> Iterator[sqlite3.Connection]:
         """One transaction, in a store that is created if need be."""
-        with connect(self.path, "rwc", patience) as database:
+        with connect(self.path, "rwc", timeout) as database:
             migrate(database, self.path)
             with transaction(database):
                 yield database
 
-    def known(self, cves: Iterable[str]) -> dict[str, Known]:
-        return {row[0]: _known(*row) for row in self.rows(_KNOWN, msgspec.json.encode(list(cves)).decode())}
+    def known(self, cves: Iterable[str]) -> dict[str, StoredCve]:
+        """Those of the CVEs that the store has a record, a KEV entry or an EPSS score for, by id."""
+        return {
+            row[0]: _stored_cve(*row) for row in self.rows(_KNOWN, msgspec.json.encode(list(cves)).decode())
+        }
 
     def sources(self) -> dict[str, SourceStatus]:
         return {row[0]: SourceStatus(*row) for row in self.rows("SELECT * FROM sources ORDER BY name")}
@@ -83,8 +88,8 @@ class Store:
         status = self.sources().get(source)
         return date_in(status.version) if status else None
 
-    def bookmark(self, name: str) -> str | None:
-        """What the last update noted for the next."""
+    def checkpoint(self, name: str) -> str | None:
+        """A value that the last update saved for the next, such as a file's tag or checksum."""
         rows = self.rows("SELECT value FROM bookmarks WHERE name = ?", name)
         return rows[0][0] if rows else None
 
@@ -104,7 +109,7 @@ def _data_folder() -> str:
     return user_data_dir("cvelens", appauthor=False)
 
 
-def _known(cve: str, *row: Any) -> Known:
+def _stored_cve(cve: str, *row: Any) -> StoredCve:
     text, cvss, rejected, nvd, cna, cisa, capec, kev, looked_up, kev_text, kev_cwe, epss = row
     record = CveRecord(
         cve,
@@ -117,7 +122,7 @@ def _known(cve: str, *row: Any) -> Known:
         capec_cna=_ids(capec),
         kev=bool(kev) or kev_text is not None,
     )
-    return Known(record, epss, bool(text or rejected), looked_up)
+    return StoredCve(record, epss, bool(text or rejected), looked_up)
 
 
 def _ids(joined: str | None) -> tuple[str, ...]:

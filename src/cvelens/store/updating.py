@@ -1,4 +1,4 @@
-"""What every kind of update shares."""
+"""What online and offline updates share: the log, the lock and checksums."""
 
 import hashlib
 import re
@@ -19,7 +19,7 @@ def no_progress(task: str, total: float | None) -> AbstractContextManager[Callab
 
 
 @dataclass
-class Journal:
+class UpdateLog:
     """Tells the user what an update does, and remembers what failed."""
 
     say: Callable[[str], None] = lambda message: None
@@ -27,21 +27,27 @@ class Journal:
     failures: list[str] = field(default_factory=list)
 
     @contextmanager
-    def step(self) -> Iterator[None]:
-        """One source that fails does not hold up the others. A store that cannot be written stops all."""
+    def step(self, source: object) -> Iterator[None]:
+        """Record a failure of `source` and let the others go on. Only the store's own failure stops all."""
         try:
             yield
         except StoreError:
             raise
         except CvelensError as error:
-            self.failures.append(str(error))
-            self.say(f"failed: {error}")
+            self._fail(str(error))
+        except Exception as error:
+            # Publishers change their formats unannounced, and no parser foresees every change.
+            self._fail(f"{source}: cannot be read ({type(error).__name__}: {error})")
+
+    def _fail(self, message: str) -> None:
+        self.failures.append(message)
+        self.say(f"failed: {message}")
 
 
 @contextmanager
-def sole_updater(store: Store) -> Iterator[None]:
-    """SQLite's lock on an empty file is portable, and ends with the process however that ends."""
-    with connect(store.home / "update.lock", "rwc", patience=0) as lock:
+def update_lock(store: Store) -> Iterator[None]:
+    """Allow one update at a time. SQLite's lock is portable, and is released however the process ends."""
+    with connect(store.home / "update.lock", "rwc", timeout=0) as lock:
         try:
             lock.execute("PRAGMA journal_mode = OFF")
             lock.execute("BEGIN EXCLUSIVE")
@@ -59,5 +65,6 @@ def stated_checksum(meta: str) -> str | None:
 
 
 def verify(content: bytes, checksum: str, name: str) -> None:
+    """Raise InputError, naming the file, unless its content has this SHA-256."""
     if hashlib.sha256(content).hexdigest() != checksum:
         raise InputError(name, "its SHA-256 is not the one in its .meta file")
