@@ -18,17 +18,17 @@ from cvelens.training.corpus import Corpus
 from cvelens.training.weaknesses import score_texts
 from cvelens.weaknesses.v2w import V2w
 from cvelens.weaknesses.v2w.decoding import LocalGenerator
-from cvelens.weaknesses.v2w.generation import MOST_TOKENS, Writing
+from cvelens.weaknesses.v2w.generation import MOST_TOKENS, Generation
 
 
-def row_by_row(local: LocalGenerator, inputs: Sequence[str]) -> list[Writing]:
-    writings = []
+def row_by_row(local: LocalGenerator, inputs: Sequence[str]) -> list[Generation]:
+    generations = []
     for input in inputs:
         prompt = local.tokenizer(local.wording.prompt(input), return_tensors="pt").to(local.model.device)
         tokens = local.model.generate(**prompt, max_new_tokens=MOST_TOKENS, do_sample=False)
         answer = tokens[0, prompt["input_ids"].shape[1] :]
-        writings.append(Writing(local.tokenizer.decode(answer, skip_special_tokens=True).strip()))
-    return writings
+        generations.append(Generation(local.tokenizer.decode(answer, skip_special_tokens=True).strip()))
+    return generations
 
 
 def main() -> None:

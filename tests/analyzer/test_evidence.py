@@ -62,10 +62,10 @@ def test_techniques_cite_conditions_weaknesses_and_analysts_cves(analyzer, model
     assert [e.text for e in cited(techniques["T1059"], "weakness")] == [
         "CWE-78 OS Command Injection (stated)"
     ]
-    precedents = models.techniques.retriever.precedents
-    similar = [precedents.ids.index(e.text) for e in cited(techniques["T1059"], "similar")]
+    labelled_cves = models.techniques.retriever.labelled_cves
+    similar = [labelled_cves.ids.index(e.text) for e in cited(techniques["T1059"], "similar")]
     assert similar
-    assert precedents.labels[similar, models.techniques.ids.index("T1059")].all()
+    assert labelled_cves.labels[similar, models.techniques.ids.index("T1059")].all()
 
 
 def test_a_catalogued_path_is_cited(analyzer):

@@ -12,6 +12,7 @@ import pytest
 import tiny_data
 import tiny_transformers
 import transformers
+from cvelens.training.v2w.tokenized import tokenized
 from llm_server import chat_server, completion
 from msgspec.structs import replace
 from typer.testing import CliRunner
@@ -29,7 +30,6 @@ from cvelens.knowledge.files import read_catalogues
 from cvelens.llm import Endpoint
 from cvelens.models.batch import Batch
 from cvelens.training.corpus import Corpus
-from cvelens.training.v2w.lessons import lessons
 from cvelens.training.v2w.pairs import Pairs, balanced
 from cvelens.training.v2w.recipe import PRESETS
 from cvelens.training.v2w.release import train_v2w
@@ -119,9 +119,13 @@ def test_the_instruction_set_of_each_strategy(data, tmp_path, strategy, hinted, 
 
 def test_only_the_answer_is_learned_within_the_budget(tiny, knowledge, recipe):
     tokenizer, rows = load_tokenizer(recipe.language_model), Pairs.construct(tiny, knowledge, recipe).rows
-    taught = lessons(rows, knowledge, tokenizer, replace(recipe, tokens=500, defined=1), seed=0)
-    assert sum(len(one.tokens) for one in taught[:-1]) < 500 <= sum(len(one.tokens) for one in taught)
-    for one in taught:
+    training_counts = tokenized(rows, knowledge, tokenizer, replace(recipe, tokens=500, defined=1), seed=0)
+    assert (
+        sum(len(one.tokens) for one in training_counts[:-1])
+        < 500
+        <= sum(len(one.tokens) for one in training_counts)
+    )
+    for one in training_counts:
         answer = [token for token, weight in zip(one.tokens, one.weights, strict=True) if weight]
         assert tokenizer.decode(answer) == f" {FINE[one.cwe][0]}\n{FINE[one.cwe][2]}<end>"
 
@@ -130,7 +134,7 @@ def test_stopping_early_gives_the_answers_of_free_decoding(folder, knowledge):
     early, stopped = match(V2w().load(folder, knowledge), *UNSEEN.values())
     free, whole = match(V2w(free=True).load(folder, knowledge), *UNSEEN.values())
     assert early == free == list(UNSEEN)
-    for cwe, short, long in zip(UNSEEN, stopped.writings, whole.writings, strict=True):
+    for cwe, short, long in zip(UNSEEN, stopped.generations, whole.generations, strict=True):
         assert long.text == f"{FINE[cwe][0]}\n{FINE[cwe][2]}"
         assert long.text.startswith(short.text)
         assert len(short.text) < len(FINE[cwe][0])
@@ -147,12 +151,12 @@ def test_a_batch_writes_what_the_exported_model_generates_row_by_row(folder, kno
     model = transformers.AutoModelForCausalLM.from_pretrained(tmp_path)
     tokenizer = transformers.AutoTokenizer.from_pretrained(tmp_path)
     engine = V2w(free=True).load(folder, knowledge)
-    for text, writing in zip(UNSEEN.values(), match(engine, *UNSEEN.values())[1].writings, strict=True):
+    for text, generation in zip(UNSEEN.values(), match(engine, *UNSEEN.values())[1].generations, strict=True):
         turns = [("system", engine.wording.instruction), ("user", engine.wording.input(text))]
         messages = [{"role": role, "content": content} for role, content in turns]
         prompt = tokenizer.apply_chat_template(messages, return_tensors="pt")
         written = model.generate(**prompt, max_new_tokens=40)[0, prompt["input_ids"].shape[1] :]
-        assert tokenizer.decode(written, skip_special_tokens=True).strip() == writing.text
+        assert tokenizer.decode(written, skip_special_tokens=True).strip() == generation.text
 
 
 def test_an_interrupted_run_ends_with_the_same_weights(tiny, knowledge, recipe, tmp_path, monkeypatch):

@@ -51,9 +51,9 @@ class Scores:
         random, count, once = np.random.default_rng(0), len(distinct), np.ones(len(owner))
         draws = (np.bincount(random.integers(count, size=count), minlength=count) for _ in range(_RESAMPLES))
         low, high = np.quantile([statistic(draw[owner].astype(float)) for draw in draws], [0.025, 0.975])
-        simple = baseline(once) if baseline else None
+        of_baseline = baseline(once) if baseline else None
         self.figures.append(
-            Figure(benchmark, subset, metric, count, statistic(once), float(low), float(high), simple)
+            Figure(benchmark, subset, metric, count, statistic(once), float(low), float(high), of_baseline)
         )
 
 

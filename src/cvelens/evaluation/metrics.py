@@ -45,15 +45,15 @@ def ndcg_at(hits: Mask, k: int) -> Floats:
 def class_average(measure: str, by_size: bool, gold: Ints, predicted: Ints, weights: Floats) -> float:
     """One of CLASS_MEASURES, averaged over the classes in the gold labels: equally, or by their size."""
     size = max(gold.max(), predicted.max()) + 1
-    actual, claimed = np.bincount(gold, weights, size), np.bincount(predicted, weights, size)
+    actual, answered = np.bincount(gold, weights, size), np.bincount(predicted, weights, size)
     right = np.bincount(gold, weights * (gold == predicted), size)
-    out_of = {"precision": claimed, "recall": actual, "F1": (actual + claimed) / 2}[measure]
+    out_of = {"precision": answered, "recall": actual, "F1": (actual + answered) / 2}[measure]
     return float(np.average(right / np.maximum(out_of, 1e-12), weights=actual if by_size else actual > 0))
 
 
 def f1_of(label: int, gold: Ints, predicted: Ints, weights: Floats) -> float:
-    actual, claimed = gold == label, predicted == label
-    return float(2 * weights @ (actual & claimed) / max(weights @ actual + weights @ claimed, 1e-12))
+    actual, answered = gold == label, predicted == label
+    return float(2 * weights @ (actual & answered) / max(weights @ actual + weights @ answered, 1e-12))
 
 
 def precision_by_coverage(confidence: Floats, right: Mask, weights: Floats) -> tuple[Floats, Floats]:
@@ -72,12 +72,12 @@ def coverage_at(precision: float, confidence: Floats, right: Mask, weights: Floa
 def reliability(confidence: Floats, right: Mask, weights: Floats) -> tuple[Floats, Floats, Floats]:
     """For each tenth of the scale that holds rows: their weight, mean confidence and accuracy."""
     bins = np.minimum(confidence * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
-    mass, believed, achieved = (
+    mass, mean_confidence, accuracy = (
         np.bincount(bins, weights * part).astype(float) for part in (1, confidence, right)
     )
-    return mass[mass > 0], believed[mass > 0] / mass[mass > 0], achieved[mass > 0] / mass[mass > 0]
+    return mass[mass > 0], mean_confidence[mass > 0] / mass[mass > 0], accuracy[mass > 0] / mass[mass > 0]
 
 
 def calibration_error(confidence: Floats, right: Mask, weights: Floats) -> float:
-    mass, believed, achieved = reliability(confidence, right, weights)
-    return float(np.average(np.abs(believed - achieved), weights=mass))
+    mass, mean_confidence, accuracy = reliability(confidence, right, weights)
+    return float(np.average(np.abs(mean_confidence - accuracy), weights=mass))

@@ -1,4 +1,4 @@
-"""What a run has to show: confidence, V2W-LLM's confusion matrix, and its loss curves."""
+"""Plots of an evaluation: confidence, V2W-LLM's confusion matrix, and its loss curves."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -33,9 +33,9 @@ def plot(scores: Scores, path: Path) -> None:
 def _reliability(axes: Axes, scores: Scores) -> None:
     axes.plot([0, 1], [0, 1], color="grey", linestyle=":", label="perfect")
     for name, (confidence, right) in scores.first_answers.items():
-        mass, believed, achieved = metrics.reliability(confidence, right, np.ones(len(right)))
-        (line,) = axes.plot(believed, achieved, label=name)
-        axes.scatter(believed, achieved, s=8 + 400 * mass / mass.sum(), color=line.get_color())
+        mass, mean_confidence, accuracy = metrics.reliability(confidence, right, np.ones(len(right)))
+        (line,) = axes.plot(mean_confidence, accuracy, label=name)
+        axes.scatter(mean_confidence, accuracy, s=8 + 400 * mass / mass.sum(), color=line.get_color())
     axes.set(title="Reliability of the first answer", xlabel="Confidence", ylabel="Share right")
     _in_percent(axes)
 

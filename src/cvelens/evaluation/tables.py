@@ -83,7 +83,7 @@ def outside_every_dataset(setup: Setup) -> pl.Expr:
 
 
 def _default_folds(setup: Setup) -> Iterator[tuple[Fold, Mapping[str, TechniqueEngine], dict[str, Mask]]]:
-    """As `paper` trains them, scored on the rows that the trace engine is."""
+    """Each fold with its default engines, trained as in `paper`, and the trace engine's scored rows."""
     knowledge = setup.corpus.knowledge(TRACE_ATTACK_VERSION)
     records = labelled_records(setup.corpus, knowledge)
     sampled = setup.trace.sampled(records)

@@ -61,7 +61,7 @@ class Tally:
 
 
 class Trial:
-    """One engine on one dataset's scored rows, beside most-frequent-first."""
+    """One engine on one dataset's scored rows. Its baseline ranks techniques by their training frequency."""
 
     def __init__(
         self, setup: Setup, tally: Tally, fold: Fold, engine: TechniqueEngine, rows: pl.DataFrame
@@ -105,24 +105,24 @@ class Trial:
             self._tally.add(subset, name, self._fold, self._rows["id"][rows].to_list(), value, baseline)
 
     def _pools(self) -> tuple[Mask, Mask]:
-        """The engine's, and the most frequent techniques, as many as its largest pool has."""
+        """The engine's pools, and the baseline's: as many frequent techniques as the largest pool holds."""
         pooled = self._ranking.pooled
         frequent = np.argsort(np.argsort(-self._frequent[0])) < pooled.sum(axis=1).max()
         return pooled, np.broadcast_to(frequent, pooled.shape)
 
     def roles(self, subset: str) -> None:
-        """For each labelled technique, beside the role that it most often has in training."""
+        """Role accuracy on each labelled technique. The baseline is its commonest role in training."""
         usual, ids = commonest_roles(self._analysts), self._engine.ids
         every_cell = np.indices((len(self._rows), len(ids))).reshape(2, -1)
         predicted = self._ranking.detail(*every_cell).roles
-        cves, right, simple = [], [], []
+        cves, right, of_baseline = [], [], []
         for row, (cve, parents, labels) in enumerate(self._rows["id", "parents", "labels"].iter_rows()):
             for parent in parents:
                 roles = {label["role"] for label in labels if label["parent"] == parent}
                 cves.append(cve)
                 right.append(predicted[row * len(ids) + ids.index(parent)] in roles)
-                simple.append(usual.get(parent) in roles)
-        self._tally.add(subset, "role accuracy", self._fold, cves, np.array(right), np.array(simple))
+                of_baseline.append(usual.get(parent) in roles)
+        self._tally.add(subset, "role accuracy", self._fold, cves, np.array(right), np.array(of_baseline))
 
     def first_answers(self) -> tuple[Floats, Mask]:
         scores = self._ranking.scores
@@ -134,7 +134,7 @@ def without(rows: pl.DataFrame, *columns: str) -> pl.DataFrame:
 
 
 def paper_engines(trainer: TechniqueTrainer) -> Mapping[str, TechniqueEngine]:
-    """By dataset. One that it did not train on gets the model-labelled convention, where there is one."""
+    """An engine for each dataset's convention. Other datasets get the model-labelled one, if any."""
     engines = {name: trainer.engine({name: 1}) for name in trainer.conventions}
     general = engines.get(MODEL_SET) or trainer.engine(dict.fromkeys(trainer.conventions, 1))
     return defaultdict(lambda: general, engines)

@@ -116,7 +116,7 @@ def with_llm(setup: Setup, benchmark: str) -> None:
 
 
 def _runs(setup: Setup, benchmark: str, scored: tuple[str, ...] = ()) -> Iterator[_Run]:
-    """The figures are reported after the last. `scored` are datasets, by default all."""
+    """A run for each fold, scoring the datasets in `scored` (by default all). Reports after the last."""
     knowledge = setup.corpus.knowledge(TRACE_ATTACK_VERSION)
     records, tally = labelled_records(setup.corpus, knowledge), Tally(setup, benchmark)
     retriever, sampled = (

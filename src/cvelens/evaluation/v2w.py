@@ -106,7 +106,7 @@ def strategies(setup: Setup, benchmark: str) -> None:
         setup.scores.losses[f"Strategy {strategy}"] = Adapter.load(kept.path).settings.losses
         engine = V2w(free=True).load(folder, knowledge)
         matches = engine.match(trial.batch)
-        texts = [writing.text for writing in matches.writings]
+        texts = [generation.text for generation in matches.generations]
         answers = ["".join(recipe.wording.answer(knowledge, cwe)) for cwe in trial.ids]
         if strategy is Strategy.ID:
             trial.classify("no generation or retrieval", trial.exactly(texts, answers), "macro")
@@ -123,11 +123,11 @@ def _untrained(trial: _Trial) -> None:
     """The ablations without data construction, where there is nothing to fine-tune on."""
     from cvelens.weaknesses.v2w.adapter import load_language_model, load_tokenizer
     from cvelens.weaknesses.v2w.decoding import LocalGenerator
-    from cvelens.weaknesses.v2w.generation import Writing
+    from cvelens.weaknesses.v2w.generation import Generation
 
     setup = trial.setup
     engine = V2w().load(setup.runs / f"strategy-{Strategy.C}", setup.knowledge)
-    direct = engine.retrieve([Writing(text) for text in trial.batch.texts])
+    direct = engine.retrieve([Generation(text) for text in trial.batch.texts])
     trial.classify("no data construction or generation", trial.best(direct.cosines, engine.ids), "macro")
     wording, name = (
         msgspec.structs.replace(engine.wording, layout=PRESETS["paper"].layout),

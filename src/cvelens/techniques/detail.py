@@ -15,22 +15,31 @@ from cvelens.techniques.observation import Observation
 
 ROLES = tuple(Role)
 _STANDS_OUT = 0.6
+_EMBEDDING_WEIGHT = 2
 _INITIAL_ACCESS = "TA0001"
 
 
-def situation(seen: Observation) -> Floats:
-    """The inputs of the role and sub-technique models, ending in a constant."""
-    return np.column_stack([2 * seen.meaning, seen.conditions, np.ones(len(seen.meaning), np.float32)])
+def detail_inputs(observation: Observation) -> Floats:
+    """Records by the inputs of the role and sub-technique models. The last is 1, for the bias."""
+    return np.column_stack(
+        [
+            _EMBEDDING_WEIGHT * observation.embedding,
+            observation.conditions,
+            np.ones(len(observation.embedding), np.float32),
+        ]
+    )
 
 
 def usual_role(knowledge: Knowledge, technique: str) -> Role:
-    """For a technique that no labelled CVE shows."""
+    """The role to assume for a technique that no labelled CVE has."""
     gets_in = _INITIAL_ACCESS in knowledge.targets(technique, Relation.ACHIEVES)
     return Role.EXPLOITATION if gets_in else Role.SECONDARY_IMPACT
 
 
 @dataclass(frozen=True)
 class Detailer:
+    """A logistic model for each role of each technique, and for each sub-technique with enough labels."""
+
     roles: Floats
     """Techniques by roles by inputs."""
     subtechniques: Sequence[str]
@@ -38,9 +47,9 @@ class Detailer:
     """The column of each sub-technique's parent, or -1 where ATT&CK has since dropped it."""
     subtechnique_weights: Floats
 
-    def __call__(self, seen: Observation, rows: Ints, columns: Ints) -> Detail:
+    def __call__(self, observation: Observation, rows: Ints, columns: Ints) -> Detail:
         records, rows = np.unique(rows, return_inverse=True)
-        inputs = situation(seen)[records]
+        inputs = detail_inputs(observation)[records]
         roles = np.einsum("ctd,cd->ct", self.roles[columns], inputs[rows]).argmax(axis=1)
         return Detail([ROLES[role] for role in roles.tolist()], self._standing_out(inputs, rows, columns))
 

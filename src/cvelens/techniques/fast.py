@@ -34,15 +34,15 @@ class FastTechniques:
     detailer: Detailer
 
     def rank(self, batch: Batch, predicted: Floats) -> "FastRanking":
-        seen = observe(self.encoder, batch, predicted, self.typical_conditions)
-        retrieved = self.retriever(batch.records, seen)
-        scores, pooled = self.reranker(retrieved.signals, seen)
-        scores *= seen.plausibility[:, None]
+        observation = observe(self.encoder, batch, predicted, self.typical_conditions)
+        retrieved = self.retriever(batch.records, observation)
+        scores, pooled = self.reranker(retrieved.signals, observation)
+        scores *= observation.relevance[:, None]
         # Too few labelled CVEs are local for the model to learn that these need a network.
         scores[:, self._remote] *= (
-            1 - _LOCAL_DISCOUNT * seen.conditions[:, _LOCAL].sum(axis=1, keepdims=True) ** 2
+            1 - _LOCAL_DISCOUNT * observation.conditions[:, _LOCAL].sum(axis=1, keepdims=True) ** 2
         )
-        return FastRanking(self, batch, seen, retrieved, scores, pooled)
+        return FastRanking(self, batch, observation, retrieved, scores, pooled)
 
     @cached_property
     def _remote(self) -> list[int]:
@@ -57,13 +57,13 @@ class FastTechniques:
 class FastRanking:
     engine: FastTechniques
     batch: Batch
-    seen: Observation
+    observation: Observation
     retrieved: Retrieved
     scores: Floats
     pooled: Mask
 
     def detail(self, rows: Ints, columns: Ints) -> Detail:
-        return self.engine.detailer(self.seen, rows, columns)
+        return self.engine.detailer(self.observation, rows, columns)
 
     def explain(self, chosen: Ints) -> list[tuple[Evidence, ...]]:
-        return self.engine.explainer(self.batch, self.seen, self.retrieved, chosen)
+        return self.engine.explainer(self.batch, self.observation, self.retrieved, chosen)

@@ -1,4 +1,4 @@
-"""What the fast technique engine sees of a batch. Training sees the same."""
+"""The fast technique engine's inputs for a batch, the same in training and in use."""
 
 from dataclasses import dataclass
 
@@ -20,15 +20,19 @@ _SAME_METRIC = (_METRIC_OF_CONDITION[:, None] == _METRIC_OF_CONDITION).astype(np
 
 @dataclass(frozen=True)
 class Observation:
+    """Each field has a row for each record."""
+
     described: Mask
     """The text describes a vulnerability. Other records are judged by what they state alone."""
     terms: csr_array
-    meaning: Floats
+    embedding: Floats
     """The encoder's vector at unit length; without a description, that of the stated weaknesses."""
     weaknesses: Floats
+    """The share of each CWE: a blend of those stated and those predicted."""
     conditions: Floats
+    """The share of each value of each CVSS metric, blended likewise."""
     stated_conditions: Floats
-    plausibility: Floats
+    relevance: Floats
     """The probability that there is a vulnerability to judge."""
 
 
@@ -44,19 +48,20 @@ def observe(encoder: FastWeaknesses, batch: Batch, predicted: Floats, typical: F
     described = encoding.irrelevance < 0.5
     has_text = described[:, None].astype(np.float32)
 
+    # Without a description, what is stated has the whole share.
     share = np.where(counts > 0, 1 - has_text * (1 - _STATED_WEAKNESS_SHARE), 0)
     weaknesses = predicted * ((1 - share) * has_text)
     weaknesses[stating] += stated * (share / np.maximum(counts, 1))[stating]
-    guessed = np.where(described[:, None], encoder.predict_conditions(encoding), typical)
+    estimated = np.where(described[:, None], encoder.predict_conditions(encoding), typical)
     share = (vector @ _SAME_METRIC) * (1 - has_text * (1 - _STATED_CONDITION_SHARE))
-    meaning = encoding.vectors.copy()
-    meaning[~described] = encoder.blend(weaknesses[~described])
+    embedding = encoding.vectors.copy()
+    embedding[~described] = encoder.blend(weaknesses[~described])
     return Observation(
         described,
         encoding.bags.matrix,
-        unit_rows(meaning),
+        unit_rows(embedding),
         weaknesses,
-        share * vector + (1 - share) * guessed,
+        share * vector + (1 - share) * estimated,
         vector,
         np.where(has_facts, 1, 1 - encoding.irrelevance).astype(np.float32),
     )

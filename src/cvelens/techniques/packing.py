@@ -14,17 +14,20 @@ from cvelens.techniques.detail import ROLES, Detailer, usual_role
 from cvelens.techniques.facts import Bridge
 from cvelens.techniques.fast import FastTechniques
 from cvelens.techniques.reranker import Reranker
-from cvelens.techniques.retrieval import Precedents, Retriever, Votes, technique_profiles
+from cvelens.techniques.retrieval import DenseWeights, LabelledCves, Retriever, technique_profiles
 from cvelens.weaknesses.fast import FastWeaknesses
 
-# Having no label is no mark against a new technique, so it starts above most old ones.
-_NEW_TECHNIQUE_STANDING = 0.9
+# A new technique has had no chance to be labelled, so it counts as more frequent than this share of the old.
+_NEW_TECHNIQUE_QUANTILE = 0.9
+# The names of two tensors in a model folder.
+_CONVENTION_FREQUENCY, _OVERALL_FREQUENCY = "habit", "familiarity"
 
 
 class TechniqueSettings(msgspec.Struct, frozen=True):
     ids: list[str]
     calibration: Calibration
-    precedents: list[str]
+    labelled_cves: list[str] = msgspec.field(name="precedents")
+    """The ids of the labelled CVEs among which neighbours are found."""
     subtechniques: list[str]
     encoder: str = ""
     """The version of the weakness model whose vectors it was trained on."""
@@ -41,65 +44,73 @@ def pack(engine: FastTechniques) -> tuple[Tensors, TechniqueSettings]:
         "typical_conditions": engine.typical_conditions.astype(np.float32),
         "terms": retriever.terms,
         **pack_bytes("term_weights", retriever.term_weights, levels=31),
-        **pack_bytes("precedent_places", retriever.precedents.places),
-        **pack_sparse("precedent_labels", csr_array(retriever.precedents.labels)),
+        **pack_bytes("precedent_places", retriever.labelled_cves.vectors),
+        **pack_sparse("precedent_labels", csr_array(retriever.labelled_cves.labels)),
         **pack_sparse("profiles", retriever.profiles),
-        "habit": retriever.habit,
-        "familiarity": retriever.familiarity,
+        _CONVENTION_FREQUENCY: retriever.convention_frequency,
+        _OVERALL_FREQUENCY: retriever.overall_frequency,
         "roles": detailer.roles.astype(np.float16),
         "subtechniques": detailer.subtechnique_weights.astype(np.float16),
         **{
             f"{group}.{name}": layer.astype(np.float16)
             for group, layers in groups.items()
-            for name, layer in msgspec.structs.asdict(layers).items()
+            for name, layer in zip(
+                layers.__struct_encode_fields__, msgspec.structs.astuple(layers), strict=True
+            )
         },
     }
-    precedents, subtechniques = retriever.precedents.ids, list(detailer.subtechniques)
-    return tensors, TechniqueSettings(engine.ids, engine.calibration, precedents, subtechniques)
+    labelled_cves, subtechniques = retriever.labelled_cves.ids, list(detailer.subtechniques)
+    return tensors, TechniqueSettings(engine.ids, engine.calibration, labelled_cves, subtechniques)
 
 
 def unpack(
     tensors: Tensors, settings: TechniqueSettings, encoder: FastWeaknesses, knowledge: Knowledge
 ) -> FastTechniques:
-    """A revoked technique hands its weights to its successor, and a new one ranks by its text and links."""
+    """The engine for the techniques that `knowledge` has today.
+
+    A revoked technique hands its weights to its successor, and a new one ranks by its text and links.
+    """
     ids = knowledge.ids(Kind.TECHNIQUE)
-    move = _Succession(settings.ids, ids, knowledge)
+    change = _CatalogueChange(settings.ids, ids, knowledge)
 
     def layers(group: str, names: Sequence[str]) -> dict[str, Floats]:
         return {name: tensors[f"{group}.{name}"].astype(np.float32) for name in names}
 
-    def votes(group: str) -> Votes:
-        parts = layers(group, Votes.__struct_fields__)
+    def dense_weights(group: str) -> DenseWeights:
+        parts = layers(group, DenseWeights.__struct_encode_fields__)
         parts["weaknesses"] = np.pad(
             parts["weaknesses"], [(0, len(encoder.ids) - len(parts["weaknesses"])), (0, 0)]
         )
-        return Votes(**{name: move.summed(part) for name, part in parts.items()})
+        return DenseWeights(*map(change.summed, parts.values()))
+
+    def frequency(name: str) -> Floats:
+        return change.inherited(tensors[name], np.quantile(tensors[name], _NEW_TECHNIQUE_QUANTILE))
 
     profiles = unpack_sparse("profiles", tensors)
     if ids != settings.ids:
         described = all(technique in knowledge.prose for technique in ids)
         profiles = (
-            technique_profiles(encoder.vocabulary, knowledge, ids) if described else move.sparse(profiles)
+            technique_profiles(encoder.vocabulary, knowledge, ids) if described else change.sparse(profiles)
         )
-    labels = np.minimum(move.summed(unpack_sparse("precedent_labels", tensors).toarray()), 1)
+    labels = np.minimum(change.summed(unpack_sparse("precedent_labels", tensors).toarray()), 1)
     retriever = Retriever(
-        move.summed(unpack_bytes("term_weights", tensors)),
-        votes("with_text"),
-        votes("without_text"),
-        Precedents(settings.precedents, unpack_bytes("precedent_places", tensors), labels),
+        change.summed(unpack_bytes("term_weights", tensors)),
+        dense_weights("with_text"),
+        dense_weights("without_text"),
+        LabelledCves(settings.labelled_cves, unpack_bytes("precedent_places", tensors), labels),
         profiles,
         Bridge.build(knowledge, encoder.ids, ids),
-        move.inherited(tensors["habit"], np.quantile(tensors["habit"], _NEW_TECHNIQUE_STANDING)),
-        move.inherited(tensors["familiarity"], np.quantile(tensors["familiarity"], _NEW_TECHNIQUE_STANDING)),
+        frequency(_CONVENTION_FREQUENCY),
+        frequency(_OVERALL_FREQUENCY),
         tensors["terms"],
-        move.unlearned,
+        change.new_columns,
     )
     reranker = layers("reranker", Reranker.__struct_fields__)
-    reranker["technique"] = move.inherited(reranker["technique"], 0)
-    roles = move.inherited(tensors["roles"], 0)
+    reranker["technique"] = change.inherited(reranker["technique"], 0)
+    roles = change.inherited(tensors["roles"], 0)
     for column in np.flatnonzero(~roles.any(axis=(1, 2))):
         roles[column, ROLES.index(usual_role(knowledge, ids[column])), -1] = 1
-    parents = np.array([move.column_of(technique) for technique in settings.subtechniques], np.intp)
+    parents = np.array([change.column_of(technique) for technique in settings.subtechniques], np.intp)
     detailer = Detailer(roles, settings.subtechniques, parents, tensors["subtechniques"].astype(np.float32))
     typical = tensors["typical_conditions"]
     return FastTechniques(
@@ -107,32 +118,40 @@ def unpack(
     )
 
 
-class _Succession:
+class _CatalogueChange:
     """Carries arrays from the techniques that a model was trained on to those of a catalogue."""
 
     def __init__(self, trained: list[str], ids: list[str], knowledge: Knowledge) -> None:
         self._knowledge, self._unchanged = knowledge, trained == ids
         self._columns: dict[str | None, int] = {technique: column for column, technique in enumerate(ids)}
-        self._heirs = np.zeros((len(trained), len(ids)), np.float32)
+        # Trained techniques by current ones: 1 where the first is, or has become, the second.
+        self._becomes = np.zeros((len(trained), len(ids)), np.float32)
+        # For each current technique, the trained one to copy from: itself, else the first merged into it.
+        self._origins: dict[int, int] = {}
         for row, technique in enumerate(trained):
             if (column := self.column_of(technique)) >= 0:
-                # A technique that stays outranks those folded into it.
-                self._heirs[row, column] = 1 + (technique == ids[column])
+                self._becomes[row, column] = 1
+                if technique == ids[column] or column not in self._origins:
+                    self._origins[column] = row
 
     @property
-    def unlearned(self) -> tuple[int, ...]:
-        return tuple(np.flatnonzero(~self._heirs.any(axis=0)).tolist())
+    def new_columns(self) -> tuple[int, ...]:
+        """The columns of the techniques that no trained one has become."""
+        return tuple(np.flatnonzero(~self._becomes.any(axis=0)).tolist())
 
     def column_of(self, technique: str) -> int:
+        """The column of the parent technique that an id stands for today, or -1."""
         return self._columns.get(self._knowledge.parent_technique(technique), -1)
 
     def summed(self, by_column: Floats) -> Floats:
-        return by_column if self._unchanged else by_column @ np.sign(self._heirs)
+        """A column for each current technique: the sum of those that have become it."""
+        return by_column if self._unchanged else by_column @ self._becomes
 
     def sparse(self, by_column: csr_array) -> csr_array:
-        return csr_array(by_column @ csr_array(np.sign(self._heirs)))
+        return csr_array(by_column @ csr_array(self._becomes))
 
     def inherited(self, by_row: Floats, default: float) -> Floats:
-        rows: Floats = by_row[self._heirs.argmax(axis=0)].astype(np.float32)
-        rows[list(self.unlearned)] = default
+        """A row for each current technique: a copy of its origin's, or `default` for a new one."""
+        rows = np.full((len(self._columns), *by_row.shape[1:]), default, np.float32)
+        rows[list(self._origins)] = by_row[list(self._origins.values())]
         return rows

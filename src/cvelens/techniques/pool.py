@@ -21,7 +21,10 @@ class PoolRule(msgspec.Struct, frozen=True):
 
 
 def overlay(scores: Floats, candidates: Ints, kept: Mask, reranked: Floats) -> tuple[Floats, Mask]:
-    """One ranking, and its pool: the pool as reranked, then the rest in their first order."""
+    """Merge the `reranked` scores of the pool into the first `scores`. Also returns the pool as a mask.
+
+    Scores outside the pool keep their order, and are scaled down where needed to stay below the pool's.
+    """
     pooled = np.zeros(scores.shape, bool)
     np.put_along_axis(pooled, candidates, kept, axis=1)
     lowest = np.where(kept, reranked, 1).min(axis=1, keepdims=True)

@@ -20,12 +20,12 @@ class Reranker(msgspec.Struct, frozen=True, dict=True):
     candidate: Floats
     context: Floats
     technique: Floats
-    """Techniques by hidden units: what is particular to each."""
+    """Techniques by hidden units: a learned embedding of each."""
     hidden_bias: Floats
     output: Floats
     output_bias: Floats
 
-    def __call__(self, signals: Signals, seen: Observation) -> tuple[Floats, Mask]:
+    def __call__(self, signals: Signals, observation: Observation) -> tuple[Floats, Mask]:
         """Records by techniques: the final scores, and the pool."""
         logits = pooling_logits(self.pooling, signals)
         first = sigmoid(logits)
@@ -33,7 +33,7 @@ class Reranker(msgspec.Struct, frozen=True, dict=True):
         features = candidate_features(signals, candidates)
         hidden = features @ self.candidate
         hidden += self.technique[candidates]
-        hidden += (self._from_context(context_features(signals, seen)) + self.hidden_bias)[:, None, :]
+        hidden += (self._from_context(context_features(signals, observation)) + self.hidden_bias)[:, None, :]
         np.maximum(hidden, 0, out=hidden)
         change = hidden @ self.output
         return overlay(first, candidates, kept, sigmoid(pick(logits, candidates) + change + self.output_bias))
@@ -44,7 +44,8 @@ class Reranker(msgspec.Struct, frozen=True, dict=True):
 
 
 def pooling_logits(pooling: Floats, signals: Signals) -> Floats:
-    logits = np.full(signals.votes.shape, pooling[-1], np.float32)
+    """Records by techniques: the weighted sum of the signals, by which the pool is chosen."""
+    logits = np.full(signals.regression.shape, pooling[-1], np.float32)
     for weight, signal in zip(pooling[:-1], signals, strict=True):
         logits += weight * signal
     return logits
@@ -55,7 +56,7 @@ def candidate_features(signals: Signals, candidates: Ints) -> Floats:
     return np.stack([pick(signal, candidates) for signal in signals], axis=2)
 
 
-def context_features(signals: Signals, seen: Observation) -> Floats:
-    """What is true of the record as a whole."""
-    strongest = (signals.votes.max(axis=1), signals.lexical.max(axis=1))
-    return np.column_stack([seen.conditions, seen.described.astype(np.float32), *strongest])
+def context_features(signals: Signals, observation: Observation) -> Floats:
+    """Records by the reranker's inputs that are the same for all of a record's candidates."""
+    strongest = (signals.regression.max(axis=1), signals.lexical.max(axis=1))
+    return np.column_stack([observation.conditions, observation.described.astype(np.float32), *strongest])

@@ -22,67 +22,78 @@ _NEIGHBOURS = 8
 _NEIGHBOUR_SHARPNESS = 6
 _CONDITION_WEIGHT = 0.35
 _PROFILE_TERMS = 120
-_UNLEARNED_GAIN, _UNLEARNED_FLOOR, _MOST_UNLEARNED_VOTES = 0.15, 0.1, 0.3
+# Sparse cosines are small. This puts them on the scale of the other signals.
+_LEXICAL_SCALE = 10
+_NEW_GAIN, _NEW_FLOOR, _MOST_NEW_SCORE = 0.15, 0.1, 0.3
 
 
 class Signals(NamedTuple):
     """Each is records by techniques."""
 
-    votes: Floats
-    """What labelled CVEs teach about this text, these weaknesses and these conditions."""
-    faint_votes: Floats
+    regression: Floats
+    """A ridge regression's estimate of the label, from the text, the weaknesses and the CVSS conditions."""
+    sqrt_regression: Floats
+    """Its square root, which spreads out the small values."""
     neighbours: Floats
+    """The weighted share of the most similar labelled CVEs that have the technique."""
     lexical: Floats
+    """The text's match with the technique's term profile."""
     bridge: Floats
-    habit: Floats
-    """How often the convention's analysts choose the technique, as a logarithm."""
-    familiarity: Floats
-    """How often any analyst does."""
+    """The strength of the catalogues' path from CWE through CAPEC to the technique."""
+    convention_frequency: Floats
+    """How often the datasets that the model follows have the technique, as a logarithm."""
+    overall_frequency: Floats
+    """The same for all analysts' datasets together."""
 
 
-class Votes(msgspec.Struct, frozen=True, dict=True):
-    """A linear map from the dense parts of an observation to every technique."""
+class DenseWeights(msgspec.Struct, frozen=True, dict=True):
+    """The regression's weights on all but the terms. Each matrix is inputs by techniques."""
 
-    meaning: Floats
+    embedding: Floats = msgspec.field(name="meaning")
     weaknesses: Floats
     conditions: Floats
     bias: Floats
 
-    def __call__(self, meaning: Floats, weaknesses: Floats, conditions: Floats) -> Floats:
-        by_meaning, by_weaknesses, by_conditions = self._products
+    def __call__(self, embedding: Floats, weaknesses: Floats, conditions: Floats) -> Floats:
+        by_embedding, by_weaknesses, by_conditions = self._products
         return (
-            by_meaning(meaning) + by_weaknesses(np.sqrt(weaknesses)) + by_conditions(conditions) + self.bias
+            by_embedding(embedding)
+            + by_weaknesses(np.sqrt(weaknesses))
+            + by_conditions(conditions)
+            + self.bias
         )
 
     @cached_property
     def _products(self) -> list[Exact]:
-        return list(map(Exact, (self.meaning, self.weaknesses, self.conditions)))
+        return list(map(Exact, (self.embedding, self.weaknesses, self.conditions)))
 
 
 @dataclass(frozen=True)
-class Precedents:
-    """Analyst-labelled CVEs, to be found by likeness."""
+class LabelledCves:
+    """CVEs that analysts have labelled, for nearest-neighbour search."""
 
     ids: list[str]
-    places: Floats
+    vectors: Floats
     labels: Floats
+    """CVEs by techniques."""
 
     @staticmethod
-    def place(seen: Observation) -> Floats:
-        places = np.hstack([seen.meaning, _CONDITION_WEIGHT * seen.conditions])
-        unit: Floats = places / np.linalg.norm(places, axis=1, keepdims=True)
+    def vectors_of(observation: Observation) -> Floats:
+        """The unit vectors by which records are compared: their embeddings and CVSS conditions."""
+        vectors = np.hstack([observation.embedding, _CONDITION_WEIGHT * observation.conditions])
+        unit: Floats = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
         return unit
 
-    def nearest(self, seen: Observation) -> tuple[Ints, Floats]:
+    def nearest(self, observation: Observation) -> tuple[Ints, Floats]:
         """Each record's neighbours, nearest first, and the weight of each one's vote."""
-        likeness = self._likeness(self.place(seen))
-        neighbours = best_columns(likeness, _NEIGHBOURS)
-        weights = np.maximum(pick(likeness, neighbours), 0) ** _NEIGHBOUR_SHARPNESS
-        return neighbours, weights * seen.described[:, None]
+        similarity = self._similarity(self.vectors_of(observation))
+        neighbours = best_columns(similarity, _NEIGHBOURS)
+        weights = np.maximum(pick(similarity, neighbours), 0) ** _NEIGHBOUR_SHARPNESS
+        return neighbours, weights * observation.described[:, None]
 
     @cached_property
-    def _likeness(self) -> Exact:
-        return Exact(self.places.T)
+    def _similarity(self) -> Exact:
+        return Exact(self.vectors.T)
 
 
 @dataclass(frozen=True)
@@ -96,42 +107,48 @@ class Retrieved:
 class Retriever:
     term_weights: Floats
     """Terms by techniques, for the terms that several labelled CVEs share."""
-    with_text: Votes
-    without_text: Votes
-    precedents: Precedents
+    with_text: DenseWeights
+    without_text: DenseWeights
+    """A second regression, for records that have no description of a vulnerability."""
+    labelled_cves: LabelledCves
     profiles: csr_array
     bridge: Bridge
-    habit: Floats
-    familiarity: Floats
+    convention_frequency: Floats
+    overall_frequency: Floats
     terms: Ints
     """The vocabulary's column for each row of `term_weights`."""
-    unlearned: tuple[int, ...] = ()
-    """The columns of techniques that are newer than the model. Their text must vote for them."""
+    new_columns: tuple[int, ...] = ()
+    """The columns of techniques that are newer than the model. They are scored by their text."""
 
-    def __call__(self, records: Sequence[Vulnerability], seen: Observation) -> Retrieved:
-        votes = self.with_text(seen.meaning, seen.weaknesses, seen.conditions)
-        votes += self._term_votes(seen.terms)
-        if (bare := ~seen.described).any():
-            votes[bare] = self.without_text(seen.meaning[bare], seen.weaknesses[bare], seen.conditions[bare])
-        lexical = match(seen.terms, self.profiles) * (10 * seen.described[:, None].astype(np.float32))
-        new = list(self.unlearned)
-        votes[:, new] = np.clip(
-            _UNLEARNED_GAIN * (lexical[:, new] - _UNLEARNED_FLOOR), 0, _MOST_UNLEARNED_VOTES
+    def __call__(self, records: Sequence[Vulnerability], observation: Observation) -> Retrieved:
+        regression = self.with_text(observation.embedding, observation.weaknesses, observation.conditions)
+        regression += self._term_scores(observation.terms)
+        if (textless := ~observation.described).any():
+            regression[textless] = self.without_text(
+                observation.embedding[textless],
+                observation.weaknesses[textless],
+                observation.conditions[textless],
+            )
+        lexical = match(observation.terms, self.profiles) * (
+            _LEXICAL_SCALE * observation.described[:, None].astype(np.float32)
         )
-        neighbours, weights = self.precedents.nearest(seen)
+        new = list(self.new_columns)
+        regression[:, new] = np.clip(_NEW_GAIN * (lexical[:, new] - _NEW_FLOOR), 0, _MOST_NEW_SCORE)
+        neighbours, weights = self.labelled_cves.nearest(observation)
+        # The 1 keeps a few distant neighbours from counting as much as near ones.
         shares = weights / (weights.sum(axis=1, keepdims=True) + 1)
         bounds = np.arange(len(shares) + 1) * shares.shape[1]
-        ballots = csr_array(
-            (shares.ravel(), neighbours.ravel(), bounds), (len(shares), len(self.precedents.ids))
+        neighbour_shares = csr_array(
+            (shares.ravel(), neighbours.ravel(), bounds), (len(shares), len(self.labelled_cves.ids))
         )
         signals = Signals(
-            votes,
-            np.sqrt(np.maximum(votes, 0)),
-            ballots @ self.precedents.labels,
+            regression,
+            np.sqrt(np.maximum(regression, 0)),
+            neighbour_shares @ self.labelled_cves.labels,
             lexical,
-            self.bridge.strength(records, seen.weaknesses),
-            np.broadcast_to(self.habit, votes.shape),
-            np.broadcast_to(self.familiarity, votes.shape),
+            self.bridge.strength(records, observation.weaknesses),
+            np.broadcast_to(self.convention_frequency, regression.shape),
+            np.broadcast_to(self.overall_frequency, regression.shape),
         )
         return Retrieved(signals, neighbours, weights)
 
@@ -147,15 +164,15 @@ class Retriever:
         rows[self.terms] = np.arange(len(self.terms)) + 1
         return rows
 
-    def _term_votes(self, texts: csr_array) -> Floats:
+    def _term_scores(self, texts: csr_array) -> Floats:
         known = csr_array(
             (texts.data.copy(), self.term_rows.take(texts.indices), texts.indptr.copy()),
             (texts.shape[0], len(self.term_table)),
         )
         known.data *= known.indices > 0
         known.eliminate_zeros()
-        votes: Floats = known @ self.term_table
-        return votes
+        regression: Floats = known @ self.term_table
+        return regression
 
 
 def technique_profiles(vocabulary: Vocabulary, knowledge: Knowledge, ids: Sequence[str]) -> csr_array:

@@ -1,4 +1,4 @@
-"""What each occurrence of a term does for each of its text's answers.
+"""How much each occurrence of a term adds to the score of each of its text's answers.
 
 Every function returns occurrences by answers, for a term of weight 1.
 """
@@ -14,10 +14,10 @@ _BLOCK, _BLOCKS_AT_ONCE = 32, 64
 
 
 def of_embeddings(bags: Bags, embeddings: Floats, directions: Floats) -> Floats:
-    """`directions` is texts by answers by width: the way in which each answer grows."""
+    """`directions` is texts by answers by width: the gradient of each answer's logit."""
     # Each text fills whole blocks of terms, so that one batched product serves texts of any length.
     counts = np.bincount(bags.owners, minlength=len(directions))
-    blocks = -(-counts // _BLOCK)
+    blocks = (counts + _BLOCK - 1) // _BLOCK
     padding = (blocks * _BLOCK - counts).cumsum()
     place = np.arange(len(bags.owners)) + np.repeat(np.append(0, padding)[:-1], counts)
     terms = np.zeros((blocks.sum(), _BLOCK), np.intp)

@@ -22,14 +22,14 @@ def centroids(vocabulary: Vocabulary, groups: Sequence[Sequence[str]]) -> csr_ar
 
 
 def profiles(entries: csr_array, size: int, commonest: int) -> csr_array:
-    """Terms by entries: each entry's `size` most telling terms, of those in at most `commonest` entries."""
-    spread = np.bincount(entries.indices, minlength=entries.shape[1])
-    rarity = np.log((entries.shape[0] + 1) / (spread + 1))
-    telling = csr_array(entries @ diags_array(rarity * (spread <= commonest)))
-    for weights in np.split(telling.data, telling.indptr[1:-1]):
+    """Terms by entries: each entry's `size` best terms by TF-IDF, of those in at most `commonest` entries."""
+    entry_counts = np.bincount(entries.indices, minlength=entries.shape[1])
+    rarity = np.log((entries.shape[0] + 1) / (entry_counts + 1))
+    weighted = csr_array(entries @ diags_array(rarity * (entry_counts <= commonest)))
+    for weights in np.split(weighted.data, weighted.indptr[1:-1]):
         weights[np.argsort(-weights, kind="stable")[size:]] = 0
-    telling.eliminate_zeros()
-    return csr_array(unit_sparse_rows(telling).T)
+    weighted.eliminate_zeros()
+    return csr_array(unit_sparse_rows(weighted).T)
 
 
 def match(texts: csr_array, table: csr_array) -> Floats:
@@ -47,7 +47,10 @@ def rows_of(table: csr_array, terms: Ints) -> tuple[Ints, csr_array]:
 
 
 def row_of_each(cells: csr_array) -> Ints:
-    """Of a matrix without empty rows. `np.repeat` would hold the interpreter's lock for as long."""
+    """The row of each stored value, in a matrix without empty rows.
+
+    Unlike `np.repeat`, this releases the interpreter's lock, so other batches can run.
+    """
     starts = np.zeros(cells.nnz, np.intp)
     starts[cells.indptr[1:-1]] = 1
     return starts.cumsum(out=starts)

@@ -53,6 +53,7 @@ def tokenize(texts: Sequence[str]) -> Tokens:
     edges = np.flatnonzero(inside[1:] != inside[:-1]) + 1
     start, end = edges[0::2], edges[1::2]
 
+    # A word's head is its first eight bytes. Folded letters have bit 0x40 set, and digits do not.
     head = _eight_bytes(folded, start) & _FIRST_BYTES.take(end - start, mode="clip")
     number = (head & _LETTER_BITS) == 0
     first_in_text = np.zeros(len(start) + 1, bool)
@@ -68,6 +69,7 @@ def tokenize(texts: Sequence[str]) -> Tokens:
     cited = np.flatnonzero((head[:-1] == _CWE) & number[1:] & (owner[:-1] == owner[1:])) + 1
     head[cited] = _eight_bytes(raw, start[cited]) & _FIRST_BYTES.take(length[cited], mode="clip")
 
+    # A word's key is the hash of its head and, if it is longer, of its last eight bytes.
     long = np.flatnonzero((length > 8) & ~number)
     words = _mix(head)
     words[long] = _mix(words[long] + _eight_bytes(folded, end[long] - 8))
@@ -81,11 +83,13 @@ def tokenize(texts: Sequence[str]) -> Tokens:
 
 
 def _eight_bytes(buffer: bytes, places: Ints) -> Keys:
+    """The eight bytes from each place on, as one integer."""
     windows: Keys = np.ndarray(len(buffer) - 7, "<u8", buffer, strides=(1,))
     return windows[places]
 
 
 def _mix(keys: Keys) -> Keys:
+    """A multiplicative hash."""
     mixed = keys * np.uint64(0x9E3779B97F4A7C15)
     mixed ^= mixed >> np.uint64(32)
     return mixed

@@ -23,20 +23,24 @@ class Bags:
     tokens: Tokens
     known: Mask
     """Which of the flattened `tokens.terms` the vocabulary has. Each is an occurrence."""
-    guesses: Ints
+    looked_up: Ints
+    """For each of the flattened terms, its column in the vocabulary. Meaningless where it is not `known`."""
     matrix: csr_array
     """Texts by terms: the weight of each term present, times the text's scale."""
     scale: Floats
+    """For each text, 1 over the length of its vector of weights."""
     weights: Floats
+    """For each term of the vocabulary."""
 
     @cached_property
     def found(self) -> Ints:
+        """The place of each occurrence in the flattened `tokens.terms`."""
         return np.flatnonzero(self.known)
 
     @cached_property
     def columns(self) -> Ints:
         """The term of each occurrence."""
-        return self.guesses.take(self.found)
+        return self.looked_up.take(self.found)
 
     @cached_property
     def owners(self) -> Ints:
@@ -45,6 +49,8 @@ class Bags:
 
 
 class Vocabulary:
+    """A hash table from a term's key to its column. A key's slot is its highest bits."""
+
     def __init__(self, keys: Keys, weights: Floats) -> None:
         self.keys = keys
         self.weights = weights.astype(np.float32)
@@ -62,14 +68,15 @@ class Vocabulary:
     def read(self, texts: Sequence[str]) -> Bags:
         tokens = tokenize(texts)
         terms = tokens.terms.ravel()
-        guesses = self._columns.take(_slots(terms)).astype(np.intp)
-        known = self.keys.take(guesses) == terms
+        looked_up = self._columns.take(_slots(terms)).astype(np.intp)
+        known = self.keys.take(looked_up) == terms
 
-        # Text and term in one integer, so that a single sort brings each text's repeats together.
+        # A term counts once in a text. With the text in an integer's high bits and the term in its low
+        # ones, a single sort brings the repeats together. This is the hottest path of a prediction.
         bits = len(self).bit_length()
         dtype: type[np.integer[Any]] = np.int32 if len(texts) << bits < 1 << 31 else np.int64
         cells = np.repeat(tokens.owner.astype(dtype) << bits, len(TERM_REACH))
-        cells = np.add(cells, guesses, out=cells, casting="unsafe").compress(known)
+        cells = np.add(cells, looked_up, out=cells, casting="unsafe").compress(known)
         cells.sort()
         cells = cells.compress(np.diff(cells, prepend=dtype(-1)) != 0)
         firsts: Ints = np.arange(len(texts) + 1, dtype=dtype) << bits
@@ -84,7 +91,7 @@ class Vocabulary:
         scale = (1 / np.maximum(lengths, 1)).astype(np.float32)
         values *= np.repeat(scale, np.diff(bounds))
         matrix = csr_array((values, present, bounds), (len(texts), len(self)))
-        return Bags(texts, tokens, known, guesses, matrix, scale, self.weights)
+        return Bags(texts, tokens, known, looked_up, matrix, scale, self.weights)
 
 
 def _slots(keys: Keys) -> Ints:

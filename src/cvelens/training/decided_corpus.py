@@ -1,4 +1,4 @@
-"""A Corpus that also teaches what the user's analysts have decided."""
+"""A Corpus with the user's analysts' decisions as further labels."""
 
 import hashlib
 from collections import defaultdict
@@ -21,12 +21,12 @@ def with_decisions(corpus: Corpus, history: Sequence[Decision], dataset: str) ->
     What was rejected is struck from the labels that the corpus has for that CVE.
     """
     decided = _decided(corpus, history)
-    taught = decided.filter(pl.col("description").is_not_null(), pl.col("accepted").list.len() > 0)
-    if taught.is_empty() and not decided["key"].is_in(corpus.cves["id"].implode()).any():
+    examples = decided.filter(pl.col("description").is_not_null(), pl.col("accepted").list.len() > 0)
+    if examples.is_empty() and not decided["key"].is_in(corpus.cves["id"].implode()).any():
         raise CvelensError("no decision accepts an answer for a description, so there is nothing to add")
     # Models cite the ids of their examples, so these say nothing of the user's own.
-    taught = taught.with_columns(id=pl.format("decision-{}", pl.int_range(1, pl.len() + 1)))
-    rows = taught.select(
+    examples = examples.with_columns(id=pl.format("decision-{}", pl.int_range(1, pl.len() + 1)))
+    rows = examples.select(
         "id",
         "description",
         **dict.fromkeys(("cwe_nvd", "cwe_top25", "cwe_cisa", "capec_cna"), pl.lit([], pl.List(str))),
@@ -37,20 +37,20 @@ def with_decisions(corpus: Corpus, history: Sequence[Decision], dataset: str) ->
         year=pl.lit(corpus.cves["year"].max()),
     )
     labels = (
-        taught.select(cve="id", technique="accepted")
+        examples.select(cve="id", technique="accepted")
         .explode("technique")
         .filter(pl.col("technique").str.starts_with("T"))
         .with_columns(dataset=pl.lit(dataset), role=pl.lit("uncategorized"), circl_test=False)
     )
-    struck = decided.select(cve="key", technique="rejected").explode("technique")
-    kept = corpus.attack_labels.join(struck, on=["cve", "technique"], how="anti", maintain_order="left")
+    removed = decided.select(cve="key", technique="rejected").explode("technique")
+    kept = corpus.attack_labels.join(removed, on=["cve", "technique"], how="anti", maintain_order="left")
     parent = pl.col("technique").str.head(len("T1059"))
     kept = kept.join(
-        struck, left_on=["cve", parent], right_on=["cve", "technique"], how="anti", maintain_order="left"
+        removed, left_on=["cve", parent], right_on=["cve", "technique"], how="anti", maintain_order="left"
     )
     return replace(
         corpus,
-        cves=pl.concat([_corrected(corpus.cves, decided, taught), rows], how="diagonal_relaxed"),
+        cves=pl.concat([_corrected(corpus.cves, decided, examples), rows], how="diagonal_relaxed"),
         attack_labels=pl.concat([kept, labels], how="diagonal_relaxed"),
         checksums=corpus.checksums | {"decisions": hashlib.sha256(msgspec.json.encode(history)).hexdigest()},
     )
@@ -73,20 +73,20 @@ def _decided(corpus: Corpus, history: Sequence[Decision]) -> pl.DataFrame:
     return pl.DataFrame(rows, _DECIDED, orient="row")
 
 
-def _corrected(cves: pl.DataFrame, decided: pl.DataFrame, taught: pl.DataFrame) -> pl.DataFrame:
-    """A text that is now learned from can no longer serve to calibrate."""
-    struck = decided.select(id="key", struck="rejected")
-    learned = WORDING.is_in(taught.select(WORDING).to_series().implode())
+def _corrected(cves: pl.DataFrame, decided: pl.DataFrame, examples: pl.DataFrame) -> pl.DataFrame:
+    """The CVEs without their rejected labels. Any worded like a new training row moves to `train`."""
+    removed = decided.select(id="key", removed="rejected")
+    learned = WORDING.is_in(examples.select(WORDING).to_series().implode())
     return (
-        cves.join(struck, on="id", how="left", maintain_order="left")
+        cves.join(removed, on="id", how="left", maintain_order="left")
         .with_columns(
             *(
-                pl.when(pl.col("struck").is_null())
+                pl.when(pl.col("removed").is_null())
                 .then(name)
-                .otherwise(pl.col(name).list.set_difference("struck"))
+                .otherwise(pl.col(name).list.set_difference("removed"))
                 for name in LABELLERS
             ),
             split=pl.when(learned).then(pl.lit("train")).otherwise("split"),
         )
-        .drop("struck")
+        .drop("removed")
     )

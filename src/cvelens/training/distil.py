@@ -1,5 +1,6 @@
-"""Softening the labels with what an ensemble of teachers makes of each CVE, labelled or not."""
+"""Knowledge distillation: mixing an ensemble's predictions into the labels of each CVE, labelled or not."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -24,10 +25,10 @@ _UNLABELLED_WEIGHT = 0.5
 def distil(examples: Examples, teachers: Sequence[Teacher], share: float) -> Examples:
     """`share` is the teachers' part in a labelled row's target."""
     heads: tuple[list[csr_array], ...] = ([], [])
-    for rows in np.array_split(np.arange(examples.cves), -(-examples.cves // _CHUNK)):
-        opinions = [teacher(rows) for teacher in teachers]
+    for rows in np.array_split(np.arange(examples.cves), math.ceil(examples.cves / _CHUNK)):
+        outputs = [teacher(rows) for teacher in teachers]
         for head, soft in enumerate(heads):
-            logits = torch.stack([opinion[head][:, :-1] for opinion in opinions]).mean(dim=0)
+            logits = torch.stack([output[head][:, :-1] for output in outputs]).mean(dim=0)
             soft.append(_likeliest((logits / _TEMPERATURE).softmax(dim=1).numpy()))
     general, nvd = (csr_array(vstack(soft)) for soft in heads)
     return replace(
@@ -38,6 +39,7 @@ def distil(examples: Examples, teachers: Sequence[Teacher], share: float) -> Exa
 
 
 def _likeliest(shares: Floats) -> csr_array:
+    """Each row's few likeliest classes, scaled to sum to 1."""
     columns = best_columns(shares, _KEPT_CLASSES)
     kept = pick(shares, columns)
     kept /= kept.sum(axis=1, keepdims=True)

@@ -13,25 +13,26 @@ _NVD_WEIGHT = 0.7
 
 
 def label_loss(logits: Tensor, nvd_logits: Tensor, examples: Examples, rows: Ints) -> Tensor:
-    # Without this, the style of written rows would itself come to mean "a rare entry".
+    """Cross-entropy on both outputs. An unlabelled CVE only has to be some weakness, not "none"."""
+    # Written rows cover rare entries evenly. Without this prior, their style would come to mean "rare".
     prior = torch.from_numpy(np.outer(examples.written[rows], examples.written_odds))
-    shares, targets = (logits + prior).log_softmax(dim=1), examples.targets[rows]
+    log_probabilities, targets = (logits + prior).log_softmax(dim=1), examples.targets[rows]
     unlabelled = torch.from_numpy(np.flatnonzero(targets.sum(axis=1) == 0))
     nvd_targets = diags_array(examples.nvd_weights[rows]) @ examples.nvd_targets[rows]
     return (
-        _cross_entropy(shares, diags_array(examples.weights[rows]) @ targets)
-        - shares[unlabelled, :-1].logsumexp(dim=1).sum()
+        _cross_entropy(log_probabilities, diags_array(examples.weights[rows]) @ targets)
+        - log_probabilities[unlabelled, :-1].logsumexp(dim=1).sum()
         + _NVD_WEIGHT * _cross_entropy(nvd_logits.log_softmax(dim=1), nvd_targets)
     )
 
 
 def condition_loss(logits: Tensor, examples: Examples, rows: Ints) -> Tensor:
     metrics = torch.split(logits, [len(values) for values in METRICS.values()], dim=1)
-    shares = torch.cat([metric.log_softmax(dim=1) for metric in metrics], dim=1)
-    return _cross_entropy(shares, diags_array(examples.weights[rows]) @ examples.conditions[rows])
+    log_probabilities = torch.cat([metric.log_softmax(dim=1) for metric in metrics], dim=1)
+    return _cross_entropy(log_probabilities, diags_array(examples.weights[rows]) @ examples.conditions[rows])
 
 
-def _cross_entropy(log_shares: Tensor, targets: csr_array) -> Tensor:
+def _cross_entropy(log_probabilities: Tensor, targets: csr_array) -> Tensor:
     cells = targets.tocoo()
     rows, columns, weights = map(torch.from_numpy, (cells.row, cells.col, cells.data))
-    return -(log_shares[rows, columns] * weights).sum()
+    return -(log_probabilities[rows, columns] * weights).sum()

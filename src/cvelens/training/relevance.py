@@ -1,7 +1,7 @@
-"""Fitting the gate that asks of a text for some sign that it describes a vulnerability.
+"""Fitting the relevance model: a linear classifier of whether a text describes a vulnerability at all.
 
-The network alone is too trusting: nearly all its training text is relevant, so any word that it knows
-speaks for relevance. The gate learns from equal weights of each kind, and starts from doubt.
+Nearly all the network's training text is about vulnerabilities, so it takes any word that it knows as a sign
+of one. This classifier is trained on balanced classes, so it needs real signs.
 """
 
 import re
@@ -15,12 +15,12 @@ from cvelens.models.arrays import Floats
 from cvelens.text.vocabulary import Vocabulary
 from cvelens.training.weakness_examples import Examples
 
-_CVES, _SALADS, _SALAD_WORDS = 40_000, 8_000, 25
+_CVES, _RANDOM_TEXTS, _RANDOM_TEXT_WORDS = 40_000, 8_000, 25
 # Many advisories open by saying what the product is, which is harmless text in the users' own field.
 _INTRODUCTION = r"^[^.]{2,40}? is an? ([^.]{15,200})\. "
 _ABOUT_A_FLAW = r"(?i)vulnerab|attack|flaw|issue|overflow|inject|possib|which|there|allow|due|lead|cause|bug"
 _INVERSE_PENALTY = 40_000.0
-# Sharpened and lenient, so that it leaves the confidence of real descriptions as it is.
+# The logit is scaled and shifted up, so that real descriptions keep their confidence.
 _SHARPNESS, _LENIENCE = 2.0, 1.3
 
 
@@ -44,21 +44,23 @@ def fit_relevance(examples: Examples, vocabulary: Vocabulary, knowledge: Knowled
         (other, False, 1.0),
         (products, False, 0.6),
         (guidance, False, 0.3),
-        (_salads(sample, random), False, 1.0),
+        (_random_word_texts(sample, random), False, 1.0),
     ]
     texts = [text for some, _, _ in kinds for text in some]
     relevant = np.concatenate([np.full(len(some), label) for some, label, _ in kinds])
     weights = np.concatenate([np.full(len(some), weight / max(len(some), 1)) for some, _, weight in kinds])
-    gate = LogisticRegression(C=_INVERSE_PENALTY, max_iter=300)
-    gate.fit(vocabulary.read(texts).matrix, relevant, weights)
-    return np.append(_SHARPNESS * gate.coef_[0], _SHARPNESS * gate.intercept_ + _LENIENCE).astype(np.float32)
+    classifier = LogisticRegression(C=_INVERSE_PENALTY, max_iter=300)
+    classifier.fit(vocabulary.read(texts).matrix, relevant, weights)
+    return np.append(_SHARPNESS * classifier.coef_[0], _SHARPNESS * classifier.intercept_ + _LENIENCE).astype(
+        np.float32
+    )
 
 
-def _salads(texts: list[str], random: np.random.Generator) -> list[str]:
+def _random_word_texts(texts: list[str], random: np.random.Generator) -> list[str]:
     """The CVEs' own words in no order, with rare words nearly as likely as common ones."""
     words, counts = np.unique(
         re.findall(r"[a-z]{2,20}", " ".join(texts[:10_000]).lower()), return_counts=True
     )
     chances = np.sqrt(counts) / np.sqrt(counts).sum()
-    drawn = random.choice(words, (_SALADS, _SALAD_WORDS), p=chances)
-    return [" ".join(row[: random.integers(1, _SALAD_WORDS)]) for row in drawn]
+    drawn = random.choice(words, (_RANDOM_TEXTS, _RANDOM_TEXT_WORDS), p=chances)
+    return [" ".join(row[: random.integers(1, _RANDOM_TEXT_WORDS)]) for row in drawn]

@@ -28,7 +28,10 @@ _LABELS_QUERY = f"""
 
 
 def stored_corpus(store: Store) -> Corpus:
-    """An imported split or fold stands, also for CVEs worded alike. The rest come from the wording's hash."""
+    """The store's CVEs and labels, with a split and a fold for each.
+
+    One that was imported is kept, and shared by CVEs worded alike. The rest come from a hash of the wording.
+    """
     rows = store.rows(f"SELECT {', '.join(_CVES)} FROM cves ORDER BY id")
     cves = pl.DataFrame(rows, _CVES, orient="row").with_columns(
         pl.col(LISTS).str.extract_all(r"\S+"),
@@ -43,8 +46,8 @@ def stored_corpus(store: Store) -> Corpus:
     )
     splits = _bucket(cves["wording"], b"split", len(_SPLITS)).replace_strict(dict(enumerate(_SPLITS)))
     return Corpus.of(
-        _settled(cves, "split", splits),
-        _settled(labels, "fold", _bucket(labels["wording"], b"fold", FOLDS)).with_columns(
+        _filled(cves, "split", splits),
+        _filled(labels, "fold", _bucket(labels["wording"], b"fold", FOLDS)).with_columns(
             pl.col("circl_test").cast(bool).fill_null(False)
         ),
         partial(stored_knowledge, store),
@@ -53,11 +56,12 @@ def stored_corpus(store: Store) -> Corpus:
 
 
 def _bucket(wordings: pl.Series, purpose: bytes, count: int) -> pl.Series:
-    """Not Polars' own hash, which can change between its releases."""
+    """A number below `count` for each wording. Polars' own hash can change between its releases."""
     digests = (hashlib.blake2b(wording.encode(), digest_size=8, person=purpose) for wording in wordings)
     return pl.Series([int.from_bytes(digest.digest()) % count for digest in digests], dtype=pl.Int64)
 
 
-def _settled(table: pl.DataFrame, column: str, drawn: pl.Series) -> pl.DataFrame:
+def _filled(table: pl.DataFrame, column: str, drawn: pl.Series) -> pl.DataFrame:
+    """Fill the column's gaps from rows worded alike or, failing that, from `drawn`."""
     stated = pl.col(column)
     return table.with_columns(pl.coalesce(stated, stated.max().over("wording"), drawn)).drop("wording")

@@ -22,7 +22,7 @@ def fit_detailer(
     knowledge: Knowledge,
     ids: Sequence[str],
 ) -> Detailer:
-    """`conventions` marks each record's own, and `convention` is the blend to follow."""
+    """`conventions` is records by conventions, one-hot. `convention` is the blend of them to follow."""
     labels = records.with_row_index().select("index", "labels").explode("labels").unnest("labels")
     # Sets without roles do not name sub-techniques reliably either.
     by_parent = labels.drop_nulls("role").partition_by("parent", as_dict=True)
@@ -37,22 +37,24 @@ def fit_detailer(
         return np.append(weights, fitted.intercept_[0] + offsets @ convention).astype(np.float32)
 
     roles = np.zeros((len(ids), len(ROLES), inputs.shape[1]), np.float32)
-    narrower: dict[str, tuple[int, Floats]] = {}
+    subtechniques: dict[str, tuple[int, Floats]] = {}
     for column, parent in enumerate(ids):
-        seen = by_parent.get((parent,))
-        if seen is None:
+        own_labels = by_parent.get((parent,))
+        if own_labels is None:
             roles[column, ROLES.index(usual_role(knowledge, parent)), -1] = 1
             continue
-        roles[column] = [fit(seen["index"], (seen["role"] == role.value).to_numpy()) for role in ROLES]
-        for technique, count in sorted(seen["technique"].value_counts().iter_rows()):
+        roles[column] = [
+            fit(own_labels["index"], (own_labels["role"] == role.value).to_numpy()) for role in ROLES
+        ]
+        for technique, count in sorted(own_labels["technique"].value_counts().iter_rows()):
             if technique != parent and count >= _LEAST_SUBTECHNIQUE_LABELS:
-                narrower[technique] = (
+                subtechniques[technique] = (
                     column,
-                    fit(seen["index"], (seen["technique"] == technique).to_numpy()),
+                    fit(own_labels["index"], (own_labels["technique"] == technique).to_numpy()),
                 )
     return Detailer(
         roles,
-        list(narrower),
-        np.array([column for column, _ in narrower.values()], np.int32),
-        np.array([weights for _, weights in narrower.values()], np.float32).reshape(-1, inputs.shape[1]),
+        list(subtechniques),
+        np.array([column for column, _ in subtechniques.values()], np.int32),
+        np.array([weights for _, weights in subtechniques.values()], np.float32).reshape(-1, inputs.shape[1]),
     )

@@ -26,7 +26,9 @@ class RerankerRecipe(msgspec.Struct, frozen=True):
 
 
 @dataclass(frozen=True)
-class Cases:
+class TrainingSet:
+    """The reranker's training set. Each field has a row for each record."""
+
     signals: Signals
     context: Floats
     labels: Floats
@@ -36,12 +38,12 @@ class Cases:
 
 
 class RerankerNetwork(nn.Module):
-    def __init__(self, cases: Cases, pooling: Floats, conventions: int, hidden: int) -> None:
+    def __init__(self, examples: TrainingSet, pooling: Floats, conventions: int, hidden: int) -> None:
         super().__init__()
         self.pooling = pooling
-        self.candidate = nn.Linear(len(cases.signals), hidden)
-        self.context = nn.Linear(cases.context.shape[1], hidden, bias=False)
-        self.technique = nn.Parameter(torch.zeros(cases.labels.shape[1], hidden))
+        self.candidate = nn.Linear(len(examples.signals), hidden)
+        self.context = nn.Linear(examples.context.shape[1], hidden, bias=False)
+        self.technique = nn.Parameter(torch.zeros(examples.labels.shape[1], hidden))
         self.convention = nn.Parameter(torch.zeros(conventions, hidden))
         self.output = nn.Linear(hidden, 1)
 
@@ -62,14 +64,21 @@ class RerankerNetwork(nn.Module):
         return Reranker(self.pooling, *(layer.detach().contiguous().numpy() for layer in layers))
 
 
-def fit_reranker(cases: Cases, conventions: int, recipe: RerankerRecipe, seed: int) -> RerankerNetwork:
+def fit_reranker(
+    examples: TrainingSet, conventions: int, recipe: RerankerRecipe, seed: int
+) -> RerankerNetwork:
     torch.manual_seed(seed)
-    pooling = _fit_pooling(cases, np.random.default_rng(seed))
-    logits = pooling_logits(pooling, cases.signals)
+    pooling = _fit_pooling(examples, np.random.default_rng(seed))
+    logits = pooling_logits(pooling, examples.signals)
     candidates, _ = POOL.select(sigmoid(logits))
-    inputs = (candidate_features(cases.signals, candidates), candidates, cases.context, cases.conventions)
-    targets = (pick(logits, candidates), pick(cases.labels, candidates), cases.weights)
-    network = RerankerNetwork(cases, pooling, conventions, recipe.hidden)
+    inputs = (
+        candidate_features(examples.signals, candidates),
+        candidates,
+        examples.context,
+        examples.conventions,
+    )
+    targets = (pick(logits, candidates), pick(examples.labels, candidates), examples.weights)
+    network = RerankerNetwork(examples, pooling, conventions, recipe.hidden)
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=recipe.decay, fused=True)
     batches = [
         rows for _ in range(recipe.epochs) for rows in torch.split(torch.randperm(len(logits)), recipe.batch)
@@ -86,13 +95,13 @@ def fit_reranker(cases: Cases, conventions: int, recipe: RerankerRecipe, seed: i
     return network
 
 
-def _fit_pooling(cases: Cases, random: np.random.Generator) -> Floats:
-    """On analysts' rows, which are the harder to foresee. A sample of the easy negatives will do."""
-    certain = (cases.labels > 0) | (cases.signals.votes > 0.02)
+def _fit_pooling(examples: TrainingSet, random: np.random.Generator) -> Floats:
+    """Step 1's logistic model, fitted on analysts' rows. Easy negatives are sampled, and weighted up."""
+    always_kept = (examples.labels > 0) | (examples.signals.regression > 0.02)
     cells = np.nonzero(
-        (certain | (random.random(certain.shape) < _KEPT_NEGATIVES)) & cases.by_analysts[:, None]
+        (always_kept | (random.random(always_kept.shape) < _KEPT_NEGATIVES)) & examples.by_analysts[:, None]
     )
-    weights = cases.weights[cells[0]] * np.where(certain[cells], 1, 1 / _KEPT_NEGATIVES)
-    features = np.column_stack([signal[cells] for signal in cases.signals]).astype(np.float64)
-    fitted = LogisticRegression(solver="newton-cholesky").fit(features, cases.labels[cells], weights)
+    weights = examples.weights[cells[0]] * np.where(always_kept[cells], 1, 1 / _KEPT_NEGATIVES)
+    features = np.column_stack([signal[cells] for signal in examples.signals]).astype(np.float64)
+    fitted = LogisticRegression(solver="newton-cholesky").fit(features, examples.labels[cells], weights)
     return np.append(fitted.coef_[0], fitted.intercept_).astype(np.float32)

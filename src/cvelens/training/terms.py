@@ -15,7 +15,7 @@ _IDF_POWER = 0.3
 
 
 def fit_vocabulary(texts: Sequence[str], weights: Floats, size: int) -> Vocabulary:
-    """The `size` terms that the greatest weight of texts holds."""
+    """The `size` commonest terms, where each text counts by its weight."""
     counts = (
         pl.concat(
             _count(texts[i : i + _CHUNK], weights[i : i + _CHUNK]) for i in range(0, len(texts), _CHUNK)

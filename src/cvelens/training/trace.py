@@ -99,16 +99,18 @@ class TraceTrainer:
         torch.manual_seed(self.seed)
         network = preservation_model()
 
-        def loss(rows: Tensor, good: Tensor, bad: Tensor) -> Tensor:
-            return preservation_loss(*(network(features[rows[:, None], side]) for side in (good, bad)))
+        def loss(rows: Tensor, positives: Tensor, negatives: Tensor) -> Tensor:
+            return preservation_loss(
+                *(network(features[rows[:, None], side]) for side in (positives, negatives))
+            )
 
         def validate() -> float:
             return held.quality(select_pool(held.candidates, index, network, self.recipe.pool).preserved)
 
         right = learned.gold[:, index.family]
         # A label names a parent, so a family counts once however many members it has.
-        offered = learned.candidates.retrieved / np.bincount(index.family)[index.family]
-        self._fit(network, self.recipe.step_one, loss, validate, right, offered)
+        candidate_weights = learned.candidates.retrieved / np.bincount(index.family)[index.family]
+        self._fit(network, self.recipe.step_one, loss, validate, right, candidate_weights)
         return TraceTechniques(self.retriever, network, self.recipe.pool, None, self._roles(), Calibration())
 
     def step_two(self, engine: TraceTechniques) -> TraceTechniques:
@@ -124,10 +126,12 @@ class TraceTrainer:
         )
         vectors, columns, scalars = map(torch.tensor, (learned.queries, pool.columns, pool.scalars))
 
-        def loss(rows: Tensor, good: Tensor, bad: Tensor) -> Tensor:
-            cells = rows[:, None], torch.cat([good, bad], dim=1)
+        def loss(rows: Tensor, positives: Tensor, negatives: Tensor) -> Tensor:
+            cells = rows[:, None], torch.cat([positives, negatives], dim=1)
             scores = head(vectors[rows], columns[cells], scalars[cells])
-            return margin_loss(scores[:, : good.shape[1]], scores[:, good.shape[1] :], self.recipe.margin)
+            return margin_loss(
+                scores[:, : positives.shape[1]], scores[:, positives.shape[1] :], self.recipe.margin
+            )
 
         def validate() -> float:
             return held.quality(rerank(held_pool, held.queries, head)[0])
@@ -145,12 +149,21 @@ class TraceTrainer:
         loss: Loss,
         validate: Callable[[], float],
         right: Mask,
-        offered: Floats | Mask,
+        candidate_weights: Floats | Mask,
     ) -> None:
         names, sizes = self.train["dataset"], Counter(self.train["dataset"])
-        chances = np.array([self.recipe.shares[name] / sizes[name] for name in names])
+        record_weights = np.array([self.recipe.shares[name] / sizes[name] for name in names])
         weights = np.array([self.recipe.loss_weights.get(name, 1) for name in names])
-        fit(network, schedule, loss, validate, right=right, offered=offered, chances=chances, weights=weights)
+        fit(
+            network,
+            schedule,
+            loss,
+            validate,
+            right=right,
+            candidate_weights=candidate_weights,
+            record_weights=record_weights,
+            weights=weights,
+        )
 
     def _roles(self) -> list[Role]:
         """The paper has no roles, so each technique gets its commonest."""

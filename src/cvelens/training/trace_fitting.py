@@ -32,45 +32,51 @@ def fit(
     validate: Callable[[], float],
     *,
     right: Mask,
-    offered: Floats | Mask,
-    chances: Floats,
+    candidate_weights: Floats | Mask,
+    record_weights: Floats,
     weights: Floats,
 ) -> None:
-    """Records are drawn by `chances` and count by `weights`. Their candidates are drawn by `offered`."""
-    positive, negative = (torch.tensor(offered * side, dtype=torch.float32) for side in (right, ~right))
-    drawn = torch.tensor(chances) * positive.any(dim=1) * negative.any(dim=1)
+    """Train `network`, and leave it at the checkpoint that `validate` scores highest.
+
+    Records are sampled by `record_weights`, and their candidates by `candidate_weights`. `right` marks the
+    positive candidates, and `weights` scale each record's loss.
+    """
+    positive, negative = (
+        torch.tensor(candidate_weights * side, dtype=torch.float32) for side in (right, ~right)
+    )
+    drawn = torch.tensor(record_weights) * positive.any(dim=1) * negative.any(dim=1)
     weight = torch.tensor(weights, dtype=torch.float32)
     optimizer = torch.optim.AdamW(
         network.parameters(), schedule.rate, weight_decay=schedule.decay, fused=True
     )
-    slowing = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0.1, schedule.steps)
+    scheduler = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0.1, schedule.steps)
     best, checkpoint = -np.inf, network.state_dict()
     for _ in range(_CHECKS):
         network.train()
         for _ in range(schedule.steps // _CHECKS):
             rows = torch.multinomial(drawn, schedule.batch, replacement=True)
-            good = torch.multinomial(positive[rows], schedule.positives, replacement=True)
-            bad = torch.multinomial(negative[rows], schedule.negatives, replacement=True)
+            positives = torch.multinomial(positive[rows], schedule.positives, replacement=True)
+            negatives = torch.multinomial(negative[rows], schedule.negatives, replacement=True)
             optimizer.zero_grad()
-            (loss(rows, good, bad) * weight[rows]).mean().backward()  # type: ignore[no-untyped-call]
+            (loss(rows, positives, negatives) * weight[rows]).mean().backward()  # type: ignore[no-untyped-call]
             optimizer.step()
-            slowing.step()
+            scheduler.step()
         network.eval()
         if (score := validate()) >= best:
             best, checkpoint = score, deepcopy(network.state_dict())
     network.load_state_dict(checkpoint)
 
 
-def preservation_loss(good: Tensor, bad: Tensor) -> Tensor:
+def preservation_loss(positives: Tensor, negatives: Tensor) -> Tensor:
     """Binary cross-entropy with the two classes balanced, plus a pairwise logistic term."""
     softplus = nn.functional.softplus
-    entropy = (softplus(-good).mean(dim=1) + softplus(bad).mean(dim=1)) / 2
-    return entropy + softplus(_gaps(good, bad).neg()).mean(dim=(1, 2))
+    entropy = (softplus(-positives).mean(dim=1) + softplus(negatives).mean(dim=1)) / 2
+    return entropy + softplus(_gaps(positives, negatives).neg()).mean(dim=(1, 2))
 
 
-def margin_loss(good: Tensor, bad: Tensor, margin: float) -> Tensor:
-    return (margin - _gaps(good, bad)).relu().mean(dim=(1, 2))
+def margin_loss(positives: Tensor, negatives: Tensor, margin: float) -> Tensor:
+    return (margin - _gaps(positives, negatives)).relu().mean(dim=(1, 2))
 
 
-def _gaps(good: Tensor, bad: Tensor) -> Tensor:
-    return good[:, :, None] - bad[:, None, :]
+def _gaps(positives: Tensor, negatives: Tensor) -> Tensor:
+    return positives[:, :, None] - negatives[:, None, :]

@@ -15,7 +15,7 @@ from cvelens.models.arrays import Floats, Ints, Mask
 from cvelens.training.corpus import LABELLERS, MODEL_WRITTEN, label_matrix
 
 NO_VULNERABILITY = "none"
-# Labelling habits drift. A CVE's weight halves with each of these periods before the newest fifth.
+# Labelling practice changes, so a CVE's weight halves with each such period by which it is older.
 _HALF_LIFE_YEARS = 2.2
 _LEAST_WEIGHT = 0.08
 _NVD_HALF_LIFE_YEARS = 6.0
@@ -36,7 +36,7 @@ class Examples:
     """Rows by ids and NO_VULNERABILITY. A row without a target is only known to be a vulnerability."""
     weights: Floats
     nvd_targets: csr_array
-    """NVD's labels alone. Through these, old CVEs teach without passing on old habits."""
+    """NVD's labels alone. Old CVEs train a separate NVD-only output, as NVD's practice has changed."""
     nvd_weights: Floats
     conditions: csr_array
     written: Mask
@@ -73,7 +73,7 @@ def gather_examples(
             ),
             pl.DataFrame(written, ["description", "cwe_cna"], orient="row").with_columns(
                 pl.concat_list("cwe_cna"),
-                # NVD's habits are in its own labels alone, but it must know other text too.
+                # The NVD output learns from NVD's labels alone, and from text about no vulnerability.
                 cwe_nvd=pl.when(pl.col("cwe_cna") == NO_VULNERABILITY).then(pl.concat_list("cwe_cna")),
                 weight=1.0,
                 nvd_weight=1.0,

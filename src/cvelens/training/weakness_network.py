@@ -1,5 +1,6 @@
 """The weakness model in torch, and the loop that fits it."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -20,7 +21,7 @@ from cvelens.training.weakness_examples import Examples
 from cvelens.weaknesses.fast import FastWeaknesses, Layers, WeaknessSettings
 
 _WARM_UP_STEPS = 20
-_STEPS_BETWEEN_READINGS = 25
+_STEPS_BETWEEN_ENCODINGS = 25
 _ADAGRAD_FLOOR = 3e-3
 # Parameters that must move far are scaled up, to suit the one learning rate.
 _LEXICAL_GAIN, _BIAS_GAIN = 10.0, 3.0
@@ -74,17 +75,19 @@ class WeaknessNetwork(nn.Module):
         self.bias = nn.Parameter(torch.zeros(entries + 1))
         self.lexical = nn.Parameter(torch.tensor(1.0))
         self.nvd_own = nn.Parameter(torch.zeros(entries + 1, width))
-        self.nvd_turn = nn.Parameter(torch.zeros(width, width))
+        self.nvd_projection = nn.Parameter(torch.zeros(width, width))
         self.nvd_bias = nn.Parameter(torch.zeros(entries + 1))
         self.lineage = torch.from_numpy(features.lineage).to_sparse()
-        self.read_definitions()
+        self.encode_definitions()
 
-    def read_definitions(self) -> None:
-        meanings = torch.from_numpy(self.features.definitions @ self.embeddings.numpy())
-        self.meanings = functional.normalize(meanings, dim=1)
+    def encode_definitions(self) -> None:
+        encoded_definitions = torch.from_numpy(self.features.definitions @ self.embeddings.numpy())
+        self.encoded_definitions = functional.normalize(encoded_definitions, dim=1)
 
     def entries(self) -> Tensor:
-        derived = torch.sparse.mm(self.lineage, self.inherited) + self.meanings @ self.from_definition
+        derived = (
+            torch.sparse.mm(self.lineage, self.inherited) + self.encoded_definitions @ self.from_definition
+        )
         return self.own + functional.pad(derived, (0, 0, 0, 1))
 
     def forward(self, sums: Tensor, kept: csr_array) -> tuple[Tensor, Tensor, Tensor]:
@@ -97,13 +100,13 @@ class WeaknessNetwork(nn.Module):
         shift, shift_bias = self.nvd_shift(entries)
         return logits, logits + torch.addmm(shift_bias, vectors, shift.T), self.conditions(vectors)
 
-    def opinion(self, rows: Ints) -> tuple[Tensor, Tensor, Tensor]:
+    def logits_of(self, rows: Ints) -> tuple[Tensor, Tensor, Tensor]:
         texts = self.features.texts[rows]
         return self.forward(torch.from_numpy(texts @ self.embeddings.numpy()), texts)
 
     def nvd_shift(self, entries: Tensor) -> tuple[Tensor, Tensor]:
-        """What NVD's habits add to the entries' vectors and biases."""
-        return entries @ self.nvd_turn + self.nvd_own, _BIAS_GAIN * self.nvd_bias
+        """What the NVD output adds to the entries' vectors and biases."""
+        return entries @ self.nvd_projection + self.nvd_own, _BIAS_GAIN * self.nvd_bias
 
     def update_embeddings(self, kept: csr_array, gradient: Tensor, rate: float) -> None:
         """Adagrad with one accumulator a term."""
@@ -160,23 +163,23 @@ def fit_network(
     batches = [
         rows
         for _ in range(recipe.epochs)
-        for rows in np.array_split(random.permutation(labelled), -(-len(labelled) // recipe.batch))
+        for rows in np.array_split(random.permutation(labelled), math.ceil(len(labelled) / recipe.batch))
     ]
     for step, rows in enumerate(batches):
-        pace = min(1 - step / len(batches), (step + 1) / _WARM_UP_STEPS)
-        if step % _STEPS_BETWEEN_READINGS == 0:
-            network.read_definitions()
+        rate_factor = min(1 - step / len(batches), (step + 1) / _WARM_UP_STEPS)
+        if step % _STEPS_BETWEEN_ENCODINGS == 0:
+            network.encode_definitions()
         kept = _drop_terms(features.texts[rows], recipe.term_dropout, random)
         sums = torch.from_numpy(kept @ network.embeddings.numpy()).requires_grad_()
         logits, nvd_logits, conditions = network(sums, kept)
         loss = label_loss(logits, nvd_logits, examples, rows)
         loss += recipe.cvss_weight * condition_loss(conditions, examples, rows)
-        optimiser.param_groups[0]["lr"] = recipe.rate * pace
+        optimiser.param_groups[0]["lr"] = recipe.rate * rate_factor
         optimiser.zero_grad()
         torch.autograd.backward(loss)
         optimiser.step()
         assert sums.grad is not None
-        network.update_embeddings(kept, sums.grad, recipe.embedding_rate * pace)
+        network.update_embeddings(kept, sums.grad, recipe.embedding_rate * rate_factor)
         advance(1 / len(batches))
     return network.eval()
 

@@ -57,12 +57,12 @@ def train_weaknesses(
     teachers = [
         fit_network(features, examples, recipe, seed + 1 + n, advance_stage) for n in range(recipe.teachers)
     ]
-    taught = distil(examples, [teacher.opinion for teacher in teachers], recipe.teacher_share)
+    distilled = distil(examples, [teacher.logits_of for teacher in teachers], recipe.teacher_share)
     student = msgspec.structs.replace(
         recipe, epochs=recipe.student_epochs, term_dropout=recipe.student_term_dropout
     )
     relevance = fit_relevance(examples, features.vocabulary, knowledge, seed)
-    exact = fit_network(features, taught, student, seed, advance_stage).export(examples, relevance)
+    exact = fit_network(features, distilled, student, seed, advance_stage).export(examples, relevance)
     # From here on it is the model as users load it, rounding included.
     model = FastWeaknesses.unpack(exact.pack(), exact.settings)
     validation = corpus.live(among, pl.col("split") == "val")
@@ -105,7 +105,7 @@ def _features(examples: Examples, knowledge: Knowledge, ids: list[str], terms: i
 def fit_calibration(
     engine: WeaknessEngine, rows: pl.DataFrame, labels: pl.Expr, knowledge: Knowledge, most: int | None = None
 ) -> Calibration:
-    """Users map new CVEs, so only the newest years count."""
+    """Platt scaling and the `sure` threshold, from `most` rows of the newest years: users map new CVEs."""
     rows = rows.with_columns(gold=labels.list.filter(pl.element().is_in(list(engine.ids))))
     rows = rows.filter(pl.col("gold").list.len() > 0)
     rows = rows.filter(pl.col("year") > pl.col("year").max() - _CALIBRATION_YEARS)

@@ -24,7 +24,7 @@ class Encoder:
         self._lock = threading.Lock()
 
     def __call__(self, texts: Sequence[str]) -> Floats:
-        """Of one text or more."""
+        """A vector for each text. There must be at least one text."""
         packed = self._cache.values(f"{self.name}, mean of {_LONGEST}", texts, self._encode)
         return np.frombuffer(b"".join(packed), "<f2").reshape(len(texts), -1).astype(np.float32)
 

@@ -21,7 +21,7 @@ from cvelens.techniques.trace.steps import rerank, select_pool
 
 # A record's features and interactions take about a megabyte.
 _CHUNK = 64
-_LEAST_PLAUSIBILITY = 1e-4
+_LEAST_RELEVANCE = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,7 @@ class TraceTechniques:
             scores[rows], pooled[rows], support = self._rank(batch.records[rows])
             found += support
         has_facts = np.array([bool(record.cwe or record.cvss) for record in batch.records], bool)
-        scores *= np.where(has_facts, 1, predicted.sum(axis=1).clip(_LEAST_PLAUSIBILITY, 1))[:, None]
+        scores *= np.where(has_facts, 1, predicted.sum(axis=1).clip(_LEAST_RELEVANCE, 1))[:, None]
         return TraceRanking(self, batch, found, scores, pooled)
 
     def _rank(self, records: Sequence[Vulnerability]) -> tuple[Floats, Mask, list[Support]]:

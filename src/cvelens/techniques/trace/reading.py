@@ -1,4 +1,4 @@
-"""What TRACE's pretrained parts make of a record: its phrases, its CVSS cue and its query."""
+"""TRACE's pretrained parts, and the texts that they read: a record's CVSS cue and its query."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

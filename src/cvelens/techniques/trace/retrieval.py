@@ -136,7 +136,7 @@ class Retriever:
         return {cwe: row for row, cwe in enumerate(self.index.weaknesses)}
 
     def _overlap(self, terms: csr_array) -> Floats:
-        """How many terms each text shares with each profile, on a scale that flattens."""
+        """How many terms each text shares with each profile, on a logarithmic scale."""
         shared: Floats = np.log1p(match(terms.sign(), self.index.profiles.sign())) / 2
         return shared
 

@@ -26,7 +26,7 @@ class Pool:
     """The likeliest parents, best first, of which `kept` are in the pool."""
     kept: Mask
     scalars: Floats
-    """Records by `columns` by what Step 1 tells Step 2."""
+    """Records by `columns` by the features that Step 1 passes to Step 2."""
 
     def ranking(self, scores: Floats | None = None) -> tuple[Floats, Mask]:
         """Records by parents, and the pool. Without the head's `scores`, it is in Step 1's order."""

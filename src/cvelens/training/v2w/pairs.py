@@ -44,7 +44,7 @@ class Pairs:
 
 
 def balanced(rows: pl.DataFrame, seed: int) -> pl.DataFrame:
-    """Distinct rows, so ordered that in any first part a class's share follows the root of its size.
+    """Distinct rows, ordered so that in any prefix a class's share follows the square root of its size.
 
     Equal shares would teach that a class of five rows is as likely as cross-site scripting.
     """

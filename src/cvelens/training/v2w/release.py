@@ -13,8 +13,8 @@ from cvelens.domain.errors import CvelensError
 from cvelens.knowledge import Kind, Knowledge
 from cvelens.models.folder import ModelFolder, Provenance
 from cvelens.training.corpus import LABELLERS, MODEL_WRITTEN, Corpus
+from cvelens.training.v2w.examples import batches, tokenized
 from cvelens.training.v2w.finetune import fine_tune
-from cvelens.training.v2w.lessons import batches, lessons
 from cvelens.training.v2w.pairs import Pairs
 from cvelens.training.v2w.recipe import V2wRecipe
 from cvelens.training.weaknesses import fit_calibration
@@ -44,10 +44,10 @@ def train_v2w(
     # Both models load before the hours of training, in case one cannot.
     model, encoder = load_language_model(recipe.language_model, bf16), SentenceEncoder(recipe.encoder)
     index = Index.build(knowledge, knowledge.ids(Kind.WEAKNESS, retired=True), recipe.wording, encoder)
-    taught = lessons(pairs.split("train"), knowledge, load_tokenizer(recipe.language_model), recipe, seed)
-    counts = Counter(lesson.cwe for lesson in taught)
-    note(f"learning {len(counts)} weaknesses from {len(taught):,} pairs")
-    trainer = fine_tune(model, batches(taught, recipe.batch, seed), recipe, checkpoints, seed)
+    examples = tokenized(pairs.split("train"), knowledge, load_tokenizer(recipe.language_model), recipe, seed)
+    counts = Counter(example.cwe for example in examples)
+    note(f"learning {len(counts)} weaknesses from {len(examples):,} pairs")
+    trainer = fine_tune(model, batches(examples, recipe.batch, seed), recipe, checkpoints, seed)
     if not trainer.is_world_process_zero():
         return
     losses = [(int(log["step"]), log["loss"]) for log in trainer.state.log_history if "loss" in log]

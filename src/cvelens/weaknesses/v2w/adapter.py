@@ -25,7 +25,7 @@ class V2wSettings(msgspec.Struct, frozen=True):
     wording: Wording
     rank: int
     alpha: float
-    taught: dict[str, int]
+    training_counts: dict[str, int] = msgspec.field(name="taught")
     """How many training rows each entry had."""
     losses: list[tuple[int, float]]
     """The training loss by step."""
@@ -107,7 +107,9 @@ class Adapter:
         wording, tree = self.settings.wording, None
         if not free:
             openings = [wording.answer(knowledge, cwe)[0] for cwe in ids]
-            tree = Branch.grow(self.tokenizer, openings, [self.settings.taught.get(cwe, 0) for cwe in ids])
+            tree = Branch.build(
+                self.tokenizer, openings, [self.settings.training_counts.get(cwe, 0) for cwe in ids]
+            )
         return LocalGenerator(self.merged, self.tokenizer, wording, tree, len(ids))
 
     def export(self, folder: Path) -> None:

@@ -1,4 +1,4 @@
-"""Every answer that the model could write, as a tree of tokens. It tells when only one is left."""
+"""Every answer that the model could write, as a prefix tree of tokens, so that decoding can stop early."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -9,11 +9,11 @@ import numpy as np
 
 from cvelens.models.arrays import Floats
 
-_UNTAUGHT = 0.1
+_SMOOTHING = 0.1
 
 
 def answer_tokens(tokenizer: Any, opening: str) -> list[int]:
-    """As they follow a prompt, in training and in decoding."""
+    """The tokens of an answer's opening as they follow a prompt, the same in training and in decoding."""
     tokens: list[int] = tokenizer.encode(f" {opening}", add_special_tokens=False)
     return tokens
 
@@ -22,28 +22,32 @@ def answer_tokens(tokenizer: Any, opening: str) -> list[int]:
 class Branch:
     entries: list[int] = field(default_factory=list)
     """The columns of the entries whose answers start this way."""
-    taught: list[int] = field(default_factory=list)
+    training_counts: list[int] = field(default_factory=list)
     """How often each was the answer in training."""
-    onward: dict[int, "Branch"] = field(default_factory=dict)
+    children: dict[int, "Branch"] = field(default_factory=dict)
 
     @classmethod
-    def grow(cls, tokenizer: Any, openings: Sequence[str], taught: Sequence[int]) -> "Branch":
+    def build(cls, tokenizer: Any, openings: Sequence[str], training_counts: Sequence[int]) -> "Branch":
         root = cls()
-        for column, (opening, count) in enumerate(zip(openings, taught, strict=True)):
+        for column, (opening, count) in enumerate(zip(openings, training_counts, strict=True)):
             branch = root
             for token in answer_tokens(tokenizer, opening):
-                branch = branch.onward.setdefault(token, cls())
+                branch = branch.children.setdefault(token, cls())
                 branch.entries.append(column)
-                branch.taught.append(count)
+                branch.training_counts.append(count)
         return root
 
     @property
-    def settled(self) -> bool:
-        """An answer that was never taught must be written out: its start may be that of other words."""
-        return len(self.entries) == 1 and (self.taught[0] > 0 or not self.onward)
+    def is_unambiguous(self) -> bool:
+        """Whether only one entry's answer starts this way.
+
+        An entry that was not in training must be written in full, as its start may be that of other words.
+        """
+        return len(self.entries) == 1 and (self.training_counts[0] > 0 or not self.children)
 
     @cached_property
     def shares(self) -> Floats:
-        weights = np.array(self.taught, np.float32) + _UNTAUGHT
+        """How the branch's probability is divided among its entries: by their counts in training."""
+        weights = np.array(self.training_counts, np.float32) + _SMOOTHING
         shares: Floats = weights / weights.sum()
         return shares

@@ -11,7 +11,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from cvelens.models.arrays import Floats
 from cvelens.weaknesses.v2w.answer_tree import Branch
-from cvelens.weaknesses.v2w.generation import MOST_TOKENS, Writing
+from cvelens.weaknesses.v2w.generation import MOST_TOKENS, Generation
 from cvelens.weaknesses.v2w.prompts import Wording
 
 _BATCH = 32
@@ -20,27 +20,29 @@ _NEGLIGIBLE = 1e-6
 
 @dataclass
 class _Draft:
+    """One answer while it is being generated. It ends up as a `Generation`."""
+
     branch: Branch | None
-    """None once the text is no entry's."""
-    passed_over: Floats
+    """Where the text so far stands in the tree of answers. None once it has left the tree."""
+    alternatives: Floats
     probability: float = 1
     tokens: list[int] = field(default_factory=list)
     first_line: bool = True
 
-    def extend(self, token: int, piece: str, odds: Floats) -> None:
+    def extend(self, token: int, piece: str, probabilities: Floats) -> None:
         if self.branch:
-            for other, onward in self.branch.onward.items():
-                if other != token and odds[other] > _NEGLIGIBLE:
-                    self.passed_over[onward.entries] += self.probability * odds[other] * onward.shares
-            self.branch = self.branch.onward.get(token)
+            for other, child in self.branch.children.items():
+                if other != token and probabilities[other] > _NEGLIGIBLE:
+                    self.alternatives[child.entries] += self.probability * probabilities[other] * child.shares
+            self.branch = self.branch.children.get(token)
         if self.first_line:
-            self.probability *= float(odds[token])
+            self.probability *= float(probabilities[token])
             self.first_line = "\n" not in piece
         self.tokens.append(token)
 
     @property
     def entry(self) -> int | None:
-        return self.branch.entries[0] if self.branch and self.branch.settled else None
+        return self.branch.entries[0] if self.branch and self.branch.is_unambiguous else None
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ class LocalGenerator:
     entries: int
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
-    def __call__(self, inputs: Sequence[str]) -> list[Writing]:
+    def __call__(self, inputs: Sequence[str]) -> list[Generation]:
         drafts = [_Draft(self.tree, np.zeros(self.entries, np.float32)) for _ in inputs]
         with self._lock, torch.inference_mode():
             prompts = [self.tokenizer.encode(self.wording.prompt(input)) for input in inputs]
@@ -64,7 +66,7 @@ class LocalGenerator:
                 self._write([prompts[row] for row in rows], [drafts[row] for row in rows])
             texts = [self.tokenizer.decode(draft.tokens, skip_special_tokens=True) for draft in drafts]
         return [
-            Writing(text.strip(), draft.probability, draft.entry, draft.passed_over)
+            Generation(text.strip(), draft.probability, draft.entry, draft.alternatives)
             for text, draft in zip(texts, drafts, strict=True)
         ]
 
@@ -82,16 +84,16 @@ class LocalGenerator:
                 use_cache=True,
                 logits_to_keep=1,
             )
-            odds, cache = step.logits[:, -1].float().softmax(1).cpu().numpy(), step.cache
-            going = []
-            for row, (draft, token) in enumerate(zip(drafts, odds.argmax(1).tolist(), strict=True)):
-                draft.extend(token, self.tokenizer.decode([token]), odds[row])
+            probabilities, cache = step.logits[:, -1].float().softmax(1).cpu().numpy(), step.cache
+            unfinished = []
+            for row, (draft, token) in enumerate(zip(drafts, probabilities.argmax(1).tolist(), strict=True)):
+                draft.extend(token, self.tokenizer.decode([token]), probabilities[row])
                 if draft.entry is None and token != self.tokenizer.eos_token_id:
-                    going.append(row)
-            if not going:
+                    unfinished.append(row)
+            if not unfinished:
                 return
-            if len(going) < len(drafts):
-                cache.batch_select_indices(mask.new_tensor(going))
-                drafts, mask = [drafts[row] for row in going], mask[going]
+            if len(unfinished) < len(drafts):
+                cache.batch_select_indices(mask.new_tensor(unfinished))
+                drafts, mask = [drafts[row] for row in unfinished], mask[unfinished]
             tokens = mask.new_tensor([draft.tokens[-1:] for draft in drafts])
             mask = torch.cat([mask, torch.ones_like(tokens)], dim=1)

@@ -11,7 +11,7 @@ from cvelens.models.arrays import Floats, Ints, pick, sigmoid, softmax
 from cvelens.models.batch import Batch
 from cvelens.models.calibration import Calibration
 from cvelens.weaknesses.engine import WeaknessEngine
-from cvelens.weaknesses.v2w.generation import Generator, Writing
+from cvelens.weaknesses.v2w.generation import Generation, Generator
 from cvelens.weaknesses.v2w.index import Index, SentenceEncoder
 from cvelens.weaknesses.v2w.prompts import Wording
 
@@ -21,7 +21,7 @@ _MATCH_STEEPNESS = 7
 
 @dataclass(frozen=True)
 class Matches:
-    writings: list[Writing]
+    generations: list[Generation]
     cosines: Floats
     scores: Floats
 
@@ -42,37 +42,38 @@ class V2wWeaknesses:
         return scores * self.gate.score(batch).sum(axis=1, keepdims=True) if self.gate else scores
 
     def explain(self, batch: Batch, chosen: Ints) -> list[tuple[Evidence, ...]]:
-        """What the model wrote stands under the chosen entry that is nearest to it."""
+        """The generated text is the evidence of the chosen entry nearest to it. The others have none."""
         matches = batch.once(self.match)
         nearest = pick(matches.cosines, chosen).argmax(axis=1)
         return [
-            (_as_evidence(writing),) if writing.text and rank == place else ()
-            for writing, place in zip(matches.writings, nearest.tolist(), strict=True)
+            (_as_evidence(generation),) if generation.text and rank == place else ()
+            for generation, place in zip(matches.generations, nearest.tolist(), strict=True)
             for rank in range(chosen.shape[1])
         ]
 
     def match(self, batch: Batch) -> Matches:
         inputs = {text: self.wording.input(text) for text in batch.texts if text}
         written = dict(zip(inputs, self.generate(list(inputs.values())), strict=True))
-        return self.retrieve([written.get(text, Writing(probability=0)) for text in batch.texts])
+        return self.retrieve([written.get(text, Generation(probability=0)) for text in batch.texts])
 
-    def retrieve(self, writings: list[Writing]) -> Matches:
-        queries = np.zeros((len(writings), self.index.entries.shape[1]), np.float32)
-        passed_over = np.zeros((len(writings), len(self.ids)), np.float32)
-        for row, writing in enumerate(writings):
-            passed_over[row] = writing.passed_over
-            if writing.entry is not None:
-                queries[row] = self.index.entries[self._places[writing.entry]]
-        if unsettled := {row: w.text for row, w in enumerate(writings) if w.entry is None and w.text}:
-            queries[list(unsettled)] = self.encoder(list(unsettled.values()))
+    def retrieve(self, generations: list[Generation]) -> Matches:
+        """Score every entry against each generated text."""
+        queries = np.zeros((len(generations), self.index.entries.shape[1]), np.float32)
+        alternatives = np.zeros((len(generations), len(self.ids)), np.float32)
+        for row, generation in enumerate(generations):
+            alternatives[row] = generation.alternatives
+            if generation.entry is not None:
+                queries[row] = self.index.entries[self._places[generation.entry]]
+        if to_encode := {row: w.text for row, w in enumerate(generations) if w.entry is None and w.text}:
+            queries[list(to_encode)] = self.encoder(list(to_encode.values()))
         cosines = self.index.cosines(queries)[:, self._places]
-        usual = self.index.neighbourly
+        usual = self.index.neighbour_cosine
         fit = sigmoid(_MATCH_STEEPNESS * (cosines.max(axis=1) - usual) / (1 - usual))
-        believed = fit * np.array([writing.probability for writing in writings], np.float32)
-        scores = believed[:, None] * softmax(cosines / _TEMPERATURE) + passed_over
+        probability = fit * np.array([generation.probability for generation in generations], np.float32)
+        scores = probability[:, None] * softmax(cosines / _TEMPERATURE) + alternatives
         # What is left unexplained is spread almost evenly, in the order of the cosines.
         scores += (1 - scores.sum(axis=1, keepdims=True)).clip(0) * softmax(cosines.copy())
-        return Matches(writings, cosines, scores)
+        return Matches(generations, cosines, scores)
 
     @cached_property
     def _places(self) -> list[int]:
@@ -80,6 +81,6 @@ class V2wWeaknesses:
         return [places[cwe] for cwe in self.ids]
 
 
-def _as_evidence(writing: Writing) -> Evidence:
-    text = writing.text.replace("\n", ": ", 1)
-    return Evidence(EvidenceKind.GENERATED, text if writing.entry is None else f"{text}…")
+def _as_evidence(generation: Generation) -> Evidence:
+    text = generation.text.replace("\n", ": ", 1)
+    return Evidence(EvidenceKind.GENERATED, text if generation.entry is None else f"{text}…")

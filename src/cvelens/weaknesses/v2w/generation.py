@@ -13,18 +13,20 @@ _UNKNOWN_PROBABILITY = 0.5
 
 
 @dataclass
-class Writing:
+class Generation:
+    """What the language model wrote for one description."""
+
     text: str = ""
     probability: float = 1
     """Of its first line, which identifies the entry."""
     entry: int | None = None
     """The only entry that the text could become, where writing stopped for that reason."""
-    passed_over: Floats | float = 0
-    """For each entry, the probability that the model would have turned off towards it."""
+    alternatives: Floats | float = 0
+    """For each entry, the probability of the tokens that led towards it and were not chosen."""
 
 
 class Generator(Protocol):
-    def __call__(self, inputs: Sequence[str]) -> list[Writing]: ...
+    def __call__(self, inputs: Sequence[str]) -> list[Generation]: ...
 
 
 @dataclass(frozen=True)
@@ -32,11 +34,11 @@ class RemoteGenerator:
     endpoint: Endpoint
     instruction: str
 
-    def __call__(self, inputs: Sequence[str]) -> list[Writing]:
+    def __call__(self, inputs: Sequence[str]) -> list[Generation]:
         replies = self.endpoint.ask(
             self.instruction, inputs, temperature=0, max_tokens=MOST_TOKENS, logprobs=True
         )
-        return [Writing(reply.text.strip(), _probability(reply)) for reply in replies]
+        return [Generation(reply.text.strip(), _probability(reply)) for reply in replies]
 
 
 def _probability(reply: Reply) -> float:

@@ -98,8 +98,8 @@ class Index:
         return entries
 
     @cached_property
-    def neighbourly(self) -> float:
-        """How near an entry typically is to the next: a text that is no nearer matches poorly."""
+    def neighbour_cosine(self) -> float:
+        """The median cosine of an entry and its nearest one. A text that is no nearer matches poorly."""
         return float(np.median(np.sort(self.entries @ self.entries.T, axis=1)[:, -2]))
 
 
