@@ -12,7 +12,6 @@ import pytest
 import tiny_data
 import tiny_transformers
 import transformers
-from cvelens.training.v2w.tokenized import tokenized
 from llm_server import chat_server, completion
 from msgspec.structs import replace
 from typer.testing import CliRunner
@@ -30,6 +29,7 @@ from cvelens.knowledge.files import read_catalogues
 from cvelens.llm import Endpoint
 from cvelens.models.batch import Batch
 from cvelens.training.corpus import Corpus
+from cvelens.training.v2w.examples import tokenized
 from cvelens.training.v2w.pairs import Pairs, balanced
 from cvelens.training.v2w.recipe import PRESETS
 from cvelens.training.v2w.release import train_v2w
