@@ -4,12 +4,11 @@ import re
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from hypothesis import settings
-from playwright.sync_api import sync_playwright
-from project import ROOT
+from project import data_folder
+from skips import NO_DATA_FOLDER
 
 from cvelens import Analyzer
 from cvelens.analyzer.models import Models
@@ -23,12 +22,19 @@ for name in [name for name in os.environ if re.fullmatch(r"CVELENS_(\w+_URL|ONLI
 os.environ["CVELENS_MIRROR"] = "none://blocked"
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "shared" in item.fixturenames:
+            item.add_marker("corpus")
+
+
 @pytest.fixture(scope="session")
 def shared():
-    folder = Path(os.environ.get("CVELENS_DATA", ROOT.parent / "shared"))
-    if not (folder / "data" / "cves.parquet").is_file():
-        pytest.skip(f"no corpus in {folder}; set CVELENS_DATA")
-    return folder.resolve()
+    """The data folder. A test that uses it, or `corpus` or `catalogues`, gets the `corpus` mark."""
+    if not (data_folder() / "data" / "cves.parquet").is_file():
+        pytest.skip(NO_DATA_FOLDER)
+    return data_folder()
 
 
 @pytest.fixture(scope="session")
@@ -55,6 +61,8 @@ def analyzer(models):
 
 @pytest.fixture(scope="module")
 def browser():
+    from playwright.sync_api import sync_playwright
+
     if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
         pytest.skip("no chromium on PATH")
     with sync_playwright() as playwright:

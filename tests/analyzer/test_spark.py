@@ -8,6 +8,8 @@ import polars as pl
 import pytest
 from project import ROOT
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.skipif(not shutil.which("java"), reason="Spark needs Java 17 or later")
 def test_the_spark_example_gives_what_map_table_does(analyzer, tmp_path):

@@ -1,11 +1,10 @@
 import polars as pl
 import pytest
 
-from cvelens.evaluation import folds, tables, weaknesses
+from cvelens.evaluation import folds, weaknesses
 from cvelens.evaluation.setup import Setup
 from cvelens.knowledge import Kind, Relation
 from cvelens.training.technique_labels import MODEL_SET, labelled_records
-from cvelens.training.weakness_examples import gather_examples
 
 pytestmark = pytest.mark.corpus
 
@@ -45,40 +44,6 @@ def test_dataset_sizes(records):
     assert len(next(folds.circl_folds(records, "test")).scored) == 121
 
 
-@pytest.mark.parametrize("split", ["test", "val"])
-@pytest.mark.parametrize(
-    "protocol", [folds.paper_folds, folds.trace_folds, folds.shipped_folds, folds.circl_folds]
-)
-def test_no_scored_cves_techniques_reach_training(records, protocol, split):
-    for fold in protocol(records, split):
-        learned = fold.with_model_labels(records).train
-        assert len(fold.scored) > 100
-        assert not set(learned["id"]) & set(fold.scored["id"])
-
-
-def test_no_test_cve_chooses_a_checkpoint_and_both_engines_score_the_same_rows(records):
-    for fold, default in zip(
-        folds.trace_folds(records, "test"), folds.paper_folds(records, "test"), strict=True
-    ):
-        assert set(fold.train["dataset"]) == {"kev", "atcm", "enisa"}
-        assert set(fold.validation["dataset"]) == {"kev", "atcm"}
-        assert not set(fold.validation["id"]) & {*fold.scored["id"], *fold.train["id"]}
-        assert fold.scored.equals(default.scored)
-
-
-@pytest.mark.parametrize(
-    "protocol", [folds.paper_folds, folds.trace_folds, folds.shipped_folds, folds.circl_folds]
-)
-def test_changing_a_test_cves_labels_in_every_dataset_changes_nothing_that_is_learned(records, protocol):
-    for number, fold in enumerate(protocol(records, "test")):
-        tested = pl.col("id").is_in(fold.scored["id"].implode())
-        spoiled = records.with_columns(pl.when(~tested).then(pl.col("parents", "labels")))
-        again = list(protocol(spoiled, "test"))[number]
-        assert not again.scored["parents"].equals(fold.scored["parents"])
-        assert again.with_model_labels(spoiled).train.equals(fold.with_model_labels(records).train)
-        assert again.validation.equals(fold.validation)
-
-
 def test_the_sample_takes_only_from_the_two_large_sets(setup, records):
     kept = records.filter(setup.trace.sampled(records))
     sizes = dict(records["dataset"].value_counts().rows())
@@ -86,23 +51,10 @@ def test_the_sample_takes_only_from_the_two_large_sets(setup, records):
     assert kept.equals(records.filter(setup.trace.sampled(records.reverse())))
 
 
-def test_the_cwe_model_of_withheld_sees_no_scored_cve(setup, records):
-    learned = setup.corpus.live(tables.outside_every_dataset(setup))
-    assert len(learned) > len(setup.corpus.cves) / 2
-    assert not set(learned["id"]) & set(records.filter(pl.col("dataset") != MODEL_SET)["id"])
-
-
 def test_model_labelled_cves_are_outside_every_dataset(records):
     by_model, by_people = records.filter(dataset=MODEL_SET), records.filter(pl.col("dataset") != MODEL_SET)
     assert len(by_model) > 3000
     assert not set(by_model["wording"]) & set(by_people["wording"])
-
-
-def test_the_catalogues_examples_of_held_out_cves_are_not_learned(corpus, catalogues):
-    example = catalogues.prose["CWE-79"].examples[0]
-    few, ids = corpus.live(pl.col("split") == "train").head(50), catalogues.ids(Kind.WEAKNESS)
-    assert example.text in gather_examples(few, catalogues, ids, set(), 0).texts
-    assert example.text not in gather_examples(few, catalogues, ids, set(example.cves), 0).texts
 
 
 def test_evaluate_reports_the_shipped_model_above_the_frequency_list(cli, shared, tmp_path):

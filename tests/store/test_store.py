@@ -66,6 +66,13 @@ def test_the_store_fills_gaps_and_overrules_nothing(load, stored):
     assert Analyzer(only="cwe").map(ONE)[0].kev and not Analyzer(only="cwe", store=False).map(ONE)[0].kev
 
 
+def test_a_rejected_record_closes_no_open_finding(load, stored):
+    load({"nvd.json": nvd_file([nvd2(TWO, "Rejected reason: a duplicate.", vulnStatus="Rejected")])})
+    (result,) = stored.map({"id": TWO, "asset": "web-1"})
+    assert result.status == "unresolved" and result.findings[0].exposed
+    assert any("rejected" in note for note in result.notes) and "not in the store" not in str(result.notes)
+
+
 def test_reading_creates_nothing(load, models, tmp_path):
     Analyzer(models=models, store=Store(tmp_path / "absent")).map(ONE, SQL)
     assert not list(tmp_path.iterdir())

@@ -31,6 +31,8 @@ from cvelens.training import trace as training
 from cvelens.training.technique_labels import labelled_records
 from cvelens.training.trace_fitting import Schedule, fit, margin_loss
 
+pytestmark = pytest.mark.slow
+
 COMMANDS = Vulnerability(
     "",
     "A flaw in the mail gateway allows remote attackers to execute arbitrary shell commands via a header.",

@@ -12,6 +12,8 @@ from cvelens.training.corpus import Corpus
 from cvelens.training.release import Recipe, train_release
 from cvelens.training.weakness_network import WeaknessRecipe
 
+pytestmark = pytest.mark.slow
+
 RECIPE = Recipe(WeaknessRecipe(terms=4000, width=24, hidden=24, batch=64, teachers=1, epochs=2))
 
 

@@ -37,6 +37,8 @@ from cvelens.weaknesses import v2w
 from cvelens.weaknesses.v2w import V2w
 from cvelens.weaknesses.v2w.adapter import Adapter, load_tokenizer
 
+pytestmark = pytest.mark.slow
+
 FINE = {f"CWE-{n}": entry for n, entry in tiny_data.WEAKNESSES.items() if entry[1] == "Allowed"}
 UNSEEN = {cwe: f"In {'widget' * n}, {entry[2]}." for n, (cwe, entry) in enumerate(FINE.items(), 1)}
 

@@ -2,14 +2,16 @@ import csv
 import io
 import json
 import socket
+from importlib.resources import files
 from pathlib import Path
 
 import jsonschema
 import msgspec
 import openpyxl
 import pytest
+from cyclonedx.schema import SchemaVersion
+from cyclonedx.validation.json import JsonStrictValidator
 from outputs import HOSTILE, Invent, hostile_rows, mixed_rows, written
-from referencing import Registry, Resource
 
 from cvelens import CvelensError, Report
 from cvelens.defences.coverage import Coverage
@@ -138,16 +140,8 @@ def test_stix_marks_predictions_and_uses_mitres_ids(models):
     assert b"(predicted 90%)" in bundle
 
 
-@pytest.mark.corpus
-def test_cyclonedx_validates(report, shared):
-    schemas = [json.loads(path.read_bytes()) for path in sorted((shared / "schemas" / "cyclonedx").iterdir())]
-    registry = Registry().with_resources(
-        (schema["$id"], Resource.from_contents(schema)) for schema in schemas
-    )
-    validator = jsonschema.Draft7Validator(
-        schemas[0], registry=registry, format_checker=jsonschema.FormatChecker()
-    )
-    validator.validate(json.loads(written(report, "cyclonedx")))
+def test_cyclonedx_validates(report):
+    assert JsonStrictValidator(SchemaVersion.V1_6).validate_str(written(report, "cyclonedx").decode()) is None
 
 
 def test_cyclonedx_keeps_findings_and_their_states(reports):
@@ -166,9 +160,8 @@ def test_cyclonedx_keeps_findings_and_their_states(reports):
     assert (unaffected["analysis"], "cwes" in unsure) == ({"state": "not_affected"}, False)
 
 
-@pytest.mark.corpus
-def test_cve_blocks_validate_in_a_cna_container(report, shared):
-    schema = json.loads((shared / "schemas/cve/CVE_JSON_cnaPublishedContainer_5.1.1.json").read_bytes())
+def test_cve_blocks_validate_in_a_cna_container(report):
+    schema = json.loads((files("cvelib") / "schemas/CVE_JSON_cnaPublishedContainer_5.1.1.json").read_bytes())
     container = {
         "providerMetadata": {"orgId": "00000000-0000-4000-8000-000000000000"},
         "descriptions": [{"lang": "en", "value": "A flaw."}],

@@ -32,7 +32,7 @@ CATALOGUE_OF = (
 
 
 def release_order(version: str) -> list[int]:
-    """Sorts 4.9 before 4.18, and dates by day. Empty where there is no number."""
+    """A sort key for versions: the numbers in it. So 4.9 comes before 4.18, and dates sort by day."""
     return [int(number) for number in re.findall(r"\d{1,9}", version)]
 
 

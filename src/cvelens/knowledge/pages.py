@@ -1,4 +1,4 @@
-"""One catalogue entry with its neighbours, in both directions."""
+"""The page that `cvelens show` and the workbench display: a catalogue entry and its links."""
 
 from collections.abc import Iterable, Iterator, Mapping
 
@@ -7,6 +7,7 @@ import msgspec
 from cvelens.knowledge import Entry, Kind, Knowledge, Prose, Relation
 
 CATALOGUED = "catalogued"
+# For each relation, the heading over an entry's targets and the one over its sources.
 _HEADINGS = {
     Relation.REVOKED_BY: ("Replaced by", "Replaces"),
     Relation.CHILD_OF: ("Parents", "Children"),
@@ -26,6 +27,7 @@ class Neighbour(msgspec.Struct, frozen=True, omit_defaults=True):
     """`catalogued`, `curated` or `predicted`."""
     confidence: float | None = None
     via: str | None = None
+    """The entry between the two, such as the attack pattern that links a weakness to a technique."""
 
 
 class Section(msgspec.Struct, frozen=True):
@@ -41,48 +43,55 @@ class Page(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 def page(knowledge: Knowledge, entry_id: str, extra: Iterable[Section] = ()) -> Page:
-    """`extra` is what the catalogues lack, such as a model's view."""
+    """The page of an entry. `extra` sections add links that the catalogues lack, such as predicted ones."""
     prose = knowledge.prose.get(entry_id) or Prose("")
-    sections = [*_direct(knowledge, entry_id), *_through_patterns(knowledge, entry_id), *extra, _cves(prose)]
+    sections = [
+        *_direct_links(knowledge, entry_id),
+        *_links_through_capec(knowledge, entry_id),
+        *extra,
+        _cited_cves(prose),
+    ]
     sections.sort(key=lambda section: section.heading == "Member of")
     return Page(
         knowledge[entry_id], [s for s in sections if s.links], prose.first_paragraph, prose.mitigations
     )
 
 
-def _direct(knowledge: Knowledge, entry_id: str) -> Iterator[Section]:
+def _direct_links(knowledge: Knowledge, entry_id: str) -> Iterator[Section]:
     for relation, headings in _HEADINGS.items():
         both_ways = (knowledge.targets(entry_id, relation), knowledge.sources(relation, entry_id))
         for heading, ids in zip(headings, both_ways, strict=True):
             current = [found for found in ids if knowledge[found].active or relation is Relation.REVOKED_BY]
             if knowledge[entry_id].kind is Kind.TACTIC:
                 current = [found for found in current if knowledge[found].kind is Kind.TECHNIQUE]
-            yield _catalogued(knowledge, heading, dict.fromkeys(current))
+            yield _section(knowledge, heading, dict.fromkeys(current))
 
 
-def _through_patterns(knowledge: Knowledge, entry_id: str) -> Iterator[Section]:
-    onward = {
+def _links_through_capec(knowledge: Knowledge, entry_id: str) -> Iterator[Section]:
+    techniques = {
         technique: pattern
         for pattern in knowledge.targets(entry_id, Relation.EXPLOITED_BY)
         for technique in knowledge.targets(pattern, Relation.MAPS_TO)
         if knowledge[technique].active
     }
-    back = {
+    weaknesses = {
         weakness: pattern
         for technique in (*knowledge.sources(Relation.CHILD_OF, entry_id), entry_id)
         for pattern in knowledge.sources(Relation.MAPS_TO, technique)
         for weakness in knowledge.sources(Relation.EXPLOITED_BY, pattern)
     }
-    yield _catalogued(knowledge, "Techniques by way of CAPEC", onward)
-    yield _catalogued(knowledge, "Weaknesses by way of CAPEC", back)
+    yield _section(knowledge, "Techniques by way of CAPEC", techniques)
+    yield _section(knowledge, "Weaknesses by way of CAPEC", weaknesses)
 
 
-def _catalogued(knowledge: Knowledge, heading: str, ways: Mapping[str, str | None]) -> Section:
-    ids = sorted(ways, key=lambda found: (len(found.partition(".")[0]), found))
-    return Section(heading, [Neighbour(i, knowledge[i].name, CATALOGUED, via=ways[i]) for i in ids])
+def _section(knowledge: Knowledge, heading: str, via: Mapping[str, str | None]) -> Section:
+    """`via` has each linked id, with the entry that leads to it if the link is indirect."""
+    # Shorter ids come first, so that CWE-79 precedes CWE-100.
+    ids = sorted(via, key=lambda found: (len(found.partition(".")[0]), found))
+    return Section(heading, [Neighbour(i, knowledge[i].name, CATALOGUED, via=via[i]) for i in ids])
 
 
-def _cves(prose: Prose) -> Section:
+def _cited_cves(prose: Prose) -> Section:
     """CWE's observed examples, or the CVEs in ATT&CK's procedures with who used them."""
     notes: dict[str, dict[str, None]] = {}
     for example in prose.examples:

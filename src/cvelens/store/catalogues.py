@@ -1,4 +1,4 @@
-"""MITRE's catalogues as the store has them, and laid over the graph that came with the models."""
+"""Reading MITRE's catalogues from the store, alone or in place of those that came with the models."""
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
@@ -28,7 +28,7 @@ def stored_knowledge(store: Store, attack_version: str | None = None) -> Knowled
 
 
 def refreshed(built_in: Knowledge, store: Store) -> Knowledge:
-    """`built_in` with the store's newer releases and, on first use, its prose. Older ones are ignored."""
+    """`built_in`, with each catalogue and its prose taken from the store unless that release is older."""
     usable = {
         name: version
         for name, version in newest_releases(store).items()
@@ -39,12 +39,15 @@ def refreshed(built_in: Knowledge, store: Store) -> Knowledge:
     knowledge = built_in
     if not usable.items() <= built_in.versions.items():
         graphs = {name: _graph(store, name, version) for name, version in usable.items()}
-        knowledge = Knowledge.union([_remainder(built_in, graphs), *graphs.values()])
+        knowledge = Knowledge.union([_not_replaced(built_in, graphs), *graphs.values()])
     return msgspec.structs.replace(knowledge, prose=_StoredProse(store, usable))
 
 
-def _remainder(built_in: Knowledge, replacements: dict[str, Knowledge]) -> Knowledge:
-    """What the replacements leave standing. No weakness is lost, as the model can still answer with it."""
+def _not_replaced(built_in: Knowledge, replacements: dict[str, Knowledge]) -> Knowledge:
+    """`built_in` without the catalogues that are replaced.
+
+    A weakness that the new release lacks is kept, because the model can still answer with it.
+    """
     replaced = {entry.id for entry in built_in.entries if CATALOGUE_OF[entry.kind] in replacements}
     restated = {entry.id for graph in replacements.values() for entry in graph.entries}
     entries = [
@@ -69,6 +72,8 @@ def _blob(store: Store, column: str, name: str, version: str) -> bytes:
 
 
 class _StoredProse(Mapping[str, Prose]):
+    """The prose of these releases by entry id. It is large, so it is read only when first needed."""
+
     def __init__(self, store: Store, releases: Releases) -> None:
         self._store, self._releases = store, releases
 

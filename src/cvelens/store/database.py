@@ -14,11 +14,12 @@ from typing import Any
 from cvelens.domain.errors import CvelensError, cause_of
 
 Steps = tuple[tuple[str, ...], ...]
+"""For each format in turn, the SQL statements that lead to it."""
 
 # A step for each format. To change the schema, add a step: older stores catch up when they are opened.
 MIGRATIONS: Steps = (
     (
-        # Lists of ids are joined by spaces. NULL means that no source has spoken, and '' that one said none.
+        # Lists of ids are joined by spaces. NULL means unknown, and '' that the source lists none.
         """CREATE TABLE cves (
             id TEXT PRIMARY KEY, description TEXT, cvss TEXT, rejected INTEGER, published TEXT, modified TEXT,
             cwe_nvd TEXT, cwe_cna TEXT, cwe_cisa TEXT, cwe_top25 TEXT, capec_cna TEXT, kev INTEGER,
@@ -67,7 +68,7 @@ def connect(path: Path, mode: str, timeout: float = LOCK_TIMEOUT_SECONDS) -> Ite
         with closing(database):
             yield database
     except sqlite3.Error as error:
-        raise _explain(path, error) from error
+        raise _store_error(path, error) from error
 
 
 @contextmanager
@@ -91,12 +92,12 @@ def select(path: Path, query: str, values: Sequence[object], steps: Steps = ()) 
 
 
 def format_of(database: sqlite3.Connection) -> int:
-    """0 for a file that holds nothing yet."""
+    """The file's format number, which is 0 while it holds nothing."""
     return int(database.execute("PRAGMA user_version").fetchone()[0])
 
 
 def migrate(database: sqlite3.Connection, path: Path, steps: Steps = ()) -> None:
-    """`steps` are those of a file other than the main one."""
+    """Bring a file to the newest format by the `steps` that it lacks: by default, those of store.sqlite."""
     steps = steps or MIGRATIONS
     found = format_of(database)
     if found > len(steps):
@@ -111,14 +112,14 @@ def migrate(database: sqlite3.Connection, path: Path, steps: Steps = ()) -> None
 
 @contextmanager
 def as_store_error(path: Path) -> Iterator[None]:
-    """Around work on the store's own files."""
+    """Turn a failure to use one of the store's files into a StoreError that says what to do."""
     try:
         yield
     except (sqlite3.Error, OSError) as error:
-        raise _explain(path, error) from error
+        raise _store_error(path, error) from error
 
 
-def _explain(path: Path, error: sqlite3.Error | OSError) -> StoreError:
+def _store_error(path: Path, error: sqlite3.Error | OSError) -> StoreError:
     if isinstance(error, OSError):
         return StoreError(f"{path}: {cause_of(error)}; CVELENS_HOME moves the store")
     return StoreError(f"{path}: {_ADVICE.get(getattr(error, 'sqlite_errorcode', 0) & 0xFF, error)}")

@@ -1,7 +1,7 @@
 """Analysts' decisions and the queue for review.
 
 They have a file of their own in the store's folder. The rest of the store can be fetched again, replaced
-or handed to another site, and a long update locks it; none of that may touch a team's own work.
+or handed to another site, and a long update locks it, so a team's own work is kept apart from it.
 """
 
 import hashlib
@@ -35,10 +35,10 @@ _MIGRATIONS = (
 # Finds a subject's latest decision without reading the others. It is no step of the format: a file without
 # it still opens read-only, and gains it with its next write.
 _INDEX_BY_TIME = "CREATE INDEX IF NOT EXISTS decisions_by_subject_and_time ON decisions (subject, time)"
-_ABOUT = """
+_ON_SUBJECTS = """
     SELECT subject, decision FROM decisions WHERE subject IN (SELECT value FROM json_each(?))
     ORDER BY time, rowid"""
-_SETTLE = "UPDATE queue SET record = NULL WHERE subject = ? AND record NOTNULL"
+_LEAVE_QUEUE = "UPDATE queue SET record = NULL WHERE subject = ? AND record NOTNULL"
 
 
 class Decisions:
@@ -48,7 +48,7 @@ class Decisions:
         self.path = store.home / "decisions.sqlite"
 
     def record(self, decision: Decision) -> Decision:
-        """Stamp a new decision and keep it. It is on disk when this returns."""
+        """Save a new decision, and return it with its time. It is on disk when this returns."""
         with self._writing() as database:
             now = datetime.now(UTC)
             # The newest decision must win, even over one imported from a machine whose clock runs fast.
@@ -69,7 +69,7 @@ class Decisions:
         if keys is None:
             rows = self._rows("SELECT subject, decision FROM decisions ORDER BY time, rowid")
         else:
-            rows = self._rows(_ABOUT, msgspec.json.encode(keys).decode())
+            rows = self._rows(_ON_SUBJECTS, msgspec.json.encode(keys).decode())
         return [msgspec.json.decode(decision, type=Decision) for _, decision in rows]
 
     def standing(self, records: Sequence[Vulnerability]) -> dict[int, Standing]:
@@ -105,8 +105,9 @@ class Decisions:
         return total, {key: msgspec.json.decode(record, type=Vulnerability) for key, record in rows}
 
     def dismiss(self, key: str) -> None:
+        """Take a record off the queue without a decision. Later scans do not bring it back."""
         with self._writing() as database:
-            database.execute(_SETTLE, [key])
+            database.execute(_LEAVE_QUEUE, [key])
 
     def _rows(self, query: str, *values: object) -> list[Any]:
         return select(self.path, query, values, _MIGRATIONS)
@@ -126,11 +127,12 @@ class Decisions:
 
 
 def _insert(database: sqlite3.Connection, decision: Decision, now: datetime) -> int:
+    """Returns 1 if the decision was new, and 0 if the file already had it."""
     digest = hashlib.sha256(msgspec.json.encode(decision)).digest()
     time = (decision.time or now).astimezone(UTC)
     stamped = msgspec.json.encode(replace(decision, time=time))
     row = (digest, decision.key(), time.isoformat(timespec="microseconds"), stamped)
     added = database.execute("INSERT OR IGNORE INTO decisions VALUES (?, ?, ?, ?)", row).rowcount
     if decision.action in (Action.ACCEPT, Action.REPLACE):
-        database.execute(_SETTLE, [decision.key()])
+        database.execute(_LEAVE_QUEUE, [decision.key()])
     return added

@@ -44,10 +44,10 @@ class Downloads:
         if feed is None:
             raise InputError(origin, "not the expected kind of file; a proxy may have answered instead")
         with self.store.writing() as database:
-            brought = feed.save(database, origin)
+            summary = feed.save(database, origin)
             set_checkpoint(database, f"tag/{key}", tag)
             set_checkpoint(database, f"sha256/{name}", checksum or "")
-        return self.log.say(f"{name}: {brought}")
+        return self.log.say(f"{name}: {summary}")
 
     def repeat_if_damaged(self, load: Callable[[], None]) -> None:
         """Call `load` again if its file was damaged on the way, or replaced after its checksum was read."""

@@ -1,7 +1,4 @@
-"""What one published file brings, and how that goes into the store.
-
-A feed saves itself within the caller's transaction, and says in a few words what it brought.
-"""
+"""The content of one published file, called a feed, and how each kind is saved to the store."""
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,6 +11,7 @@ import msgspec
 from cvelens.domain.cve_record import CveRecord
 from cvelens.knowledge import Knowledge
 from cvelens.knowledge.graph import CATALOGUES, release_order
+from cvelens.text.display import counted
 
 CveRow = tuple[object, ...]
 Label = tuple[str, str, str]
@@ -21,6 +19,8 @@ Label = tuple[str, str, str]
 
 LISTS = ("cwe_nvd", "cwe_cna", "cwe_cisa", "cwe_top25", "capec_cna")
 CVE_COLUMNS = ("id", "description", "cvss", "rejected", "published", "modified", *LISTS, "kev", "split")
+_PUBLISHED, _MODIFIED = CVE_COLUMNS.index("published"), CVE_COLUMNS.index("modified")
+# The lists of labels that each publisher has the last word on.
 BY_NVD, BY_CVE_PROGRAM = ("cwe_nvd",), ("cwe_cna", "cwe_cisa", "capec_cna")
 
 # The later record wins, and the other fills its gaps, so files can come in any order.
@@ -35,17 +35,22 @@ _MERGE_CVE = f"""
 
 
 class Feed(Protocol):
-    def save(self, database: Connection, origin: str) -> str: ...
+    def save(self, database: Connection, origin: str) -> str:
+        """Save within the caller's transaction, as from the address or path `origin`. Returns a summary."""
 
 
-def cve_row(record: CveRecord, authority: Sequence[str]) -> CveRow:
-    """An empty list withdraws earlier labels only where the publisher is the `authority` on it."""
-    lists = (" ".join(getattr(record, name)) or ("" if name in authority else None) for name in LISTS)
+def cve_row(record: CveRecord, own_lists: Sequence[str]) -> CveRow:
+    """A record as the values of CVE_COLUMNS, where None leaves the stored value as it is.
+
+    An empty list of labels erases the stored one only if it is one of the publisher's `own_lists`.
+    """
+    lists = (" ".join(getattr(record, name)) or ("" if name in own_lists else None) for name in LISTS)
     facts = (record.description or None, record.cvss, record.rejected, record.published, record.modified)
     return (record.id, *facts, *lists, record.kev, None)
 
 
 def merge_cves(database: Connection, rows: Iterable[CveRow]) -> int:
+    """Add or update these CVEs, and return how many there were."""
     return max(database.executemany(_MERGE_CVE, rows).rowcount, 0)
 
 
@@ -55,19 +60,22 @@ def set_checkpoint(database: Connection, name: str, value: str) -> None:
 
 @dataclass(frozen=True)
 class Cves:
+    """CVE records, which are merged with those in the store. They may be parsed as they are saved."""
+
     rows: Iterable[CveRow]
 
     def save(self, database: Connection, origin: str) -> str:
-        dates = [_version(database, "cves")]
+        latest_day = _version(database, "cves")
 
-        def noting_dates() -> Iterator[CveRow]:
+        def rows_noting_latest_day() -> Iterator[CveRow]:
+            nonlocal latest_day
             for row in self.rows:
-                dates[0] = max(dates[0], str(row[5] or row[4] or "")[:10])
+                latest_day = max(latest_day, str(row[_MODIFIED] or row[_PUBLISHED] or "")[:10])
                 yield row
 
-        count = merge_cves(database, noting_dates())
-        _describe(database, "cves", dates[0], _count(database, "cves"), origin)
-        return f"{count:,} CVE record{'s' * (count != 1)}"
+        count = merge_cves(database, rows_noting_latest_day())
+        _record_source(database, "cves", latest_day, _count(database, "cves"), origin)
+        return counted(count, "CVE record")
 
 
 @dataclass(frozen=True)
@@ -80,18 +88,18 @@ class Snapshot:
 
     def save(self, database: Connection, origin: str) -> str:
         name = f"{self.table.upper()} {self.version}"
-        if _is_superseded(database, self.table, self.version):
+        if _store_has_newer(database, self.table, self.version):
             return f"{name} skipped: the store's is newer"
         database.execute(f"DELETE FROM {self.table}")
         marks = ", ".join("?" * len(self.rows[0]))
         database.executemany(f"INSERT OR REPLACE INTO {self.table} VALUES ({marks})", self.rows)
-        _describe(database, self.table, self.version, _count(database, self.table), origin)
+        _record_source(database, self.table, self.version, _count(database, self.table), origin)
         return f"{name}, {len(self.rows):,} CVEs"
 
 
 @dataclass(frozen=True)
 class Catalogue:
-    """One release. Earlier ones stay, since a benchmark can ask for one."""
+    """One release of CWE, CAPEC or ATT&CK. Earlier releases are kept, since a benchmark can ask for one."""
 
     knowledge: Knowledge
 
@@ -99,14 +107,14 @@ class Catalogue:
         ((name, version),), entries = self.knowledge.versions.items(), len(self.knowledge.entries)
         parts = map(msgspec.msgpack.encode, (self.knowledge.without_prose(), self.knowledge.prose))
         database.execute("INSERT OR REPLACE INTO catalogues VALUES (?, ?, ?, ?)", (name, version, *parts))
-        if not _is_superseded(database, name, version):
-            _describe(database, name, version, entries, origin)
+        if not _store_has_newer(database, name, version):
+            _record_source(database, name, version, entries, origin)
         return f"{CATALOGUES[name]} {version}, {entries:,} entries"
 
 
 @dataclass(frozen=True)
 class AttackLabels:
-    """Analysts' mappings from CVEs to techniques, for training. Each dataset replaces its earlier self."""
+    """Analysts' mappings from CVEs to techniques, for training. Each replaces the stored one of its name."""
 
     datasets: dict[str, list[Label]]
     version: str = ""
@@ -116,11 +124,13 @@ class AttackLabels:
         database.executemany("INSERT OR REPLACE INTO folds VALUES (?, ?, ?)", self.folds)
         saved = []
         for name, labels in self.datasets.items():
-            if not _is_superseded(database, f"labels/{name}", self.version):
+            if not _store_has_newer(database, f"labels/{name}", self.version):
                 database.execute("DELETE FROM attack_labels WHERE dataset = ?", (name,))
                 rows = ((name, *label) for label in labels)
                 database.executemany("INSERT INTO attack_labels VALUES (?, ?, ?, ?)", rows)
-                _describe(database, f"labels/{name}", self.version, len({cve for cve, *_ in labels}), origin)
+                _record_source(
+                    database, f"labels/{name}", self.version, len({cve for cve, *_ in labels}), origin
+                )
                 saved.append(name)
         return f"technique labels ({', '.join(saved)})" if saved else "labels skipped: the store's are newer"
 
@@ -130,7 +140,7 @@ def _version(database: Connection, source: str) -> str:
     return row[0] if row else ""
 
 
-def _is_superseded(database: Connection, source: str, version: str) -> bool:
+def _store_has_newer(database: Connection, source: str, version: str) -> bool:
     return release_order(version) < release_order(_version(database, source))
 
 
@@ -138,6 +148,6 @@ def _count(database: Connection, table: str) -> int:
     return int(database.execute(f"SELECT count(*) FROM {table}").fetchone()[0])
 
 
-def _describe(database: Connection, source: str, version: str, entries: int, origin: str) -> None:
+def _record_source(database: Connection, source: str, version: str, entries: int, origin: str) -> None:
     row = (source, version, entries, origin.encode(errors="replace").decode(), time.time())
     database.execute("INSERT OR REPLACE INTO sources VALUES (?, ?, ?, ?, ?)", row)

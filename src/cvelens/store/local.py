@@ -66,8 +66,8 @@ class _Loader:
 
     def _save(self, feed: Feed, path: Path) -> None:
         with self._store.writing() as database:
-            brought = feed.save(database, str(path.resolve()))
-        self._log.say(f"{path.name}: {brought}")
+            summary = feed.save(database, str(path.resolve()))
+        self._log.say(f"{path.name}: {summary}")
 
 
 def _contents(path: Path) -> Iterator[tuple[str, bytes]]:

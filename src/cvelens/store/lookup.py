@@ -1,4 +1,4 @@
-"""Fetching a few CVEs by id. It is quick to give up, and what it finds is kept in the store."""
+"""Fetching a few CVEs by id during a run. A user is waiting, so timeouts are short and nothing is retried."""
 
 import time
 from collections.abc import Callable
@@ -20,7 +20,7 @@ from cvelens.store.updating import UpdateLog
 
 MAX_LOOKUPS = 100
 TIMEOUT_SECONDS = 4.0
-_NVD_ALLOWANCE, _NVD_ALLOWANCE_WITH_KEY = 5, 50
+_NVD_REQUESTS, _NVD_REQUESTS_WITH_KEY = 5, 50
 
 
 class _NvdReply(msgspec.Struct):
@@ -41,8 +41,10 @@ def _from_cve_program(client: Client, cve: str) -> CveRecord | None:
 
 @dataclass
 class _Registry:
+    """A service that has CVE records. `own_lists` are the lists of labels that it publishes itself."""
+
     fetch: Callable[[Client, str], CveRecord | None]
-    authority: tuple[str, ...]
+    own_lists: tuple[str, ...]
     requests_left: int
     notice: str | None = None
 
@@ -53,13 +55,12 @@ class Lookup:
     def __init__(self, store: Store | None, advise: Callable[[str], None]) -> None:
         self._store, self._advise, self._left = store, advise, MAX_LOOKUPS
         self._registries = (
-            _Registry(
-                _from_nvd, BY_NVD, _NVD_ALLOWANCE_WITH_KEY if nvd_key() else _NVD_ALLOWANCE, NVD_NOTICE
-            ),
+            _Registry(_from_nvd, BY_NVD, _NVD_REQUESTS_WITH_KEY if nvd_key() else _NVD_REQUESTS, NVD_NOTICE),
             _Registry(_from_cve_program, BY_CVE_PROGRAM, MAX_LOOKUPS),
         )
 
     def records(self, cves: list[str]) -> list[CveRecord]:
+        """The records that could be found, which are also cached in the store. A failure gives advice."""
         if len(cves) > self._left:
             self._advise(f"at most {MAX_LOOKUPS} ids are looked up in one run")
         cves = cves[: self._left]
@@ -70,7 +71,7 @@ class Lookup:
         except CvelensError as error:
             self._advise(f"the look-up failed: {error}")
             return []
-        self._keep([row for _, row in found])
+        self._cache([row for _, row in found])
         return [record for record, _ in found]
 
     def _find(self, client: Client, cve: str) -> tuple[CveRecord, CveRow] | None:
@@ -88,11 +89,11 @@ class Lookup:
             if record and record.id == cve:
                 if registry.notice:
                     self._advise(registry.notice)
-                return record, cve_row(record, registry.authority)
+                return record, cve_row(record, registry.own_lists)
         return None
 
-    def _keep(self, rows: list[CveRow]) -> None:
-        """A home that is read-only, full or busy costs only the cache."""
+    def _cache(self, rows: list[CveRow]) -> None:
+        """The run goes on without the cache if the store is read-only, full or busy."""
         if self._store and rows:
             with suppress(StoreError), self._store.writing(timeout=0.5) as database:
                 merge_cves(database, rows)

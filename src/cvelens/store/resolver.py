@@ -15,7 +15,7 @@ from cvelens.store.store import Store, StoredCve
 if TYPE_CHECKING:
     from cvelens.store.lookup import Lookup
 
-_LOOKUP_KEEPS_SECONDS = 7 * 24 * 3600
+_LOOKUP_EXPIRY_SECONDS = 7 * 24 * 3600
 _REJECTED = "the CVE Program has rejected this id"
 _NOT_STORED = "no description: the CVE is not in the store"
 _GET_CVES = "to describe CVEs by their ids, run `cvelens update`"
@@ -26,32 +26,35 @@ _GET_ADVISORIES = "only CVE ids are looked up: for another id, map its OSV recor
 class Resolver:
     """Serves one run, from any thread. What an input states is never overruled.
 
-    `online` allows every CVE id to be sent out, none, or those named. `advise` hears how to get what is
-    still missing.
+    `online` says which CVE ids may be sent out: all, none, or those named. `advise` is called with a hint
+    for the user on how to get what is still missing.
     """
 
     def __init__(
         self, store: Store | None, online: bool | Collection[str], advise: Callable[[str], None]
     ) -> None:
         self._store, self._online, self._advise = store, online, advise
-        self._stored = store is not None and store.exists()
-        self._one_at_a_time = Lock()
+        self._store_exists = store is not None and store.exists()
+        self._lookup_lock = Lock()
 
     def fill(self, rows: list[Vulnerability]) -> list[Vulnerability]:
+        """The rows, in order, with each missing description, CWE, CVSS vector, KEV flag and EPSS score."""
         known: dict[str, StoredCve] = {}
-        if self._store and self._stored:
+        if self._store and self._store_exists:
             known = self._store.known(row.id for row in rows if is_cve(row.id))
         if self._online:
-            known |= self._look_up([row.id for row in rows if _is_bare(row) and is_cve(row.id)], known)
+            known |= self._look_up(
+                [row.id for row in rows if _needs_description(row) and is_cve(row.id)], known
+            )
         if known:
-            rows = [_filled(row, known[row.id]) if row.id in known else row for row in rows]
-        return [row if row.description else self._explained(row) for row in rows]
+            rows = [_filled_in(row, known[row.id]) if row.id in known else row for row in rows]
+        return [row if row.description else self._with_advice(row) for row in rows]
 
     def _look_up(self, cves: list[str], known: dict[str, StoredCve]) -> dict[str, StoredCve]:
-        wanted = [cve for cve in dict.fromkeys(cves) if self._may_send(cve) and _is_due(known.get(cve))]
+        wanted = [cve for cve in dict.fromkeys(cves) if self._may_send(cve) and _needs_lookup(known.get(cve))]
         if not wanted:
             return {}
-        with self._one_at_a_time:
+        with self._lookup_lock:
             found = {record.id: StoredCve(record) for record in self._lookup.records(wanted)}
         for cve in found.keys() & known.keys():
             fresh, old = found[cve].record, known[cve]
@@ -67,8 +70,9 @@ class Resolver:
     def _may_send(self, cve: str) -> bool:
         return self._online if isinstance(self._online, bool) else cve in self._online
 
-    def _explained(self, row: Vulnerability) -> Vulnerability:
-        if not _is_bare(row) or not public_id(row.id):
+    def _with_advice(self, row: Vulnerability) -> Vulnerability:
+        """A row that still has no description, with a note on why. The user is told how to get one."""
+        if not _needs_description(row) or not public_id(row.id) or _REJECTED in row.notes:
             return row
         if not is_cve(row.id):
             self._advise(_GET_ADVISORIES)
@@ -77,26 +81,28 @@ class Resolver:
         return replace(row, notes=(*row.notes, _NOT_STORED))
 
 
-def _is_bare(row: Vulnerability) -> bool:
+def _needs_description(row: Vulnerability) -> bool:
     return not (row.description or row.rejected or row.error)
 
 
-def _is_due(known: StoredCve | None) -> bool:
+def _needs_lookup(known: StoredCve | None) -> bool:
     if known is None or not known.complete:
         return True
-    return known.looked_up is not None and time.time() - known.looked_up > _LOOKUP_KEEPS_SECONDS
+    return known.looked_up is not None and time.time() - known.looked_up > _LOOKUP_EXPIRY_SECONDS
 
 
-def _filled(row: Vulnerability, known: StoredCve) -> Vulnerability:
+def _filled_in(row: Vulnerability, known: StoredCve) -> Vulnerability:
     if row.error:
         return row
     record = known.record.vulnerability()
     row = replace(row, kev=row.kev or record.kev, epss=known.epss if row.epss is None else row.epss)
-    if record.rejected and row.description and not row.rejected:
+    is_reported = row.description or any(finding.exposed for finding in row.findings)
+    if record.rejected and is_reported and not row.rejected:
         # A scanner's finding does not go away because its id was a duplicate.
         return replace(row, notes=(*row.notes, _REJECTED))
     return replace(
         row,
+        # A text that a scanner gave for several CVEs at once yields to the CVE's own.
         description=(row.borrowed and record.description) or row.description or record.description,
         cwe=row.cwe or record.cwe,
         cvss=row.cvss or record.cvss,

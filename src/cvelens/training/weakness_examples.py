@@ -101,7 +101,7 @@ def gather_examples(
         rows["nvd_weight"].to_numpy().astype(np.float32),
         label_matrix(pl.Series([_conditions(v) for v in rows["cvss"]], dtype=pl.List(str)), CONDITIONS),
         illustrates,
-        np.append(odds, 0).astype(np.float32),
+        np.append(odds, np.float32(0)).astype(np.float32),
         described,
     )
 

@@ -122,7 +122,7 @@ class WeaknessNetwork(nn.Module):
         profile_weight = _LEXICAL_GAIN * self.lexical.item()
         mass = examples.weights @ examples.targets[:, :-1]
         counts = np.minimum(examples.targets[: examples.cves].sum(axis=0), _RARE_COUNT)
-        lift = _RARE_LIFT * np.append(1 - counts[:-1] / _RARE_COUNT, 0)
+        lift = _RARE_LIFT * np.append(1 - counts[:-1] / _RARE_COUNT, np.float64(0))
         entries = self.entries()
         shift, shift_bias = self.nvd_shift(entries)
         layers = (

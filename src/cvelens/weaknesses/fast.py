@@ -157,7 +157,7 @@ class FastWeaknesses:
         probabilities[doubted] *= relevance[doubted, None]
         probabilities[doubted, -1] += 1 - relevance[doubted]
         # Without one known word there is only the prior, and no sign of a vulnerability.
-        probabilities[np.diff(bags.matrix.indptr) == 0] = np.append(layers.base_rates, 1)
+        probabilities[np.diff(bags.matrix.indptr) == 0] = np.append(layers.base_rates, np.float32(1))
         return Encoding(bags, hidden, vectors, probabilities[:, :-1], probabilities[:, -1])
 
     def predict_conditions(self, encoding: Encoding) -> Floats:

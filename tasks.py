@@ -1,0 +1,81 @@
+"""The project's tasks, for any system with Python: `python tasks.py example`. The Makefile calls these.
+
+Each task first makes the virtual environment that it needs. Words after `test` or `quick` go to pytest.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+
+
+def run(*command: object) -> None:
+    """Run a command in the repository's root, and exit with its status if it fails."""
+    if status := subprocess.run([str(word) for word in command], cwd=ROOT).returncode:
+        sys.exit(status)
+
+
+def environment(name: str, requirement: str) -> Path:
+    """The folder of programs of a virtual environment, installed anew when pyproject.toml changes."""
+    programs = ROOT / name / ("Scripts" if os.name == "nt" else "bin")
+    stamp = ROOT / name / "installed"
+    if not stamp.exists() or stamp.stat().st_mtime < (ROOT / "pyproject.toml").stat().st_mtime:
+        print(f"Installing cvelens in {name}", file=sys.stderr, flush=True)
+        if not programs.exists():
+            run(sys.executable, "-m", "venv", name)
+        run(programs / "python", "-m", "pip", "install", "--quiet", "--editable", requirement)
+        stamp.touch()
+    return programs
+
+
+def dev_program(name: str) -> Path:
+    return environment(".venv-dev", ".[dev]") / name
+
+
+def example() -> None:
+    """Map five advisories, with the product alone."""
+    run(environment(".venv", ".") / "cvelens", "map", "examples/advisories.jsonl")
+
+
+def test(*options: str) -> None:
+    """Run every test."""
+    # A file's tests stay in one process, so that the models and servers that they share start once.
+    in_parallel = ("--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile")
+    run(dev_program("python"), "-m", "pytest", *in_parallel, *options)
+
+
+def quick(*options: str) -> None:
+    """Run the tests that need no training, pretrained model, corpus or Spark."""
+    test("-m", "not slow and not corpus", *options)
+
+
+def pretrained() -> None:
+    """Download the models that the tests of the v2w and trace engines need."""
+    run(dev_program("python"), "tests/support/download_models.py")
+
+
+def check() -> None:
+    """Check style, types and the layers of imports."""
+    run(dev_program("ruff"), "check", ".")
+    run(dev_program("ruff"), "format", "--check", ".")
+    run(dev_program("mypy"))
+    run(dev_program("lint-imports"))
+
+
+def clean() -> None:
+    """Delete the virtual environments and what was built."""
+    for name in (".venv", ".venv-dev", "build", "dist"):
+        shutil.rmtree(ROOT / name, ignore_errors=True)
+
+
+TASKS = {task.__name__: task for task in (example, test, quick, pretrained, check, clean)}
+
+if __name__ == "__main__":
+    name, *options = sys.argv[1:] or [""]
+    if name not in TASKS or (options and name not in ("test", "quick")):
+        lines = [f"  {task_name:<12}{task.__doc__}" for task_name, task in TASKS.items()]
+        sys.exit("\n".join(["usage: python tasks.py TASK", *lines]))
+    TASKS[name](*options)
