@@ -9,10 +9,32 @@ from cvelens.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from cvelens.analyzer.analyzer import Analyzer
+    from cvelens.analyzer.options import Options
+    from cvelens.analyzer.outcome import Outcome
+    from cvelens.analyzer.run import convert, run
     from cvelens.writers.output import write
 
-__all__ = ["Analyzer", "CvelensError", "Report", "Result", "Technique", "Weakness", "write"]
-_LAZY = {"Analyzer": "cvelens.analyzer.analyzer", "write": "cvelens.writers.output"}
+__all__ = [
+    "Analyzer",
+    "CvelensError",
+    "Options",
+    "Outcome",
+    "Report",
+    "Result",
+    "Technique",
+    "Weakness",
+    "convert",
+    "run",
+    "write",
+]
+_LAZY = {
+    "Analyzer": "cvelens.analyzer.analyzer",
+    "Options": "cvelens.analyzer.options",
+    "Outcome": "cvelens.analyzer.outcome",
+    "convert": "cvelens.analyzer.run",
+    "run": "cvelens.analyzer.run",
+    "write": "cvelens.writers.output",
+}
 
 
 def __getattr__(name: str) -> object:

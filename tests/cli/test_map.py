@@ -7,8 +7,10 @@ import msgspec
 import pytest
 from outputs import SQL, Invent, written
 from project import ROOT
+from typer.testing import CliRunner
 
-from cvelens import Report
+from cvelens import CvelensError, Report
+from cvelens.cli import application
 from cvelens.cli.convert import convert
 
 EXAMPLE = ROOT / "examples" / "advisories.jsonl"
@@ -66,8 +68,36 @@ def test_a_tripped_gate_exits_3_after_writing_the_report_and_the_gaps(cli, tmp_p
     assert "failed on CWE-74" in done.stderr and "CWE-79" not in done.stderr
     assert "Not detected" in done.stderr
     assert "CWE-89" in (tmp_path / "out.csv").read_text()
-    passed = cli("map", "--text", SQL, "--fail-on", "CWE-79", "--fail-on", "kev")
-    assert passed.returncode == 0 and "without KEV in the store" in passed.stderr
+
+
+def test_a_gate_that_could_not_check_exits_2_with_the_cause_and_the_next_step(cli):
+    done = cli("map", "--text", SQL, "--fail-on", "CWE-79", "--fail-on", "kev")
+    assert (done.returncode, "CWE-89" in done.stdout, "CWE-79" in done.stderr) == (2, True, False)
+    for words in ("KEV was not checked", "run `cvelens update`", "--allow-incomplete=kev"):
+        assert words in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("words", "code"),
+    [
+        ("--allow-incomplete rows.jsonl", 0),
+        ("rows.jsonl --allow-incomplete", 0),
+        ("--allow-incomplete -f csv rows.jsonl", 0),
+        ("--allow-incomplete KEV,scan rows.jsonl", 0),
+        ("--allow-incomplete=kev --allow-incomplete=scan rows.jsonl", 0),
+        ("--allow-incomplete scan rows.jsonl", 2),
+        ("--allow-incomplete= rows.jsonl", 2),
+        ("--allow-incomplete kevv rows.jsonl", 2),
+        ("--allow-incomplete sbom rows.jsonl", 2),
+        ("--allow-incomplete ./sbom", 3),
+    ],
+)
+def test_allow_incomplete_takes_causes_and_never_a_file(tmp_path, monkeypatch, words, code):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "rows.jsonl").write_text(json.dumps({"description": SQL}))
+    (tmp_path / "sbom").write_text(json.dumps({"id": "A", "cwe": "CWE-79"}))
+    done = CliRunner().invoke(application(["map"]), ["map", "--fail-on", "kev,CWE-79", *words.split()])
+    assert (2 if isinstance(done.exception, CvelensError) else done.exit_code) == code
 
 
 def test_a_saved_report_is_converted_as_it_stands(tmp_path, models):
@@ -99,6 +129,7 @@ def test_errors_are_one_line_and_exit_2(cli, arguments, message):
 def test_neither_an_input_nor_an_earlier_output_is_lost(cli, tmp_path):
     (tmp_path / "a.jsonl").write_text('{"id": "A"}\n')
     assert cli("map", "a.jsonl", "-o", "a.jsonl").returncode == 2
+    assert "would replace an input" in cli("map", ".", "-o", "a.jsonl").stderr
     assert cli("map", "missing.csv", "-o", "a.jsonl").returncode == 2
     assert [path.read_text() for path in tmp_path.iterdir()] == ['{"id": "A"}\n']
 

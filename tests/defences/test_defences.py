@@ -1,20 +1,15 @@
 import json
-from contextlib import suppress
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from msgspec.structs import replace
 from outputs import SQL, Invent, written
 
 from cvelens import Analyzer, CvelensError
 from cvelens.analyzer.models import Models
 from cvelens.defences.coverage import Coverage, Detected
 from cvelens.defences.fleet import summarise
-from cvelens.defences.gates import Gate
 from cvelens.defences.paths import mitigations, paths
 from cvelens.defences.risk import risk
-from cvelens.domain.report import Answer, Source, Status, Verdict
+from cvelens.domain.report import Source, Status
 from cvelens.domain.vulnerability import Finding, FindingState, Severity
 
 FIXED = Finding("old", severity=Severity.CRITICAL, state=FindingState.FIXED)
@@ -145,63 +140,3 @@ def test_unusable_coverage_is_refused(tmp_path, name, content, message):
     (tmp_path / name).write_text(content)
     with pytest.raises(CvelensError, match=message):
         Coverage.read([tmp_path / name])
-
-
-@pytest.mark.parametrize(
-    ("condition", "tripped"),
-    [
-        ("T1190", True),
-        ("t1190:0.7", False),
-        ("T1190:60%", True),
-        ("T1499", False),
-        ("T1499:0.4", True),
-        ("T1005:1", True),
-        ("initial-access", True),
-        ("TA0040", False),
-        ("CWE-74", True),
-        ("CWE-79", False),
-        ("CWE-399", True),
-        ("KEV", True),
-    ],
-)
-def test_gates(invent, models, condition, tripped):
-    gate = Gate.parse(condition, models.knowledge)
-    answers = {"CWE-89": 0.9, "CWE-79": 0.1, "T1190": 0.6, "T1499": 0.4, "T1005": Source.CURATED}
-    facts = {"kev": True, "cwe": ("CWE-399",)}
-    assert bool(gate.breach(invent.result("A", answers, **facts))) == tripped
-    assert not gate.breach(invent.result("A", answers, findings=(FIXED,), **facts))
-    assert not gate.breach(invent.result("A", answers, status=Status.UNSURE))
-
-
-def test_an_unsure_list_trips_only_a_gate_that_names_its_confidence(invent, models):
-    result = invent.result("A", {"CWE-89": 0.9, "T1190": 0.52}, technique_verdict=Verdict.UNSURE)
-    assert not Gate.parse("T1190", models.knowledge).breach(result)
-    assert Gate.parse("T1190:0.5", models.knowledge).breach(result)
-
-
-def test_a_gate_on_a_sub_technique_uses_its_own_confidence(invent, models):
-    result = invent.result("A", {"T1059": 0.9})
-    narrowed = replace(result.techniques[0], subtechniques=(Answer("T1059.007", "JavaScript", 0.6),))
-    result = replace(result, techniques=(narrowed,))
-    gates = [Gate.parse(text, models.knowledge) for text in ("T1059.007", "T1059.007:0.7", "T1059.001")]
-    assert [gate.breach(result) for gate in gates] == ["T1059.007, predicted 60%", None, None]
-
-
-@pytest.mark.parametrize(
-    ("condition", "message"),
-    [
-        ("T9999", "not a current"),
-        ("M1051", "not a current"),
-        ("impcat", "TA0040"),
-        ("T1190:60", "from 0 to 1"),
-    ],
-)
-def test_a_gate_that_could_never_trip_is_refused(models, condition, message):
-    with pytest.raises(CvelensError, match=message):
-        Gate.parse(condition, models.knowledge)
-
-
-@given(st.text("0123456789.-%e naif", max_size=5))
-def test_any_confidence_is_in_range_or_refused(models, text):
-    with suppress(CvelensError):
-        assert 0 <= (Gate.parse(f"T1190:{text}", models.knowledge).least or 0) <= 1

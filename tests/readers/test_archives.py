@@ -8,7 +8,6 @@ import openpyxl
 import pytest
 from reading import CVE, OTHER, inventory, refusal
 
-from cvelens.cli.map_input import Inputs
 from cvelens.domain.errors import InputError
 from cvelens.readers import archives, read
 
@@ -38,7 +37,6 @@ def test_a_folder_is_read_in_order_without_its_litter(tmp_path):
     for name, content in {"a.txt": OTHER, "b/c.txt": CVE, ".git/HEAD": "x", "~$a.xlsx": "\0"}.items():
         (tmp_path / name).write_text(content)
     assert [row.id for row in read(tmp_path)] == [OTHER, CVE]
-    assert Inputs([str(tmp_path)], [], None, None, False, [], None).includes(tmp_path / "b/c.txt")
 
 
 def far_cell():

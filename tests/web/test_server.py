@@ -83,6 +83,17 @@ def test_health_and_entries(http, analyzer):
         ("/v1/map", {"content": '[{"id": '}, 400, "cut short"),
         ("/v1/map", {"content": "[" * 100_000}, 400, "nested too deeply"),
         ("/v1/map?top=51", {"json": []}, 422, "top: "),
+        ("/v1/map?top=0", {"json": []}, 422, "top: must be at least 1"),
+        ("/v1/map?top=1&top=2", {"json": []}, 422, "top: is given more than once"),
+        ("/v1/map?fail-on=kev", {"json": []}, 422, "did you mean fail_on?"),
+        ("/v1/map?fail_on=T9999", {"json": []}, 400, "not a current technique"),
+        ("/v1/map?labeller=me", {"json": []}, 422, "labeller: expected one of any, nvd"),
+        ("/v1/map?cwe_engine=V2W", {"json": []}, 422, "v2w downloads a model"),
+        ("/v1/map?attack_engine=trace", {"json": []}, 422, "trace downloads a model"),
+        ("/v1/map?summary=true&format=csv", {"json": []}, 422, "csv has no place for the summary"),
+        ("/v1/upload", {"files": {"file": ("a", b"[]"), "rules": ("b", b"")}}, 422, "rules: not a part"),
+        ("/v1/upload", {"files": {"file": ("a", b"[]")}, "data": {"fail_on": "kev"}}, 422, "in the query"),
+        ("/v1/decisions/import?dry_run=1", {"content": ""}, 422, "dry_run: no such parameter"),
         ("/v1/map", {"content": b" " * 8_000_001}, 413, "limit of 8 MB"),
         ("/v1/map", {"content": [b" " * 1_000_000] * 9}, 413, "limit of 8 MB"),
         ("/v1/upload", {"files": {"file": ("scan.json", b'{"Results": [')}}, 400, "scan.json, line 1: "),
@@ -144,8 +155,11 @@ def test_no_request_opens_a_file_or_calls_out(server, http, tmp_path):
     private.write_text(SQL)
     names = [str(private), private.as_uri(), server.outside_url, f"{server.outside_url}/CVE-2099-0003"]
     rows = [form for name in names for form in (name, {"id": name}, {"description": name})]
+    for name in ("output", "coverage", "models", "llm", "llm_url", "encoder", "online"):
+        refusal = http.post("/v1/map", json=rows, params={name: str(private)})
+        assert (refusal.status_code, "cannot name a file" in refusal.text) == (422, True)
     replies = [
-        http.post("/v1/map", json=rows, params={"online": True, "output": str(private)}),
+        http.post("/v1/map", json=rows),
         http.post("/v1/upload", files={"file": (str(private), json.dumps(rows))}),
     ]
     assert all("login form" not in reply.raise_for_status().text for reply in replies)

@@ -1,1 +1,1 @@
-"""The pipeline: read, merge, weaknesses, techniques, Report."""
+"""One run: read, merge, map, check, gate and write. Start at `run.py` and `options.py`."""

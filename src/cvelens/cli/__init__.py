@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from cvelens.cli.console import note
+from cvelens.cli.options import WithOptionalCauses
 from cvelens.domain.errors import CvelensError
 from cvelens.version import __version__
 
@@ -41,7 +42,7 @@ def application(names: Iterable[str] = COMMANDS) -> typer.Typer:
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:
-            app.command(name)(command)
+            app.command(name, cls=WithOptionalCauses)(command)
     return app
 
 

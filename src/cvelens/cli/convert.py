@@ -1,23 +1,19 @@
 """`cvelens convert`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument
 
-from cvelens.cli import map_output
-from cvelens.domain.errors import CvelensError
-from cvelens.store import Store
+from cvelens.analyzer.options import ReportOptions
+from cvelens.cli.map_output import conclude, standard_output
+from cvelens.cli.options import taking
 
 
+@taking(ReportOptions)
 def convert(
     saved: Annotated[Path, Argument(metavar="REPORT", help="A file from `cvelens map -f json`.")],
-    format: map_output.Format = None,
-    output: map_output.File = None,
-    explain: map_output.Explain = None,
-    summary: map_output.Summary = None,
-    coverage: map_output.Coverage = None,
-    fail_on: map_output.FailOn = None,
+    **given: Any,
 ) -> None:
     """Write a saved JSON report in another format.
 
@@ -25,11 +21,7 @@ def convert(
     cvelens convert report.json -o report.html
     cvelens convert report.json --fail-on kev
     """
-    from cvelens.analyzer.models import Models
-    from cvelens.writers.json_report import read_report
+    from cvelens.analyzer import run
 
-    out = map_output.Output(format, output, explain, False, summary, coverage or [], fail_on or [])
-    if output and output.resolve() == saved.resolve():
-        raise CvelensError(f"{output}: writing there would replace the report; choose another name")
-    report = read_report(saved)
-    out.write_parts([report], len(report), Models(store=Store()).knowledge)
+    options = ReportOptions(**given)
+    conclude(run.convert(saved, options, stream=standard_output(options)), options)

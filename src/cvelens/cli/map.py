@@ -1,64 +1,28 @@
 """`cvelens map`."""
 
-from pathlib import Path
-from typing import Annotated
+from collections.abc import Callable, Sized
+from contextlib import ExitStack
+from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument
 
-from cvelens.cli import engine_options, map_input, map_output, v2w_options
-from cvelens.cli.console import note
-from cvelens.domain.errors import CvelensError
-from cvelens.domain.options import AttackEngine, CweEngine, Labeller, Question, Scope
-from cvelens.readers import Inventory
+from cvelens.analyzer.options import Options
+from cvelens.analyzer.typed_input import TypedInput
+from cvelens.cli.console import note, progress
+from cvelens.cli.map_input import named_inputs, typed_ids
+from cvelens.cli.map_output import conclude, standard_output, terminal_is_free
+from cvelens.cli.options import taking
+from cvelens.domain.report import Report
+
+_LONG_WORK = 2_000
+
+Names = Annotated[
+    list[str] | None, Argument(metavar="INPUT", help="Files, folders, ids, or - for standard input.")
+]
 
 
-def map_inputs(
-    names: map_input.Names = None,
-    text: map_input.Texts = None,
-    cwe: map_input.Cwe = None,
-    cvss: map_input.Cvss = None,
-    lines: map_input.Lines = False,
-    column: map_input.Columns = None,
-    sheet: map_input.Sheet = None,
-    format: map_output.Format = None,
-    output: map_output.File = None,
-    explain: map_output.Explain = None,
-    summary: map_output.Summary = None,
-    coverage: map_output.Coverage = None,
-    fail_on: map_output.FailOn = None,
-    strict: map_output.Strict = False,
-    top: Annotated[
-        int | None, Option(min=1, metavar="N", help="Answers of each kind. By default 3 CWEs, 5 techniques.")
-    ] = None,
-    only: Annotated[Question | None, Option(case_sensitive=False, help="Answer one question only.")] = None,
-    scope: Annotated[
-        Scope, Option(case_sensitive=False, help="Which CWE entries may be predicted.")
-    ] = Scope.ALLOWED,
-    labeller: Annotated[
-        Labeller, Option(case_sensitive=False, help="Whose choice of CWE to predict.")
-    ] = Labeller.ANY,
-    curated: Annotated[bool, Option(help="Put CTID's mapping first where there is one.")] = True,
-    decisions: Annotated[bool, Option(help="Apply your analysts' decisions.")] = True,
-    cwe_engine: Annotated[
-        CweEngine, Option(case_sensitive=False, help="The weakness engine.")
-    ] = CweEngine.FAST,
-    attack_engine: Annotated[
-        AttackEngine, Option(case_sensitive=False, help="The technique engine.")
-    ] = AttackEngine.FAST,
-    llm: engine_options.LlmModel = None,
-    llm_url: engine_options.LlmUrl = None,
-    free_decoding: v2w_options.Free = False,
-    encoder: v2w_options.Encoder = None,
-    models: Annotated[Path | None, Option(help="A folder written by `cvelens train`.")] = None,
-    online: Annotated[
-        bool | None,
-        Option(
-            "--online/--offline",
-            envvar="CVELENS_ONLINE",
-            help="Look up unknown CVE ids, even from files, or never. By default, only typed ones.",
-        ),
-    ] = None,
-) -> None:
+@taking(TypedInput, Options)
+def map_inputs(names: Names = None, **given: Any) -> None:
     """Map ids, descriptions and scans to CWE and ATT&CK.
 
     \b
@@ -69,36 +33,37 @@ def map_inputs(
     cvelens map scan.json --coverage sigma-rules/
     trivy image -f json acme/shop | cvelens map --fail-on T1190
     """
-    from cvelens.analyzer.analyzer import Analyzer
-    from cvelens.weaknesses.v2w import V2w
+    from cvelens.analyzer.resources import Resources
+    from cvelens.analyzer.run import run
 
-    if (free_decoding or encoder) and cwe_engine is not CweEngine.V2W:
-        raise CvelensError("--free-decoding and --encoder are for --cwe-engine v2w")
-    inputs = map_input.Inputs(names or [], text or [], cwe, cvss, lines, column or [], sheet)
-    out = map_output.Output(format, output, explain, strict, summary, coverage or [], fail_on or [])
-    if output and inputs.includes(output):
-        raise CvelensError(f"{output}: writing there would replace an input; choose another name")
+    typed = TypedInput.picked_from(given)
+    if given.get("online") is None:
+        given["online"] = typed_ids([*(names or ()), *typed.text])
+    options = Options.picked_from(given)
+    stream, rows = standard_output(options), typed.rows()
+    inputs = [*named_inputs(names or ([] if rows else None)), *rows]
     advice: dict[str, None] = {}
-    with Inventory(inputs.rows()) as inventory:
-        analyzer = Analyzer(
-            top=top,
-            scope=scope,
-            labeller=labeller,
-            only=only,
-            cwe_engine=V2w(free=free_decoding, encoder=encoder)
-            if cwe_engine is CweEngine.V2W
-            else cwe_engine,
-            attack_engine=attack_engine,
-            llm=engine_options.endpoint(llm, llm_url),
-            explain=out.wants_evidence,
-            curated=curated,
-            decisions=decisions,
-            models=models,
-            online=frozenset(inputs.typed_ids()) if online is None else online,
-            advise=advice.setdefault,
-        )
-        try:
-            out.write(analyzer, inventory, len(inventory))
-        finally:
-            for line in advice:
-                note(line)
+    try:
+        with ExitStack() as cleanup:
+            resources = Resources(options.models, advise=advice.setdefault)
+            watch = _ProgressBar(cleanup) if terminal_is_free(options) else None
+            outcome = run(inputs, options, resources, stream=stream, watch=watch)
+    finally:
+        for line in advice:
+            note(line)
+    conclude(outcome, options)
+
+
+class _ProgressBar:
+    """Appears with the first part of a long report, when the total is known, and lasts until `cleanup`."""
+
+    def __init__(self, cleanup: ExitStack) -> None:
+        self._cleanup = cleanup
+        self._advance: Callable[[float], None] | None = None
+
+    def __call__(self, part: Report, records: Sized, total: int) -> None:
+        if self._advance is None:
+            self._advance = self._cleanup.enter_context(
+                progress("Mapping", total, wanted=total >= _LONG_WORK)
+            )
+        self._advance(len(part))

@@ -1,145 +1,64 @@
-"""What `cvelens map` writes, and how it exits."""
+"""What `cvelens map` and `cvelens convert` print beside the report, and how they exit."""
 
 import sys
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from enum import StrEnum
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import typer
-from typer import Option
 
-from cvelens.cli.console import note, progress
+from cvelens.analyzer.options import ReportOptions
+from cvelens.cli.console import note
 from cvelens.domain.errors import CvelensError
-from cvelens.domain.report import Report, Status
-from cvelens.domain.vulnerability import Vulnerability
-from cvelens.writers import FORMATS, Layout, format_for, open_output
+from cvelens.domain.incomplete import Cause
+from cvelens.domain.report import Status
+from cvelens.text.display import explain_gate
+from cvelens.writers import FORMATS, Stream
 
 if TYPE_CHECKING:
-    from cvelens.analyzer.analyzer import Analyzer
-    from cvelens.defences.coverage import Coverage as Detections
-    from cvelens.knowledge import Knowledge
+    from cvelens.analyzer.outcome import Outcome
 
-EXIT_INVALID_ROWS, EXIT_GATE = 2, 3
-_LONG_WORK = 2_000
-_ERRORS_SHOWN = 10
-_LONGEST_LISTING = 30
-
-FormatName = StrEnum("FormatName", list(FORMATS))  # type: ignore[misc]
-Format = Annotated[
-    FormatName | None,
-    Option("--format", "-f", case_sensitive=False, help="By default a table, or what -o implies."),
-]
-File = Annotated[Path | None, Option("--output", "-o", help="Write to this file.")]
-Explain = Annotated[bool | None, Option(help="Give the evidence. JSON and HTML have it unless turned off.")]
-Strict = Annotated[bool, Option("--strict", help="Exit with 2 if any row is invalid.")]
-Summary = Annotated[bool | None, Option(help="Summarise. The table does for large scans unless turned off.")]
-Coverage = Annotated[
-    list[Path] | None, Option(metavar="PATH", help="Your detections: a Navigator layer, or Sigma rules.")
-]
-FailOn = Annotated[
-    list[str] | None,
-    Option(metavar="ID[:CONFIDENCE]", help="Exit with 3 on this technique, tactic, CWE, or kev."),
-]
+_TABLE = FORMATS["table"]
 
 
-@dataclass
-class Output:
-    """Made before any input is read, so that bad options are refused at once."""
-
-    format: str | None
-    path: Path | None
-    explain: bool | None
-    strict: bool
-    summary: bool | None
-    coverage: list[Path]
-    fail_on: list[str]
-
-    def __post_init__(self) -> None:
-        self._writer = FORMATS[self.format] if self.format else format_for(self.path)
-        if self._writer.binary and self.path is None and sys.stdout.isatty():
-            raise CvelensError(f"{self._writer.name} is not text; name a file with -o")
-        self._detections = self._read_coverage() if self.coverage else None
-
-    @property
-    def wants_evidence(self) -> bool:
-        return self._writer.holds_evidence if self.explain is None else self.explain
-
-    def write(self, analyzer: "Analyzer", vulnerabilities: Iterable[Vulnerability], total: int) -> None:
-        if self.fail_on:
-            _warn_of_missing_kev(self.fail_on, analyzer)
-        self.write_parts(analyzer.stream(vulnerabilities), total, analyzer.models.knowledge)
-
-    def write_parts(self, parts: Iterable[Report], total: int, knowledge: "Knowledge") -> None:
-        layout, statuses = self._layout(total, knowledge), Counter[Status]()
-        gates = aside = None
-        if self.fail_on:
-            from cvelens.defences.gates import Gates
-
-            gates = Gates(self.fail_on, knowledge)
-            parts = gates.watching(parts)
-        if self._wants_summary_aside(layout):
-            aside = layout.fleet_of()
-            parts = aside.watching(parts)
-        bar = total >= _LONG_WORK and (self.path is not None or not sys.stdout.isatty())
-        with open_output(self.path) as out, progress("Mapping", total, wanted=bar) as advance:
-            self._writer.write(_tallied(parts, statuses, advance), out, layout)
-        if aside:
-            from cvelens.writers.terminal_summary import write_summary
-
-            write_summary(aside.summary(), sys.stderr.buffer)
-        self._note_outcome(statuses, layout)
-        breaches = list(gates.verdicts()) if gates else []
-        for breach in breaches:
-            note(breach)
-        if self.strict and statuses[Status.INVALID]:
-            raise typer.Exit(EXIT_INVALID_ROWS)
-        if breaches:
-            raise typer.Exit(EXIT_GATE)
-
-    def _read_coverage(self) -> "Detections":
-        from cvelens.defences.coverage import Coverage as Detections
-
-        if self.path and self.path.resolve() in map(Path.resolve, self.coverage):
-            raise CvelensError(f"{self.path}: writing there would replace your coverage; choose another name")
-        return Detections.read(self.coverage)
-
-    def _layout(self, total: int, knowledge: "Knowledge") -> Layout:
-        unasked = not self.explain and (total > _LONGEST_LISTING or bool(self.coverage))
-        return Layout(
-            total,
-            summary=self._writer.name == "table" and (unasked if self.summary is None else self.summary),
-            paths=bool(self.explain),
-            coverage=self._detections and self._detections.current(knowledge),
-        )
-
-    def _wants_summary_aside(self, layout: Layout) -> bool:
-        """What was asked for and has no place in the output goes to standard error."""
-        shows_gaps = layout.summary or self._writer.holds_summary
-        return bool((self.summary and not layout.summary) or (self.coverage and not shows_gaps))
-
-    def _note_outcome(self, statuses: Counter[Status], layout: Layout) -> None:
-        counts = ", ".join(f"{statuses[status]:,} {status}" for status in Status if statuses[status])
-        where = f"; written to {self.path}" if self.path else ""
-        hint = "; --no-summary lists each, and -o report.html shows all" if layout.summary and counts else ""
-        if statuses.total() != 1 or self.path:
-            note(f"{counts or 'no vulnerabilities'}{where or hint}")
+def standard_output(options: ReportOptions) -> Stream:
+    format = options.chosen_format or _TABLE
+    if format.binary and not terminal_is_free(options):
+        raise CvelensError(f"{format.name} is not text; name a file with -o")
+    return Stream(sys.stdout.buffer, _TABLE)
 
 
-def _warn_of_missing_kev(conditions: list[str], analyzer: "Analyzer") -> None:
-    if "kev" in ",".join(conditions).lower() and not (analyzer.store and "kev" in analyzer.store.sources()):
-        note("without KEV in the store, --fail-on kev sees only what inputs state; run `cvelens update`")
+def terminal_is_free(options: ReportOptions) -> bool:
+    """Whether the report goes anywhere but to a terminal."""
+    return options.output is not None or not sys.stdout.isatty()
 
 
-def _tallied(
-    parts: Iterable[Report], statuses: Counter[Status], advance: Callable[[float], None]
-) -> Iterator[Report]:
-    for part in parts:
-        errors = [result.reason or "" for result in part if result.status is Status.INVALID]
-        for error in errors[: max(_ERRORS_SHOWN - statuses[Status.INVALID], 0)]:
+def conclude(outcome: "Outcome", options: ReportOptions) -> None:
+    """Tell the outcome on standard error, and exit with its code."""
+    format = options.chosen_format or _TABLE
+    summary_shown = format is _TABLE and outcome.layout.summary
+    gaps_shown = summary_shown or format.holds_summary
+    if (options.summary and not summary_shown) or (options.coverage and not gaps_shown):
+        from cvelens.writers.terminal_summary import write_summary
+
+        write_summary(outcome.summary, sys.stderr.buffer)
+    _note_counts(outcome, options, summary_shown)
+    for item in outcome.incomplete:
+        for error in item.examples if item.cause is Cause.INVALID else ():
             note(f"invalid row: {error}")
-        statuses.update(result.status for result in part)
-        yield part
-        advance(len(part))
+        # A table on the terminal has just said the same.
+        if format is not _TABLE or terminal_is_free(options):
+            note(f"incomplete ({item.cause}): {item.message}")
+    for line in filter(None, map(explain_gate, outcome.gates)):
+        note(line)
+    if not outcome.passed:
+        raise typer.Exit(outcome.exit_code)
+
+
+def _note_counts(outcome: "Outcome", options: ReportOptions, summary_shown: bool) -> None:
+    statuses = outcome.statuses
+    counts = ", ".join(f"{statuses[status]:,} {status}" for status in Status if statuses[status])
+    line = counts or ("no vulnerabilities found" if outcome.incomplete else "no vulnerabilities")
+    if options.output:
+        note(f"{line}; written to {options.output}")
+    elif statuses.total() != 1:
+        hint = "; --no-summary lists each, and -o report.html shows all"
+        note(line + hint if summary_shown and counts else line)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 import msgspec
 
 from cvelens.domain.errors import InputError, unreadable
+from cvelens.domain.files import NamedFile
 from cvelens.knowledge import Knowledge
 
 MAX_FILE_BYTES, MAX_DEPTH = 20_000_000, 50
@@ -29,8 +31,18 @@ class Coverage:
     techniques: frozenset[str]
 
     @classmethod
-    def read(cls, paths: Iterable[Path]) -> "Coverage":
-        return cls(frozenset(technique for path in paths for technique in _techniques_in(path)))
+    def read(cls, sources: Iterable[Path | NamedFile]) -> "Coverage":
+        """From layers, rules and folders of rules. Uploaded rules are taken together, as a folder's are."""
+        found: set[str] = set()
+        uploaded_rules = []
+        for source in sources:
+            if isinstance(source, NamedFile) and _is_rule(source):
+                uploaded_rules.append(source)
+            else:
+                found |= _techniques_in(source if isinstance(source, NamedFile) else Path(source))
+        if uploaded_rules:
+            found |= _tagged_in(uploaded_rules, "coverage")
+        return cls(frozenset(found))
 
     def current(self, knowledge: Knowledge) -> "Coverage":
         """With the successors of revoked ids, since rules outlive ATT&CK releases."""
@@ -55,17 +67,24 @@ class _Layer(msgspec.Struct):
     techniques: list[_Annotation] = []
 
 
-def _techniques_in(path: Path) -> set[str]:
-    if not (path.is_dir() or path.suffix.lower() in _RULE_SUFFIXES):
-        return set(_from_layers(path))
-    files = sorted(path.rglob("*")) if path.is_dir() else [path]
-    rules = [file for file in files if file.suffix.lower() in _RULE_SUFFIXES and file.is_file()]
+def _techniques_in(source: Path | NamedFile) -> set[str]:
+    if isinstance(source, Path) and source.is_dir():
+        files = sorted(source.rglob("*"))
+        return _tagged_in([file for file in files if _is_rule(file) and file.is_file()], source)
+    return _tagged_in([source], source) if _is_rule(source) else set(_from_layers(source))
+
+
+def _is_rule(file: Path | NamedFile) -> bool:
+    return file.name.lower().endswith(_RULE_SUFFIXES)
+
+
+def _tagged_in(rules: Iterable[Path | NamedFile], origin: object) -> set[str]:
     if found := {technique for file in rules for technique in _from_rules(file)}:
         return found
-    raise InputError(path, "no active Sigma rule with a technique tag, such as attack.t1190")
+    raise InputError(origin, "no active Sigma rule with a technique tag, such as attack.t1190")
 
 
-def _from_layers(path: Path) -> Iterator[str]:
+def _from_layers(path: Path | NamedFile) -> Iterator[str]:
     import json
 
     try:
@@ -85,13 +104,13 @@ def _from_layers(path: Path) -> Iterator[str]:
                 yield technique.id.upper()
 
 
-def _from_rules(path: Path) -> Iterator[str]:
+def _from_rules(path: Path | NamedFile) -> Iterator[str]:
     for fields in _top_level_fields(path):
         if not _RETIRED.intersection(fields.get("status", ())):
             yield from (tag[1].upper() for tag in map(_TAG.fullmatch, fields.get("tags", ())) if tag)
 
 
-def _top_level_fields(path: Path) -> Iterator[dict[str, list[str]]]:
+def _top_level_fields(path: Path | NamedFile) -> Iterator[dict[str, list[str]]]:
     """The scalars under each key of each document. Events build no objects, so aliases cannot multiply."""
     import yaml
 
@@ -117,9 +136,9 @@ def _top_level_fields(path: Path) -> Iterator[dict[str, list[str]]]:
         raise InputError(path, f"not valid YAML: {cause}", mark.line + 1 if mark else None) from error
 
 
-def _content(path: Path) -> bytes:
+def _content(path: Path | NamedFile) -> bytes:
     try:
-        with path.open("rb") as file:
+        with path.open("rb") if isinstance(path, Path) else nullcontext(path.file) as file:
             content = file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
         raise unreadable(path, error) from error

@@ -12,6 +12,8 @@ from cvelens.defences.coverage import Coverage, Detected
 from cvelens.defences.credibility import Mapped, credible, weight
 from cvelens.defences.paths import remedies
 from cvelens.defences.risk import exposed_assets, is_exposed, is_vulnerability, risk
+from cvelens.domain.gate_result import GateResult
+from cvelens.domain.incomplete import Incomplete
 from cvelens.domain.report import Catalogue, Report, Result, Source, Technique, Weakness
 from cvelens.text.display import short_name
 
@@ -81,6 +83,10 @@ class Fleet:
     def __init__(self, coverage: Coverage | None = None) -> None:
         self.versions: dict[str, str] = {}
         self.catalogue: Catalogue = {}
+        self.incomplete: list[Incomplete] = []
+        self.gates: list[GateResult] = []
+        self.is_empty = True
+        """No part has been added yet."""
         self._coverage = coverage
         self._totals = Totals()
         self._assets: set[str] = set()
@@ -91,6 +97,9 @@ class Fleet:
     def add(self, part: Report) -> None:
         self.versions = part.versions
         self.catalogue |= part.catalogue
+        self.incomplete += part.incomplete
+        self.gates += part.gates
+        self.is_empty = False
         self._totals.vulnerabilities += sum(map(is_vulnerability, part))
         exposed = [(risk(result), result) for result in part if is_exposed(result)]
         for amount, result in exposed:

@@ -1,123 +1,140 @@
-"""Conditions on which a build should fail."""
+"""The conditions of `--fail-on`, and what each makes of one result."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import ClassVar
 
-from cvelens.defences.credibility import LIKELY, Mapped, weight
-from cvelens.defences.risk import is_exposed
-from cvelens.domain.errors import CvelensError
-from cvelens.domain.report import Report, Result, Source, Status, Verdict
-from cvelens.knowledge import Entry, Kind, Knowledge, Relation
-from cvelens.knowledge.lookup import named, spelled, suggest
-from cvelens.text.display import basis, counted, percent, short_name
+from cvelens.defences.credibility import CREDIBLE, LIKELY, flaw_verdict, weight
+from cvelens.domain.ids import is_cve
+from cvelens.domain.incomplete import Cause
+from cvelens.domain.options import Question
+from cvelens.domain.report import Answer, Result, Settings, Source, Status, Technique, Verdict
+from cvelens.text.display import basis, percent
 
 KEV = "kev"
-_BREACHES_NAMED = 5
-_CWE_KINDS = (Kind.WEAKNESS, Kind.CATEGORY, Kind.VIEW)
-_GATED_KINDS = (*_CWE_KINDS, Kind.TECHNIQUE, Kind.SUBTECHNIQUE, Kind.TACTIC)
 
 
 @dataclass(frozen=True)
 class Gate:
-    name: str
-    ids: frozenset[str] = frozenset()
-    """The entry itself and all that it includes."""
-    least: float | None = None
-    """Without it, a prediction must be likely, and among answers that the model is sure of."""
+    """A condition on exposed results. Subclasses say what trips it, and what keeps it from checking."""
 
-    @classmethod
-    def parse(cls, text: str, knowledge: Knowledge) -> "Gate":
-        """`kev`, or a technique, tactic or CWE with an optional confidence: `T1190:0.6`, `impact:80%`."""
-        target, _, confidence = map(str.strip, text.partition(":"))
-        least = _confidence(confidence, text) if confidence else None
-        if target.lower() == KEV:
-            return cls(KEV)
-        entry = _entry(target, knowledge)
-        ids = [entry.id]
-        for broader in ids:
-            for relation in (Relation.CHILD_OF, Relation.MEMBER_OF, Relation.ACHIEVES):
-                ids += [narrower for narrower in knowledge.sources(relation, broader) if narrower not in ids]
-        return cls(f"{entry.id} {short_name(entry.name)}", frozenset(ids), least)
+    condition: str
+    """As it could be typed, such as `T1190:0.6`."""
+    name: str
+
+    blocked_by: ClassVar[frozenset[Cause]] = frozenset({Cause.INVALID, Cause.SCAN, Cause.SBOM, Cause.INPUT})
+    """What keeps it from passing, wherever in the run it arose."""
 
     def breach(self, result: Result) -> str | None:
-        """Why this vulnerability trips the gate, if it does."""
-        if not is_exposed(result):
-            return None
-        if self.name == KEV:
-            return "known to be exploited" if result.kev else None
-        return self._by_weakness(result) if self.name.startswith("CWE-") else self._by_technique(result)
+        """Why the result trips the gate, if it does."""
+        raise NotImplementedError
 
-    def _by_weakness(self, result: Result) -> str | None:
-        least = self._threshold(result, result.weakness_verdict, "weaknesses")
-        # What a record states is a fact even where it is a category, or falls beyond --top.
-        stated = (f"{cwe}, record" for cwe in result.cwe if cwe in self.ids)
-        answers = _at_least(result, result.weaknesses, least)
-        return next(stated, next((f"{w.id}, {basis(w)}" for w in answers if w.id in self.ids), None))
-
-    def _by_technique(self, result: Result) -> str | None:
-        least = self._threshold(result, result.technique_verdict, "techniques")
-        for technique in _at_least(result, result.techniques, least):
-            if technique.id in self.ids:
-                return f"{technique.id}, {basis(technique)}"
-            for narrower in (sub for sub in technique.subtechniques if sub.id in self.ids):
-                if technique.source is not Source.PREDICTED:
-                    return f"{narrower.id}, {basis(technique)}"
-                if narrower.confidence >= least:
-                    return f"{narrower.id}, predicted {percent(narrower.confidence)}"
+    def near_miss(self, result: Result) -> str | None:
+        """Why a result that does not trip the gate might have, were the model surer."""
         return None
 
-    def _threshold(self, result: Result, verdict: Verdict | None, answers: str) -> float:
-        if result.status is Status.MAPPED and verdict is None:
-            raise CvelensError(f"--fail-on {self.name.split()[0]} needs {answers}, which --only leaves out")
-        if self.least is not None:
-            return self.least
-        return LIKELY if verdict is Verdict.SURE else math.inf
+    def blind_spot(self, result: Result, settings: Settings | None) -> Cause | None:
+        """Why the gate cannot examine the result, if it cannot. `settings` are the report's."""
+        raise NotImplementedError
 
 
-class Gates:
-    """Watches a report go by, and then says which gates it tripped."""
+@dataclass(frozen=True)
+class KevGate(Gate):
+    condition: str = KEV
+    name: str = KEV
 
-    def __init__(self, conditions: Iterable[str], knowledge: Knowledge) -> None:
-        texts = (text for condition in conditions for text in condition.split(","))
-        self._breaches: dict[Gate, list[str]] = {Gate.parse(text, knowledge): [] for text in texts}
+    blocked_by = Gate.blocked_by | {Cause.KEV}
 
-    def watching(self, parts: Iterable[Report]) -> Iterator[Report]:
-        for part in parts:
-            for gate, breaches in self._breaches.items():
-                breaches += [f"{result.id} ({why})" for result in part if (why := gate.breach(result))]
-            yield part
+    def breach(self, result: Result) -> str | None:
+        return "known to be exploited" if result.kev else None
 
-    def verdicts(self) -> Iterator[str]:
-        """A line for each gate that was tripped."""
-        for gate, breaches in self._breaches.items():
-            if breaches:
-                number = counted(len(breaches), "vulnerability", "vulnerabilities")
-                more = ", ..." if len(breaches) > _BREACHES_NAMED else ""
-                yield f"failed on {gate.name}: {number}: {', '.join(breaches[:_BREACHES_NAMED])}{more}"
+    def blind_spot(self, result: Result, settings: Settings | None) -> Cause | None:
+        # KEV lists CVEs, and an advisory that is known by its id alone may stand for one.
+        return Cause.UNRESOLVED if result.status is Status.UNRESOLVED and not is_cve(result.id) else None
 
 
-def _confidence(text: str, gate: str) -> float:
-    try:
-        least = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-    except ValueError:
-        least = -1
-    if not 0 <= least <= 1:
-        raise CvelensError(f"--fail-on {gate}: the confidence must be from 0 to 1, as in T1190:0.6")
-    return least
+@dataclass(frozen=True)
+class EntryGate(Gate):
+    """A gate on a CWE, a technique or a tactic."""
+
+    question: Question
+    ids: frozenset[str]
+    """The entry, all that it includes, and the revoked ids that those replaced."""
+    least: float | None = None
+    """The confidence that the user named. Without one, a prediction must be likely, and in a sure list."""
+
+    @property
+    def threshold(self) -> float:
+        return LIKELY if self.least is None else self.least
+
+    def breach(self, result: Result) -> str | None:
+        for fact, source in self._facts(result):
+            if fact in self.ids:
+                return f"{fact}, {source}"
+        for answer, needed in self._predictions(result):
+            if answer.id in self.ids and answer.confidence >= needed:
+                return _predicted(answer)
+        return None
+
+    def near_miss(self, result: Result) -> str | None:
+        for answer, _ in self._predictions(result):
+            if answer.id in self.ids and answer.confidence >= (self.least or CREDIBLE):
+                return _predicted(answer)
+        parent, dot, _ = self.condition.partition(":")[0].partition(".")
+        for technique in result.techniques if dot else ():
+            if technique.id == parent and not technique.subtechniques and weight(technique) >= self.threshold:
+                return f"{parent}, {basis(technique)}, sub-technique unknown"
+        return None
+
+    def blind_spot(self, result: Result, settings: Settings | None) -> Cause | None:
+        if settings and settings.leaves_out(self.question):
+            return Cause.OPTIONS
+        answers = result.answers_to(self.question)
+        if not answers:
+            not_asked = result.status is not Status.UNRESOLVED and result.verdict_on(self.question) is None
+            return Cause.OPTIONS if not_asked else Cause.UNRESOLVED
+        if settings and settings.least_credible <= self.threshold:
+            return None
+        # The report did not keep what --top cut, which matters if the last answer would count.
+        nothing_predicted = self.question is Question.CWE and not result.description
+        return None if nothing_predicted or weight(answers[-1]) < self.threshold else Cause.OPTIONS
+
+    def _facts(self, result: Result) -> Iterator[tuple[str, Source]]:
+        for answer in result.answers_to(self.question):
+            if answer.source is not Source.PREDICTED:
+                narrower = answer.subtechniques if isinstance(answer, Technique) else ()
+                yield from ((entry.id, answer.source) for entry in (answer, *narrower))
+        # A stated category is a fact too, though it is no weakness.
+        yield from ((cwe, Source.RECORD) for cwe in result.cwe if cwe not in result.rejected_cwe)
+
+    def _predictions(self, result: Result) -> Iterator[tuple[Answer, float]]:
+        """Each prediction, whatever --top says, with the confidence that it needs to trip the gate."""
+        usual = self._needed(result, result.verdict_on(self.question))
+        for answer in result.answers_to(self.question):
+            if answer.source is not Source.PREDICTED:
+                continue
+            if (own := flaw_verdict(answer)) is Verdict.SURE:
+                yield answer, self.least or 0.0
+            else:
+                yield answer, self._needed(result, own) if own else usual
+            if isinstance(answer, Technique):
+                yield from ((narrower, usual) for narrower in answer.subtechniques)
+        if self.question is Question.ATTACK:
+            yield from ((answer, usual) for answer in result.techniques_beyond_top)
+            return
+        yield from ((answer, usual) for answer in result.weaknesses_beyond_top)
+        # It is offered only where the list is unsure, so the list's verdict does not speak of it.
+        if result.broader:
+            yield result.broader, self.threshold
+
+    def _needed(self, result: Result, verdict: Verdict | None) -> float:
+        if self.least is None:
+            return LIKELY if verdict is Verdict.SURE and result.status is Status.MAPPED else math.inf
+        # Under --only, a result is unsure that the other question might have made `mapped`.
+        unsure_of_both = result.status is Status.UNSURE and result.weaknesses and result.techniques
+        return math.inf if unsure_of_both else self.least
 
 
-def _entry(target: str, knowledge: Knowledge) -> Entry:
-    entry = knowledge.get(knowledge.current(spelled(target) or ""))
-    tactics = [found for found in named(knowledge, target) if found.kind is Kind.TACTIC]
-    if entry and entry.kind in _GATED_KINDS and (entry.active or entry.kind in _CWE_KINDS):
-        return entry
-    if tactics:
-        return tactics[0]
-    near = [f"{e.id} ({short_name(e.name)})" for e in suggest(knowledge, target) if e.kind in _GATED_KINDS]
-    hint = f"; did you mean {' or '.join(near[:2])}?" if near else ""
-    raise CvelensError(f"--fail-on {target}: not a current technique, a tactic, a CWE or kev{hint}")
-
-
-def _at_least(result: Result, answers: Iterable[Mapped], least: float) -> list[Mapped]:
-    return [answer for answer in answers if weight(answer) >= least and result.status is Status.MAPPED]
+def _predicted(answer: Answer) -> str:
+    return f"{answer.id}, predicted {percent(answer.confidence)}"

@@ -12,6 +12,13 @@ class InputError(CvelensError):
         super().__init__(f"{origin}: {cause}" if line is None else f"{origin}, line {line}: {cause}")
 
 
+class OptionError(CvelensError):
+    """An option that is unknown, or whose value is not one that it takes."""
+
+    def __init__(self, name: str, cause: str) -> None:
+        super().__init__(f"{name}: {cause}")
+
+
 def cause_of(error: OSError) -> str:
     return (error.strerror or str(error)).lower()
 

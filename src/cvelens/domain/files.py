@@ -10,3 +10,6 @@ class NamedFile:
 
     name: str
     file: IO[bytes]
+
+    def __str__(self) -> str:
+        return self.name

@@ -14,6 +14,8 @@ class Cause(StrEnum):
     """A scanner reported that a part of its run failed."""
     SBOM = "sbom"
     """An SBOM lists no vulnerabilities, and may never have been scanned."""
+    INPUT = "input"
+    """The input is text that reads as neither a vulnerability nor a scan, such as an error message."""
     UNRESOLVED = "unresolved"
     """An exposed vulnerability has no description or stated fact to map."""
     KEV = "kev"

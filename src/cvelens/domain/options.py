@@ -28,10 +28,20 @@ class AttackEngine(StrEnum):
     FAST = "fast"
     TRACE = "trace"
 
+    @property
+    def downloads(self) -> bool:
+        """Whether it may download a model on first use."""
+        return self is AttackEngine.TRACE
+
 
 class CweEngine(StrEnum):
     FAST = "fast"
     V2W = "v2w"
+
+    @property
+    def downloads(self) -> bool:
+        """Whether it may download a model on first use."""
+        return self is CweEngine.V2W
 
 
 class Strategy(StrEnum):

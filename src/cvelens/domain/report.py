@@ -1,16 +1,21 @@
 """The answers: one Result for each vulnerability, gathered in a Report."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
 from typing import Annotated
 
 import msgspec
 
+from cvelens.domain.gate_result import GateResult
+from cvelens.domain.incomplete import Cause, Incomplete
+from cvelens.domain.options import Question
 from cvelens.domain.vulnerability import Finding
 
 REPORT_FORMAT = 1
 NOT_A_DESCRIPTION = "the text does not read like an English description of a vulnerability"
 """The `reason` of an unsure result whose text seems to be about something else."""
+_RESULTS_IN_REPR = 3
 
 
 class Status(StrEnum):
@@ -138,6 +143,14 @@ class Result(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     weaknesses_beyond_top: tuple[Answer, ...] = ()
     techniques_beyond_top: tuple[Answer, ...] = ()
     """Credible predictions that found no room within `top`, sub-techniques included. Gates see them."""
+    incomplete: tuple[Cause, ...] = ()
+    """What in the report's `incomplete` also bears on this result, for formats that hold only results."""
+
+    def answers_to(self, question: Question) -> Sequence[Weakness | Technique]:
+        return self.weaknesses if question is Question.CWE else self.techniques
+
+    def verdict_on(self, question: Question) -> Verdict | None:
+        return self.weakness_verdict if question is Question.CWE else self.technique_verdict
 
 
 class Reference(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -155,13 +168,33 @@ class Reference(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
 Catalogue = dict[str, Reference]
 
 
+class Settings(msgspec.Struct, frozen=True):
+    """The options that decided which answers a report holds, so that a later gate knows what it lacks."""
+
+    least_credible: float
+    """The confidence from which predictions beyond `top` were kept."""
+    only: Question | None = None
+    curated: bool = True
+    decisions: bool = True
+
+    def leaves_out(self, question: Question) -> bool:
+        """Whether the question was not asked, or some facts about it were not applied."""
+        without_ctid = question is Question.ATTACK and not self.curated
+        return self.only not in (None, question) or without_ctid or not self.decisions
+
+
 class Report(msgspec.Struct, frozen=True, kw_only=True):
     cvelens_report: int = REPORT_FORMAT
     versions: dict[str, str]
-    """Of cvelens, its models and the catalogues."""
+    """Of cvelens, its models and the catalogues, and of the KEV and EPSS that were used."""
     results: list[Result]
     catalogue: Catalogue = {}
     """Every tactic in the order of the matrix, then each entry on the results' paths."""
+    settings: Settings | None = None
+    """None in a report from cvelens 0.2.0."""
+    incomplete: list[Incomplete] = []
+    """What could not be checked. Where a report comes in parts, the last has this and `gates`."""
+    gates: list[GateResult] = []
 
     @classmethod
     def join(cls, parts: Sequence["Report"]) -> "Report":
@@ -170,7 +203,26 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
             versions=parts[0].versions,
             results=[result for part in parts for result in part],
             catalogue={key: entry for part in parts for key, entry in part.catalogue.items()},
+            settings=parts[0].settings,
+            incomplete=[item for part in parts for item in part.incomplete],
+            gates=[gate for part in parts for gate in part.gates],
         )
+
+    def __repr__(self) -> str:
+        """The counts, the first results and what was incomplete, in a few lines."""
+        statuses = Counter(result.status for result in self)
+        counts = "".join(f", {statuses[status]:,} {status}" for status in Status if statuses[status])
+        lines = [f"<Report: {len(self):,} result{'' if len(self) == 1 else 's'}{counts}"]
+        for result in self.results[:_RESULTS_IN_REPR]:
+            firsts = [answers[0].id for answers in (result.weaknesses, result.techniques) if answers]
+            lines.append(" ".join([repr(result.id[:40]), result.status, *firsts]))
+        if len(self) > _RESULTS_IN_REPR:
+            lines.append(f"and {len(self) - _RESULTS_IN_REPR:,} more")
+        if self.incomplete:
+            lines.append(f"incomplete: {', '.join(dict.fromkeys(item.cause for item in self.incomplete))}")
+        if self.gates:
+            lines.append(f"gates: {', '.join(f'{gate.gate} {gate.state}' for gate in self.gates)}")
+        return "\n  ".join(lines) + ">"
 
     def __iter__(self) -> Iterator[Result]:
         return iter(self.results)

@@ -8,12 +8,13 @@ from typing import TypeAlias
 
 from cvelens.domain.files import NamedFile
 from cvelens.domain.ids import public_id
+from cvelens.domain.incomplete import Incomplete
 from cvelens.domain.vulnerability import Row, Vulnerability
 from cvelens.readers.files import read
 from cvelens.readers.rows import read_row
 from cvelens.readers.source import ReadOptions
 
-Input: TypeAlias = "str | PathLike[str] | NamedFile | Mapping[str, object] | Vulnerability | Iterable[Input]"
+Input: TypeAlias = "str | PathLike[str] | NamedFile | Mapping[str, object] | Row | Iterable[Input]"
 
 
 def read_values(value: object, options: ReadOptions | None = None) -> Iterator[Row]:
@@ -22,7 +23,7 @@ def read_values(value: object, options: ReadOptions | None = None) -> Iterator[R
 
 
 def _read(value: object, options: ReadOptions, numbers: Iterator[int]) -> Iterator[Row]:
-    if isinstance(value, Vulnerability):
+    if isinstance(value, Vulnerability | Incomplete):
         yield value
     elif isinstance(value, PathLike):
         yield from read(Path(value), options)

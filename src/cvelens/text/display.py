@@ -5,6 +5,8 @@ import textwrap
 from functools import lru_cache
 from typing import TypeVar, cast
 
+from cvelens.domain.gate_result import GateResult, Match
+from cvelens.domain.incomplete import Cause
 from cvelens.domain.report import Flag, FlagKind, Source, Technique, Weakness
 
 Value = TypeVar("Value")
@@ -16,8 +18,15 @@ MITRE_NOTICE = (
     "attack.mitre.org/resources/legal-and-branding/terms-of-use"
 )
 
+_MATCHES_NAMED = 5
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _COMMON_NAME = re.compile(r"\('(.+?)'\)$")
+_CAUSES = {
+    Cause.SCAN: "scan: a scan in the input was not complete",
+    Cause.SBOM: "sbom: an SBOM in the input may never have been scanned",
+    Cause.KEV: "kev: not checked against a current KEV",
+    Cause.EPSS: "epss: the EPSS scores are out of date",
+}
 _FLAGS = {
     FlagKind.DISCOURAGED: "MITRE discourages mapping to {}",
     FlagKind.PROHIBITED: "MITRE prohibits mapping to {}",
@@ -74,3 +83,28 @@ def explain_flag(flag: Flag) -> str:
         return problem
     better = flag.better
     return f"{problem}; {better.id} {short_name(better.name)} fits better ({percent(better.confidence)})"
+
+
+def explain_cause(cause: Cause) -> str:
+    """What a cause in a result's `incomplete` means for it."""
+    return _CAUSES.get(cause, cause)
+
+
+def explain_gate(gate: GateResult) -> str | None:
+    """One line on how a gate ended, unless it simply passed."""
+    if gate.tripped_by:
+        number = counted(len(gate.tripped_by), "vulnerability", "vulnerabilities")
+        return f"failed on {gate.name}: {number}: {_first_matches(gate.tripped_by)}"
+    if gate.blocked_by:
+        causes = ",".join(gate.blocked_by)
+        remedy = f"mend what is incomplete, or accept it with --allow-incomplete={causes}"
+        return f"could not check everything for the gate {gate.name}; {remedy}"
+    remarks = [f"allowed to be incomplete: {', '.join(gate.allowed)}"] if gate.allowed else []
+    if gate.near_misses:
+        remarks.append(f"{len(gate.near_misses):,} too unsure to count: {_first_matches(gate.near_misses)}")
+    return f"passed {gate.name}; {'; '.join(remarks)}" if remarks else None
+
+
+def _first_matches(matches: list[Match]) -> str:
+    named = ", ".join(f"{match.id} ({match.reason})" for match in matches[:_MATCHES_NAMED])
+    return f"{named}, ..." if len(matches) > _MATCHES_NAMED else named

@@ -1,21 +1,25 @@
 """The application: its routes, its pages, and how errors become replies."""
 
 from importlib.resources import files
+from pathlib import Path
 from typing import Annotated
 
-from fastapi import APIRouter, FastAPI, HTTPException, Query, Request, Response
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.requests import ClientDisconnect
 
-from cvelens.domain.errors import CvelensError
+from cvelens.analyzer.analyzer import Analyzer
+from cvelens.domain.errors import CvelensError, OptionError
+from cvelens.domain.vulnerability import Vulnerability
 from cvelens.knowledge import Entry
 from cvelens.knowledge.lookup import named, spelled, suggest
 from cvelens.knowledge.pages import Page
+from cvelens.store import Store
 from cvelens.store.database import StoreError
+from cvelens.store.decisions import Decisions
 from cvelens.text.display import MITRE_NOTICE, one_line
 from cvelens.version import __version__
 from cvelens.web.guard import Guard
-from cvelens.web.jobs import Choices, Mapper
 from cvelens.web.mapping import mapping_routes
 from cvelens.web.reviewing import review_routes
 from cvelens.web.schema import Health, Problem, components, content, reply
@@ -24,7 +28,8 @@ from cvelens.writers import html
 _SCRIPTS = ("client.js", "hierarchy.js", "result.js", "describe.js", "scan.js", "review.js", "workbench.js")
 
 
-def create_app(mapper: Mapper, *, token: str | None, max_upload_mb: int) -> FastAPI:
+def create_app(models: Path, store: Store, *, token: str | None, max_upload_mb: int) -> FastAPI:
+    analyzer = Analyzer(models=models, store=store)
     # FastAPI's documentation pages load scripts from other hosts, and its telemetry can export requests.
     app = FastAPI(
         title="cvelens",
@@ -40,11 +45,12 @@ def create_app(mapper: Mapper, *, token: str | None, max_upload_mb: int) -> Fast
     app.add_middleware(Guard, token=token, max_upload_mb=max_upload_mb)
     for error in (CvelensError, RequestValidationError, ClientDisconnect):
         app.add_exception_handler(error, _refusal)
-    for router in (mapping_routes(mapper), _entry_routes(mapper), review_routes(mapper)):
-        app.include_router(router, prefix="/v1")
+    app.include_router(mapping_routes(analyzer.resources, store), prefix="/v1")
+    for router in (_entry_routes(analyzer), review_routes(analyzer, Decisions(store))):
+        app.include_router(router, prefix="/v1", dependencies=[Depends(_refuse_unknown_parameters)])
     _add_workbench(app)
     # This also loads the models, so that the first request is as quick as the rest.
-    versions = mapper.analyzer(Choices()).map(text="A buffer overflow.").versions
+    versions = next(analyzer.stream([Vulnerability.of(description="A buffer overflow.")])).versions
 
     @app.get("/healthz", responses={200: content(Health)})
     async def health(request: Request) -> Response:
@@ -58,15 +64,22 @@ def create_app(mapper: Mapper, *, token: str | None, max_upload_mb: int) -> Fast
     return app
 
 
+async def _refuse_unknown_parameters(request: Request) -> None:
+    known = {parameter.alias for parameter in request.scope["route"].dependant.query_params}
+    for name in request.query_params.keys() - known:
+        raise OptionError(name[:80], "no such parameter")
+
+
 async def _refusal(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         causes = (f"{'.'.join(map(str, found['loc'][1:2]))}: {found['msg']}" for found in error.errors()[:5])
         return reply(Problem(one_line("; ".join(causes))), 422)
-    return reply(Problem(one_line(str(error))), 503 if isinstance(error, StoreError) else 400)
+    status = 422 if isinstance(error, OptionError) else 503 if isinstance(error, StoreError) else 400
+    return reply(Problem(one_line(str(error))), status)
 
 
-def _entry_routes(mapper: Mapper) -> APIRouter:
-    router, knowledge = APIRouter(tags=["catalogues"]), mapper.models.knowledge
+def _entry_routes(analyzer: Analyzer) -> APIRouter:
+    router, knowledge = APIRouter(tags=["catalogues"]), analyzer.models.knowledge
 
     @router.get("/entries", responses={200: content(list[Entry])})
     def search(
@@ -82,7 +95,7 @@ def _entry_routes(mapper: Mapper) -> APIRouter:
     def entry(id: str) -> Response:
         """An entry with its links. A revoked id gives its successor."""
         try:
-            return reply(mapper.analyzer(Choices()).show(id))
+            return reply(analyzer.show(id))
         except StoreError:
             raise
         except CvelensError as error:

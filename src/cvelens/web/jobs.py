@@ -1,88 +1,98 @@
-"""One request's mapping, which runs alike in the server and in a worker process."""
+"""One request's run, which goes alike in the server and in a worker process."""
 
-from collections.abc import Iterable, Iterator
-from enum import StrEnum
-from functools import lru_cache
-from itertools import tee
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import IO
 
 import msgspec
 
-from cvelens.analyzer.analyzer import Analyzer
-from cvelens.analyzer.models import Models
+from cvelens.analyzer.outcome import Outcome
+from cvelens.analyzer.resources import Resources
 from cvelens.analyzer.review import doubt
+from cvelens.analyzer.run import reading_of, run
 from cvelens.defences.risk import risk
 from cvelens.domain.errors import InputError
-from cvelens.domain.options import Question, Scope
+from cvelens.domain.files import NamedFile
 from cvelens.domain.report import Report
-from cvelens.domain.vulnerability import Vulnerability
-from cvelens.readers import Inventory, ReadOptions
+from cvelens.domain.vulnerability import Row, Vulnerability
+from cvelens.readers import ReadOptions, read
 from cvelens.readers.json_input import read_json
 from cvelens.readers.source import Source
 from cvelens.store import Store
 from cvelens.store.decisions import Decisions
-from cvelens.writers import FORMATS, Layout
-from cvelens.writers.json_stream import write_array
+from cvelens.web.parameters import INPUT_PART, PARTS, Asked, parse_request
+from cvelens.writers import Format, Stream
 
-FormatName = StrEnum("FormatName", list(FORMATS))  # type: ignore[misc]
+RESULT_ARRAY = Format("results", "json_array", (), "application/json", holds_evidence=True)
 
-
-class Choices(msgspec.Struct, frozen=True):
-    """Those of `cvelens map`. None of them names a file or an address."""
-
-    format: str | None = None
-    """By default, a JSON array of results."""
-    top: int | None = None
-    scope: Scope = Scope.ALLOWED
-    only: Question | None = None
-    explain: bool | None = None
-    curated: bool = True
-    decisions: bool = True
-    review: bool = False
+Headers = dict[str, str]
 
 
-class Mapper:
-    """One set of models, under whatever choices a request makes. It never looks an id up online."""
+class Job(msgspec.Struct, frozen=True, dict=True):
+    """A request without its files, in a form that can be handed to a worker."""
 
-    def __init__(self, folder: Path, store: Store) -> None:
-        self.folder, self.store = folder, store
-        self.models, self.decisions = Models(folder, store=store), Decisions(store)
-        self.analyzer = lru_cache(maxsize=32)(self._analyzer)
+    models: str
+    home: str
+    query: list[tuple[str, str]]
+    parts: list[tuple[str, str]] | None
+    """For each file, its form part and what the client calls it: a label, never a path. None where the one
+    file is the body of `POST /v1/map`."""
 
-    def write(self, rows: Iterable[Vulnerability], choices: Choices, out: IO[bytes]) -> None:
-        with Inventory(rows) as inventory:
-            analyzer = self.analyzer(choices)
-            parts = self._queueing(analyzer, inventory) if choices.review else analyzer.stream(inventory)
-            if choices.format:
-                FORMATS[choices.format].write(parts, out, Layout(len(inventory), paths=bool(choices.explain)))
-            else:
-                write_array(out, (result for part in parts for result in part))
+    @cached_property
+    def asked(self) -> Asked:
+        return parse_request(self.query, (part for part, _ in self.parts or ()))
 
-    def _analyzer(self, choices: Choices) -> Analyzer:
-        usual = FORMATS[choices.format or "jsonl"].holds_evidence
-        return Analyzer(
-            top=choices.top,
-            scope=choices.scope,
-            only=choices.only,
-            explain=usual if choices.explain is None else choices.explain,
-            curated=choices.curated,
-            decisions=choices.decisions,
-            models=self.models,
-            online=False,
-        )
+    def rows(self, files: Sequence[IO[bytes]]) -> Iterator[Row]:
+        reading, typed = reading_of(self.asked.options), self.asked.typed.rows()
+        if self.parts is None:
+            yield from _read_array(files[0], reading, may_be_empty=bool(typed))
+        for upload in self._uploads(INPUT_PART, files):
+            yield from read(upload.file, reading, upload.name)
+        yield from typed
 
-    def _queueing(self, analyzer: Analyzer, inventory: Inventory) -> Iterator[Report]:
-        ahead, records = tee(inventory)
-        for part in analyzer.stream(ahead):
-            pairs = zip(part, records, strict=False)
-            self.decisions.enqueue((record, risk(result)) for result, record in pairs if doubt(result))
-            yield part
+    def run(
+        self, rows: Iterable[Row], files: Sequence[IO[bytes]], resources: Resources, out: IO[bytes]
+    ) -> Headers:
+        """Write the reply's body to `out`, and return its headers."""
+        uploads = {name: self._uploads(name, files) for name in PARTS if name != INPUT_PART}
+        options = replace(self.asked.options, **uploads)  # type: ignore[arg-type]
+        queue = partial(_queue_doubtful, Decisions(Store(self.home))) if self.asked.review else None
+        outcome = run(rows, options, resources, stream=Stream(out, RESULT_ARRAY), watch=queue)
+        return _describing(options.chosen_format or RESULT_ARRAY) | _telling(outcome)
+
+    def _uploads(self, wanted: str, files: Sequence[IO[bytes]]) -> list[NamedFile]:
+        labelled = zip(self.parts or (), files, strict=False)
+        return [NamedFile(name, file) for (part, name), file in labelled if part == wanted]
 
 
-def read_array(body: IO[bytes]) -> Iterator[Vulnerability]:
-    """The rows in the body of `POST /v1/map`."""
-    source = Source("request", body, ReadOptions())
+def _read_array(body: IO[bytes], reading: ReadOptions, *, may_be_empty: bool) -> Iterable[Row]:
+    source = Source("request", body, reading)
+    if may_be_empty and not source.size:
+        return ()
     if not source.opening.startswith("["):
         raise InputError(source.name, 'expected a JSON array of rows, such as [{"description": "..."}]')
     return read_json(source)
+
+
+def _queue_doubtful(decisions: Decisions, part: Report, records: list[Vulnerability], total: int) -> None:
+    pairs = zip(records, part, strict=True)
+    decisions.enqueue((record, risk(result)) for record, result in pairs if doubt(result))
+
+
+def _describing(format: Format) -> Headers:
+    charset = "; charset=utf-8" if format.media_type.startswith("text/") else ""
+    headers = {"Content-Type": format.media_type + charset}
+    if format.suffixes:
+        headers["Content-Disposition"] = f'attachment; filename="cvelens{format.suffixes[0]}"'
+    return headers
+
+
+def _telling(outcome: Outcome) -> Headers:
+    """What the command says by its exit code and on standard error."""
+    headers = {
+        "Cvelens-Exit-Code": str(outcome.exit_code.value),
+        "Cvelens-Gates": ", ".join(f"{gate.gate}={gate.state}" for gate in outcome.gates),
+        "Cvelens-Incomplete": ", ".join(dict.fromkeys(item.cause for item in outcome.incomplete)),
+    }
+    return {name: value for name, value in headers.items() if value}

@@ -3,62 +3,50 @@
 import io
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack
-from itertools import chain, islice
 from tempfile import SpooledTemporaryFile
 from typing import IO, Annotated
 
 from anyio import CapacityLimiter, to_thread
-from fastapi import APIRouter, Depends, Query, Request, Response, UploadFile
-from fastapi.responses import StreamingResponse
+from fastapi import APIRouter, Depends, Request, Response
+from starlette.datastructures import UploadFile
 
-from cvelens.domain.options import Question, Scope
+from cvelens.analyzer.resources import Resources
+from cvelens.domain.errors import OptionError
 from cvelens.domain.report import Result
-from cvelens.domain.vulnerability import Vulnerability
+from cvelens.domain.vulnerability import Row, Vulnerability
 from cvelens.readers import ReadOptions
 from cvelens.readers.archives import is_gzip, is_zip
-from cvelens.readers.columns import chosen_columns
 from cvelens.readers.inventory import one_cve_each
 from cvelens.readers.source import Source
 from cvelens.readers.tables import is_parquet
+from cvelens.store import Store
 from cvelens.text.display import one_line
-from cvelens.web.jobs import Choices, FormatName, Mapper
-from cvelens.web.schema import JSON, JSONL, Row, content, schema_of, takes
-from cvelens.web.worker import Job
+from cvelens.web import schema
+from cvelens.web.jobs import Job
+from cvelens.web.parameters import INPUT_PART, form_description, parse_request, query_description
+from cvelens.web.schema import JSON, content, schema_of, takes
 from cvelens.web.workers import Workers
 from cvelens.writers import FORMATS
 
-MAX_TOP = 50
 # Past either of these, a request is worth the start of a process.
 _SMALL_BYTES, _SMALL_ANSWERS = 1 << 20, 5_000
 # More threads would only queue for the interpreter lock.
 _THREADS = 4
-_MEDIA_TYPES = {
-    "table": "text/plain",
-    "jsonl": JSONL,
-    "csv": "text/csv",
-    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
-    "html": "text/html",
+_OUTCOME_HEADERS = {
+    "Cvelens-Exit-Code": "The command's: 0, 2 where a gate could not check everything, 3 where one tripped.",
+    "Cvelens-Gates": "Each gate, and whether it `passed`, `tripped` or was `incomplete`.",
+    "Cvelens-Incomplete": "The causes of what could not be checked.",
 }
 _RESULTS = {
     "description": "One result for each distinct vulnerability, or the document that `format` asks for.",
+    "headers": {
+        name: {"description": about, "schema": {"type": "string"}} for name, about in _OUTCOME_HEADERS.items()
+    },
     "content": {
+        **{format.media_type: {} for format in FORMATS.values()},
         JSON: {"schema": {"anyOf": [schema_of(list[Result]), {"type": "object"}, {"type": "array"}]}},
-        **{media_type: {} for media_type in _MEDIA_TYPES.values()},
     },
 }
-
-
-async def _choices(
-    format: Annotated[FormatName | None, Query(description="By default, an array of results.")] = None,
-    top: Annotated[int | None, Query(ge=1, le=MAX_TOP, description="Answers of each kind.")] = None,
-    scope: Annotated[Scope, Query(description="Which CWE entries may be predicted.")] = Scope.ALLOWED,
-    only: Annotated[Question | None, Query(description="Answer one question only.")] = None,
-    explain: Annotated[bool | None, Query(description="JSON and HTML have evidence unless false.")] = None,
-    curated: Annotated[bool, Query(description="Put CTID's mapping before predictions.")] = True,
-    decisions: Annotated[bool, Query(description="Apply analysts' decisions.")] = True,
-    review: Annotated[bool, Query(description="Queue unsure and contradicted results for review.")] = False,
-) -> Choices:
-    return Choices(format and format.value, top, scope, only, explain, curated, decisions, review)
 
 
 async def _until_sent() -> AsyncIterator[AsyncExitStack]:
@@ -67,78 +55,74 @@ async def _until_sent() -> AsyncIterator[AsyncExitStack]:
         yield stack
 
 
-Chosen = Annotated[Choices, Depends(_choices)]
 Cleanup = Annotated[AsyncExitStack, Depends(_until_sent)]
 
 
-def mapping_routes(mapper: Mapper) -> APIRouter:
+def mapping_routes(resources: Resources, store: Store) -> APIRouter:
     router = APIRouter(tags=["mapping"], responses={200: _RESULTS})
     workers, threads = Workers(), CapacityLimiter(_THREADS)
+    query = {"parameters": query_description()}
 
-    def job_of(choices: Choices, names: list[str] | None, reading: ReadOptions) -> Job:
-        return Job(str(mapper.folder), str(mapper.store.home), choices, names, reading)
+    def job_of(request: Request, parts: list[tuple[str, str]] | None) -> Job:
+        return Job(str(resources.models.folder), str(store.home), request.query_params.multi_items(), parts)
 
-    def at_once(job: Job, files: Sequence[IO[bytes]]) -> bytes | None:
-        """The output, unless the job turns out to be large."""
-        rows = _if_small(job, files)
+    def at_once(job: Job, files: Sequence[IO[bytes]]) -> Response | None:
+        """The reply, unless the job turns out to be large."""
+        rows = _rows_if_few(job, files)
         if rows is None:
             return None
         out = io.BytesIO()
-        mapper.write(rows, job.choices, out)
-        return out.getvalue()
+        headers = job.run(rows, files, resources, out)
+        return Response(out.getvalue(), headers=headers)
 
     async def answer(
         request: Request, cleanup: AsyncExitStack, job: Job, files: Sequence[IO[bytes]]
     ) -> Response:
-        if sum(file.seek(0, io.SEEK_END) for file in files) <= _SMALL_BYTES:
-            output = await to_thread.run_sync(at_once, job, files, limiter=threads)
-            if output is not None:
-                return Response(output, headers=_headers(job.choices))
-        folder = await cleanup.enter_async_context(workers.folder(job, files))
-        return StreamingResponse(await workers.run(folder, request), headers=_headers(job.choices))
+        small = sum(file.seek(0, io.SEEK_END) for file in files) <= _SMALL_BYTES
+        reply = await to_thread.run_sync(at_once, job, files, limiter=threads) if small else None
+        return reply or await workers.run(job, files, request, cleanup)
 
-    @router.post("/map", openapi_extra=takes(content(list[Row])))
-    async def map_rows(request: Request, choices: Chosen, cleanup: Cleanup) -> Response:
+    @router.post("/map", openapi_extra=query | takes(content(list[schema.Row])))
+    async def map_rows(request: Request, cleanup: Cleanup) -> Response:
         """Map a JSON array of rows. A bad row among them is reported as `invalid`."""
+        parse_request(request.query_params.multi_items())  # A bad query is refused before the body is read.
         body = cleanup.enter_context(SpooledTemporaryFile(_SMALL_BYTES))  # noqa: SIM115
         async for chunk in request.stream():
             body.write(chunk)
-        return await answer(request, cleanup, job_of(choices, None, ReadOptions()), [body])
+        return await answer(request, cleanup, job_of(request, None), [body])
 
-    @router.post("/upload")
-    async def upload(
-        request: Request,
-        file: list[UploadFile],
-        choices: Chosen,
-        cleanup: Cleanup,
-        lines: Annotated[bool, Query(description="Read plain text as one description a line.")] = False,
-        column: Annotated[list[str] | None, Query(description="FIELD=HEADER: where to read a field.")] = None,
-        sheet: Annotated[str | None, Query(description="The worksheet to read.")] = None,
-    ) -> Response:
+    @router.post("/upload", openapi_extra=query | takes(form_description()))
+    async def upload(request: Request, cleanup: Cleanup) -> Response:
         """Map one or more files of any kind that `cvelens map` reads, merged into one report."""
-        names = [one_line(part.filename or "")[-200:] or "upload" for part in file]
-        job = job_of(choices, names, ReadOptions(lines, chosen_columns(column or []), sheet))
-        return await answer(request, cleanup, job, [part.file for part in file])
+        has_typed_rows = bool(parse_request(request.query_params.multi_items()).typed.rows())
+        form, parts, files = await cleanup.enter_async_context(request.form()), [], []
+        for part, sent in form.multi_items():
+            if not isinstance(sent, UploadFile):
+                raise OptionError(part[:80], "a form part must be a file; options go in the query")
+            parts.append((part, one_line(sent.filename or "")[-200:] or "upload"))
+            files.append(sent.file)
+        if INPUT_PART not in form and not has_typed_rows:
+            raise OptionError(INPUT_PART, "send one or more form parts of this name")
+        return await answer(request, cleanup, job_of(request, parts), files)
 
     return router
 
 
-def _if_small(job: Job, files: Sequence[IO[bytes]]) -> list[Vulnerability] | None:
-    """A few bytes can unpack to many, and one bulletin can lend its text to thousands of CVEs."""
+def _rows_if_few(job: Job, files: Sequence[IO[bytes]]) -> list[Row] | None:
+    """None for a large job: a few bytes can unpack to many, or lend one text to thousands of CVEs."""
+    room_for_rows, room_for_text = _SMALL_ANSWERS // max(job.asked.options.top or 0, 5), _SMALL_BYTES
     for file in files:
-        source = Source("", file, job.reading)
+        source = Source("", file, ReadOptions())
         if is_gzip(source) or is_zip(source) or is_parquet(source):
             return None
-    most = _SMALL_ANSWERS // max(job.choices.top or 0, 5)
-    rows = list(islice(chain.from_iterable(map(one_cve_each, job.rows(files))), most + 1))
-    return rows if len(rows) <= most and sum(len(row.description) for row in rows) <= _SMALL_BYTES else None
-
-
-def _headers(choices: Choices) -> dict[str, str]:
-    media_type = _MEDIA_TYPES.get(choices.format or "", JSON)
-    headers = {"Content-Type": media_type + "; charset=utf-8" * media_type.startswith("text/")}
-    if choices.format:
-        headers["Content-Disposition"] = (
-            f'attachment; filename="cvelens{FORMATS[choices.format].suffixes[0]}"'
-        )
-    return headers
+        file.seek(0)
+    rows = []
+    for row in job.rows(files):
+        rows.append(row)
+        if isinstance(row, Vulnerability):
+            copies = len(one_cve_each(row))
+            room_for_rows -= copies
+            room_for_text -= copies * len(row.description)
+        if room_for_rows < 0 or room_for_text < 0:
+            return None
+    return rows

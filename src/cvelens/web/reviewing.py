@@ -5,24 +5,25 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
+from cvelens.analyzer.analyzer import Analyzer
 from cvelens.analyzer.review import doubt, read_decisions, write_decisions
 from cvelens.domain.decision import Decision, Subject, subject_key
 from cvelens.domain.report import Report
 from cvelens.domain.vulnerability import Vulnerability
-from cvelens.web.jobs import Choices, Mapper
+from cvelens.store.decisions import Decisions
 from cvelens.web.schema import JSONL, Imported, Queue, Row, Waiting, body_of, content, reply, takes
 
 _TEXT = {"schema": {"type": "string", "description": "One Decision a line."}}
 
 
-def review_routes(mapper: Mapper) -> APIRouter:
-    router, decisions = APIRouter(tags=["review"]), mapper.decisions
+def review_routes(analyzer: Analyzer, decisions: Decisions) -> APIRouter:
+    router = APIRouter(tags=["review"])
 
     @router.get("/review", responses={200: content(Queue)})
     def queue(limit: Annotated[int, Query(ge=0, le=200)] = 50) -> Response:
         """The unsure and contradicted results that wait, riskiest first."""
         total, records = decisions.queue(limit)
-        report = Report.join(list(mapper.analyzer(Choices()).stream(records.values())))
+        report = Report.join(list(analyzer.stream(records.values())))
         items = [
             Waiting(key, _row(record), doubt(result), result)
             for (key, record), result in zip(records.items(), report, strict=True)
@@ -43,7 +44,7 @@ def review_routes(mapper: Mapper) -> APIRouter:
     async def decide(request: Request) -> Response:
         """Record a decision. It is on disk before the reply is sent."""
         decision = await body_of(request, Decision)
-        return reply(await run_in_threadpool(mapper.analyzer(Choices()).decide, decision), 201)
+        return reply(await run_in_threadpool(analyzer.decide, decision), 201)
 
     @router.post(
         "/decisions/history", responses={200: content(list[Decision])}, openapi_extra=takes(content(Subject))

@@ -12,7 +12,6 @@ from cvelens.domain.errors import CvelensError
 from cvelens.store import Store
 from cvelens.web.app import create_app
 from cvelens.web.guard import is_loopback
-from cvelens.web.jobs import Mapper
 
 _TOKEN = re.compile(r"[!-~]{16,}")
 _MAKE_ONE = "`openssl rand -hex 24` makes one"
@@ -37,7 +36,7 @@ def serve(
 ) -> None:
     """Until it is interrupted. `announce` is told the address once connections are accepted."""
     check_access(host, token)
-    app = create_app(Mapper(models, Store()), token=token, max_upload_mb=max_upload_mb)
+    app = create_app(models, Store(), token=token, max_upload_mb=max_upload_mb)
     # No access log: even an address can hold a search or the id of a flaw under embargo.
     config = uvicorn.Config(
         app,

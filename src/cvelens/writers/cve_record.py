@@ -7,7 +7,7 @@ import msgspec
 
 from cvelens.defences.credibility import publishable
 from cvelens.domain.report import Report, Result, Technique, Weakness
-from cvelens.text.display import MITRE_NOTICE, basis, explain_flag
+from cvelens.text.display import MITRE_NOTICE, basis, explain_cause, explain_flag
 from cvelens.writers.formats import Layout
 from cvelens.writers.json_stream import write_array
 
@@ -44,11 +44,12 @@ def _block(result: Result, attack_version: str) -> dict[str, object]:
     ]
     mapping = {"taxonomyName": "ATT&CK", "taxonomyVersion": attack_version, "taxonomyRelations": relations}
     answers: list[Weakness | Technique] = [*weaknesses, *techniques]
+    notes = (result.reason, *map(explain_flag, result.flags), *map(explain_cause, result.incomplete))
     provenance = {
         "id": result.id,
         "status": result.status,
         "answers": [{"id": a.id, "source": a.source, "confidence": a.confidence} for a in answers],
-        "notes": list(filter(None, (result.reason, *map(explain_flag, result.flags)))),
+        "notes": list(filter(None, notes)),
         "notice": MITRE_NOTICE,
     }
     # The schema allows no empty list, and extensions only under `x_`.

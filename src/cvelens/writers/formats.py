@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
@@ -16,22 +17,26 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Layout:
-    """What a writer needs to know before the first result."""
+    """What a writer needs to know before the first result. It serves one report."""
 
     total: int
     summary: bool = False
-    """The table shows the fleet's summary, not each vulnerability."""
+    """The table shows the fleet's summary, not each vulnerability; JSON holds both."""
     paths: bool = False
     """The table shows each path in full."""
     coverage: "Coverage | None" = None
 
-    def fleet_of(self, parts: Iterable[Report] = ()) -> "Fleet":
+    @cached_property
+    def fleet(self) -> "Fleet":
+        """Where the report's summary is gathered, so that the writer and the run's outcome share one."""
         from cvelens.defences.fleet import Fleet
 
-        fleet = Fleet(self.coverage)
+        return Fleet(self.coverage)
+
+    def fleet_of(self, parts: Iterable[Report]) -> "Fleet":
         for part in parts:
-            fleet.add(part)
-        return fleet
+            self.fleet.add(part)
+        return self.fleet
 
 
 @dataclass(frozen=True)
@@ -40,10 +45,12 @@ class Format:
     module: str
     """Has `write(parts, out, layout)`. It is imported on use, so that start-up stays short."""
     suffixes: tuple[str, ...]
-    holds_evidence: bool
+    media_type: str
+    holds_evidence: bool = False
     """Evidence is included unless it is turned off."""
     holds_summary: bool = False
-    """Always, where the table does on request."""
+    """Always."""
+    summarises_on_request: bool = False
     binary: bool = False
 
     def write(self, parts: Iterable[Report], out: IO[bytes], layout: Layout) -> None:
@@ -51,27 +58,43 @@ class Format:
         import_module(f"cvelens.writers.{self.module}").write(parts, out, layout)
 
 
+_JSON = "application/json"
+_XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 FORMATS = {
     format.name: format
     for format in (
-        Format("table", "terminal", (".txt",), holds_evidence=False),
-        Format("json", "json_report", (".json",), holds_evidence=True),
-        Format("jsonl", "json_lines", (".jsonl", ".ndjson"), holds_evidence=True),
-        Format("csv", "delimited", (".csv",), holds_evidence=False),
-        Format("xlsx", "workbook", (".xlsx",), holds_evidence=False, holds_summary=True, binary=True),
-        Format("html", "html", (".html", ".htm"), holds_evidence=True, holds_summary=True),
-        Format("navigator", "navigator", (".layer.json", ".navigator.json"), False, holds_summary=True),
-        Format("stix", "stix", (".stix.json", ".stix"), holds_evidence=False),
-        Format("cyclonedx", "cyclonedx", (".cdx.json",), holds_evidence=False),
-        Format("cve", "cve_record", (".cve.json",), holds_evidence=False),
+        Format("table", "terminal", (".txt",), "text/plain", summarises_on_request=True),
+        Format("json", "json_report", (".json",), _JSON, holds_evidence=True, summarises_on_request=True),
+        Format("jsonl", "json_lines", (".jsonl", ".ndjson"), "application/x-ndjson", holds_evidence=True),
+        Format("csv", "delimited", (".csv",), "text/csv"),
+        Format("xlsx", "workbook", (".xlsx",), _XLSX, holds_summary=True, binary=True),
+        Format("html", "html", (".html", ".htm"), "text/html", holds_evidence=True, holds_summary=True),
+        Format("navigator", "navigator", (".layer.json", ".navigator.json"), _JSON, holds_summary=True),
+        Format("stix", "stix", (".stix.json", ".stix"), _JSON),
+        Format("cyclonedx", "cyclonedx", (".cdx.json",), _JSON),
+        Format("cve", "cve_record", (".cve.json",), _JSON),
     )
 }
 
 
-def format_for(path: Path | None) -> Format:
-    if path is None:
-        return FORMATS["table"]
+# Each is JSON by its last suffix, but whoever names such a file expects another standard's document.
+_OTHER_STANDARDS = {
+    ".spdx.json": "SPDX",
+    ".csaf.json": "CSAF",
+    ".openvex.json": "OpenVEX",
+    ".sarif.json": "SARIF",
+}
+
+
+def format_for(path: Path) -> Format:
+    """The format that a file's name implies, by its longest known suffix."""
+    name, choices = path.name.lower(), "|".join(FORMATS)
+    for suffix, standard in _OTHER_STANDARDS.items():
+        if f".{name}".endswith(suffix):
+            raise CvelensError(
+                f"{path}: cvelens does not write {standard}; rename it, or add --format {choices}"
+            )
     by_suffix = {suffix: format for format in FORMATS.values() for suffix in format.suffixes}
-    if matches := [suffix for suffix in by_suffix if path.name.lower().endswith(suffix)]:
+    if matches := [suffix for suffix in by_suffix if name.endswith(suffix)]:
         return by_suffix[max(matches, key=len)]
-    raise CvelensError(f"{path}: the name implies no format; add --format {'|'.join(FORMATS)}")
+    raise CvelensError(f"{path}: the name implies no format; add --format {choices}")

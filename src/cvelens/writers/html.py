@@ -17,7 +17,7 @@ from cvelens.defences.credibility import credible
 from cvelens.defences.fleet import Fleet
 from cvelens.defences.risk import exposed_assets, risk, severity
 from cvelens.domain.report import Report, Result, Source
-from cvelens.text.display import MITRE_NOTICE
+from cvelens.text.display import MITRE_NOTICE, explain_gate
 from cvelens.writers.formats import Layout
 
 SCRIPTS = ("elements.js", "vulnerability.js", "summary.js", "flow.js", "table.js", "report.js")
@@ -26,7 +26,7 @@ _CHUNK_RESULTS = 100
 
 def write(parts: Iterable[Report], out: IO[bytes], layout: Layout) -> None:
     style, script = asset("report.css"), "\n".join([*map(asset, SCRIPTS), "showReport();"])
-    fleet = layout.fleet_of()
+    fleet = layout.fleet
     template = Environment(autoescape=True, trim_blocks=True).from_string(asset("report.html"))
     pieces = template.generate(
         policy=f"default-src 'none'; img-src data:; style-src {digest(style)}; script-src {digest(script)}",
@@ -69,7 +69,15 @@ def _row(result: Result) -> object:
 
 def _overview(fleet: Fleet) -> object:
     summary = replace(fleet.summary(), riskiest=[])
-    return {"summary": summary, "catalogue": fleet.catalogue, "versions": fleet.versions}
+    return {
+        "summary": summary,
+        "catalogue": fleet.catalogue,
+        "versions": fleet.versions,
+        "incomplete": fleet.incomplete,
+        "gates": [
+            {"state": gate.state, "text": explain_gate(gate) or f"passed {gate.name}"} for gate in fleet.gates
+        ],
+    }
 
 
 def _embedded(data: object) -> Markup:

@@ -7,25 +7,35 @@ from pathlib import Path
 from typing import IO
 
 import msgspec
+from msgspec.structs import asdict, replace
 
 from cvelens.domain.errors import InputError, unreadable
-from cvelens.domain.report import REPORT_FORMAT, Catalogue, Report, Result
+from cvelens.domain.report import REPORT_FORMAT, Report, Result
 from cvelens.writers.formats import Layout
 from cvelens.writers.json_stream import write_object
 
 
 def write(parts: Iterable[Report], out: IO[bytes], layout: Layout) -> None:
-    rest = iter(parts)
-    first = next(rest)
-    catalogue: Catalogue = {}
+    write_object(out, _fields(layout.fleet.watching(parts) if layout.summary else iter(parts), layout))
+
+
+def _fields(parts: Iterator[Report], layout: Layout) -> Iterator[tuple[str, object]]:
+    first = next(parts)
+    without_results: list[Report] = []
 
     def results() -> Iterator[Result]:
-        for part in chain([first], rest):
-            catalogue.update(part.catalogue)
+        for part in chain([first], parts):
             yield from part
+            without_results[:] = [Report.join([*without_results, replace(part, results=[])])]
 
-    opening = {"cvelens_report": first.cvelens_report, "versions": first.versions}
-    write_object(out, {**opening, "results": results(), "catalogue": catalogue}.items())
+    yield from {"cvelens_report": first.cvelens_report, "versions": first.versions}.items()
+    yield "results", results()
+    (rest,) = without_results
+    yield from ((name, getattr(rest, name)) for name in ("catalogue", "settings", "incomplete", "gates"))
+    if layout.summary:
+        summary = layout.fleet.summary()
+        riskiest, gaps = ([item.id for item in items] for items in (summary.riskiest, summary.gaps))
+        yield "summary", asdict(summary) | {"riskiest": riskiest, "gaps": gaps}
 
 
 def read_report(path: Path) -> Report:

@@ -22,9 +22,10 @@ def write(parts: Iterable[Report], out: IO[bytes], layout: Layout) -> None:
     exposures = fleet.summary().techniques
     # mitreattack-python takes only whole numbers as bounds.
     highest = math.ceil(max((item.exposure for item in exposures), default=1))
+    incomplete = "".join(f"Incomplete: {one_line(item.message)}. " for item in fleet.incomplete)
     layer = {
         "name": "cvelens exposure",
-        "description": f"A score is the risk that runs through a technique. {MITRE_NOTICE}",
+        "description": f"A score is the risk that runs through a technique. {incomplete}{MITRE_NOTICE}",
         "domain": "enterprise-attack",
         "versions": {
             "attack": fleet.versions["attack"].partition(".")[0],

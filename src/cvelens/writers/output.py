@@ -6,6 +6,7 @@ import stat
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,9 +14,20 @@ from typing import IO
 
 from cvelens.domain.errors import CvelensError, cause_of
 from cvelens.domain.report import Report
-from cvelens.writers.formats import FORMATS, Layout, format_for
+from cvelens.writers.formats import FORMATS, Format, Layout, format_for
 
 _OWNER_ONLY = 0o600
+
+
+@dataclass(frozen=True)
+class Stream:
+    """Where a report goes unless the options name a file, and its format unless they name one.
+
+    With a stream, results are written as they come and not kept, so memory stays bounded.
+    """
+
+    file: IO[bytes]
+    format: Format
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from cvelens.defences.credibility import credible
 from cvelens.defences.paths import detections, mitigations
 from cvelens.defences.risk import exposed_assets, is_exposed, risk, severity
 from cvelens.domain.report import Catalogue, Result, Technique, Verdict, Weakness
-from cvelens.text.display import basis, explain_flag, one_line, short_name
+from cvelens.text.display import basis, explain_cause, explain_flag, one_line, short_name
 
 Cell = str | float | bool | None
 
@@ -16,7 +16,7 @@ COLUMNS = (
     *("id", "aliases", "status"),
     *(column.format(question) for question in ("weakness", "technique") for column in _ANSWER_COLUMNS),
     *("tactics", "mitigations", "detections", "exposed", "risk", "severity", "kev", "epss"),
-    *("assets", "packages", "notes", "cwe", "cvss", "description"),
+    *("assets", "packages", "notes", "cwe", "cvss", "description", "incomplete"),
 )
 
 
@@ -42,6 +42,7 @@ def as_row(result: Result, catalogue: Catalogue) -> list[Cell]:
         _joined(result.cwe),
         result.cvss,
         one_line(result.description),
+        _joined(map(explain_cause, result.incomplete)),
     ]
 
 

@@ -7,6 +7,7 @@ from rich.segment import Segment
 
 from cvelens.defences.credibility import credible
 from cvelens.defences.paths import mitigations, paths
+from cvelens.domain.incomplete import Incomplete
 from cvelens.domain.report import (
     Answer,
     Catalogue,
@@ -40,14 +41,20 @@ _LABEL, _ID_COLUMN, _CONFIDENCE, _REMARK = 13, 11, 5, 18
 
 
 def write(parts: Iterable[Report], out: IO[bytes], layout: Layout) -> None:
+    incomplete: list[Incomplete] = []
     if layout.summary:
         from cvelens.writers.terminal_summary import write_summary
 
         write_summary(layout.fleet_of(parts).summary(), out)
-        return
+        parts, incomplete = (), layout.fleet.incomplete
     with printer(out) as (show, width):
         for part in parts:
             show(line for result in part for line in _block(result, part.catalogue, width, layout.paths))
+            incomplete += part.incomplete
+        if layout.summary and incomplete:
+            show([[]])
+        for item in incomplete:
+            show(wrapped("Incomplete".ljust(_LABEL), item.message, DOUBT, width))
 
 
 def _block(result: Result, catalogue: Catalogue, width: int, with_paths: bool) -> Iterator[Line]:

@@ -1,4 +1,4 @@
-"""An Excel workbook: the fleet's summary, then every vulnerability and finding."""
+"""An Excel workbook: every vulnerability and finding, the fleet's summary, and what was incomplete."""
 
 from collections.abc import Iterable, Sequence
 from tempfile import TemporaryDirectory
@@ -18,7 +18,18 @@ from cvelens.writers.rows import COLUMNS, Cell, as_row
 
 _MAX_ROWS, _MAX_CHARACTERS = 1_048_576, 32_767
 _EXPOSURE = ("id", "name", "exposure", "share", "predicted", "count", "vulnerabilities")
-_WIDE = ("name", "ranking", "description", "mitigations", "vulnerabilities", "techniques", "notes", "value")
+_WIDE = (
+    "name",
+    "ranking",
+    "description",
+    "mitigations",
+    "vulnerabilities",
+    "techniques",
+    "notes",
+    "value",
+    "incomplete",
+    "examples",
+)
 _PERCENTAGES = ("confidence", "share", "predicted", "adds", "covered", "epss")
 
 
@@ -39,7 +50,7 @@ def _fill(book: Workbook, parts: Iterable[Report], layout: Layout) -> None:
     plan = _Sheet(book, "Mitigations", ("id", "name", "adds", "covered", "techniques"))
     findings = _Sheet(book, "Findings", ("id", *Finding.__struct_fields__))
     about = _Sheet(book, "About", ("item", "value"))
-    fleet = layout.fleet_of()
+    fleet = layout.fleet
     for part in fleet.watching(parts):
         vulnerabilities.extend(as_row(result, part.catalogue) for result in part)
         findings.extend((result.id, *astuple(finding)) for result in part for finding in result.findings)
@@ -49,6 +60,10 @@ def _fill(book: Workbook, parts: Iterable[Report], layout: Layout) -> None:
     plan.extend(
         (step.id, step.name, step.adds, step.covered, "; ".join(step.techniques)) for step in summary.plan
     )
+    if fleet.incomplete:
+        incomplete = _Sheet(book, "Incomplete", ("cause", "message", "examples"))
+        incomplete.extend((item.cause, item.message, "; ".join(item.examples)) for item in fleet.incomplete)
+    about.extend((f"gate {gate.gate}", gate.state) for gate in fleet.gates)
     about.extend([*fleet.versions.items(), ("notice", MITRE_NOTICE)])
 
 
@@ -70,8 +85,8 @@ class _Sheet:
         self._sheet, self._last_column, self._row = book.add_worksheet(name), len(columns) - 1, 0
         percentage = book.add_format({"num_format": "0.0%"})
         for place, column in enumerate(columns):
-            width = 44 if column.endswith(_WIDE) else max(len(column) + 4, 18 if place == 0 else 13)
-            self._sheet.set_column(place, place, width, percentage if column.endswith(_PERCENTAGES) else None)
+            style = percentage if column.endswith(_PERCENTAGES) else None
+            self._sheet.set_column(place, place, _width(column, place), style)
         heading = book.add_format({"bold": True, "font_color": "#FFFFFF", "bg_color": "#1F2A44"})
         self._sheet.write_row(0, 0, columns, heading)
         self._sheet.freeze_panes(1, 1)
@@ -90,6 +105,12 @@ class _Sheet:
                 elif cell is not None:
                     self._sheet.write_number(self._row, place, cell)
         self._sheet.autofilter(0, 0, self._row, self._last_column)
+
+
+def _width(column: str, place: int) -> int:
+    if column == "message":
+        return 140
+    return 44 if column.endswith(_WIDE) else max(len(column) + 4, 18 if place == 0 else 13)
 
 
 def _literal(text: str) -> str:

@@ -43,6 +43,7 @@ const share = (part) => (part > 0 && part < 0.005 ? "<1%" : `${Math.round(100 * 
 /** Never 0% or 100%: no prediction is certain. */
 const percent = (confidence) => share(Math.min(Math.max(confidence, 0.001), 0.99));
 const shortName = (name) => name.match(/\('(.+?)'\)$/)?.[1] ?? name;
+const sentence = (text) => text[0].toUpperCase() + text.slice(1);
 const spaced = (word) => word.replaceAll("_", " ");
 
 function meter(part) {

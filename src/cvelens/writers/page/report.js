@@ -25,9 +25,20 @@ function methodView() {
   ]);
 }
 
+function incompleteView(incomplete) {
+  const item = ({ cause, message, examples = [] }) =>
+    h("div.note", h("code", cause), " ", message, cause === "invalid" && h("ul", examples.map((example) => h("li", example))));
+  return incomplete.length > 0 && h("section.card.checks", h("h2", "This report is incomplete"), incomplete.map(item));
+}
+
+function gateView({ state, text }) {
+  const tone = { passed: "fact", tripped: "alarm", incomplete: "doubt" }[state];
+  return h("p", h(`span.badge.${tone}`, state), " ", sentence(text));
+}
+
 /** `source` is the report's document: this page, or one that the workbench has fetched. */
 function reportViews(source) {
-  const { summary, catalogue, versions } = JSON.parse(source.getElementById("overview").textContent);
+  const { summary, catalogue, versions, incomplete, gates } = JSON.parse(source.getElementById("overview").textContent);
   const rows = embeddedRows(source);
   const table = tableView(rows, catalogue, embeddedResult);
   const select = (id) => {
@@ -36,14 +47,16 @@ function reportViews(source) {
     table.element.scrollIntoView();
   };
   const sections = [
+    incompleteView(incomplete),
+    gates.length > 0 && h("section.card.checks", h("h2", "Gates"), gates.map(gateView)),
     rankingsView(summary, select),
     matrixView(summary, catalogue, select),
     flowView(summary, select),
     gapsView(summary, select),
-    rows.length > 0 ? table.element : card("No vulnerabilities", "The input holds none."),
+    rows.length > 0 ? table.element : incomplete.length === 0 && card("No vulnerabilities", "The input holds none."),
     rows.length > 0 && methodView(),
   ];
-  return { headline: headlineView(summary), sections, versions };
+  return { headline: headlineView(summary, incomplete.length > 0), sections, versions };
 }
 
 function versionsLine(versions) {

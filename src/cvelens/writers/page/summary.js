@@ -7,7 +7,7 @@ const TACTICS_ABREAST = 10;
 const LEAST_FOR_A_PLAN = 5;
 const STEPS_HEADLINED = 3;
 
-function headlineView({ totals, techniques, plan }) {
+function headlineView({ totals, techniques, plan }, incomplete) {
   const steps = plan.slice(0, STEPS_HEADLINED);
   const gaps = techniques.filter((technique) => technique.detected === "no");
   const figure = (value, label, alarm) =>
@@ -17,7 +17,8 @@ function headlineView({ totals, techniques, plan }) {
   const planned = steps.length > 0 && placed >= LEAST_FOR_A_PLAN && placed >= 2 * totals.unplaced;
   const title = planned
     ? `${counted(steps.length, "mitigation addresses", "mitigations address")} ${share(steps.at(-1).covered)} of the mapped exposure`
-    : totals.exposed > 0 ? `${vulnerabilities(totals.exposed)} exposed` : "Nothing is exposed";
+    : totals.exposed > 0 ? `${vulnerabilities(totals.exposed)} exposed`
+    : incomplete ? "Incomplete: this may not be a clean result" : "Nothing is exposed";
   return h("div.headline",
     h("div",
       h("h1", title),

@@ -1,0 +1,113 @@
+"""Finding what a run could not check, so that no report looks clean by mistake."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import UTC, datetime
+
+from msgspec.structs import replace
+
+from cvelens.defences.risk import is_exposed
+from cvelens.domain.ids import is_cve, public_id
+from cvelens.domain.incomplete import Cause, Incomplete
+from cvelens.domain.report import NOT_A_DESCRIPTION, Report, Result, Status
+from cvelens.store.store import date_in
+from cvelens.text.display import counted
+
+_EXAMPLES = 10
+_IDS_IN_A_MESSAGE = 3
+_DATA_NAMES = {Cause.KEV: "CISA's KEV", Cause.EPSS: "EPSS"}
+
+
+class _Tally:
+    """A count, with the first few of what was counted."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.examples: tuple[str, ...] = ()
+
+    def add(self, example: str) -> None:
+        self.count += 1
+        if self.count <= _EXAMPLES:
+            self.examples += (example,)
+
+
+class Completeness:
+    """Watches a report go by, and then says what in it was incomplete.
+
+    `scans` is what the readers found, and `data` what `outdated_data` did.
+    """
+
+    def __init__(self, scans: Iterable[Incomplete], data: Iterable[Incomplete]) -> None:
+        self._scans, self._data = list(scans), list(data)
+        self._scan_causes = tuple(dict.fromkeys(scan.cause for scan in self._scans))
+        self._cve_causes = (*self._scan_causes, *(source.cause for source in self._data))
+        self._invalid, self._unresolved = _Tally(), _Tally()
+        self._has_exposed_cve = False
+        self._results = self._stray_texts = 0
+
+    def marked(self, part: Report) -> Report:
+        """The part, with each result's `incomplete` set."""
+        return replace(part, results=list(map(self._marked, part)))
+
+    def found(self, needed: set[Cause]) -> list[Incomplete]:
+        """KEV and EPSS matter only to an exposed CVE, or to a gate that has `needed` them."""
+        data = [source for source in self._data if self._has_exposed_cve or source.cause in needed]
+        return [*self._scans, *self._unmapped(), *data]
+
+    def _marked(self, result: Result) -> Result:
+        causes = self._scan_causes
+        self._results += 1
+        if result.status is Status.INVALID:
+            self._invalid.add(result.reason or result.id)
+        elif is_exposed(result):
+            if _lacks_answers(result):
+                self._unresolved.add(result.id)
+            elif result.reason == NOT_A_DESCRIPTION and not (result.findings or public_id(result.id)):
+                self._stray_texts += 1
+            if self._data and is_cve(result.id):
+                self._has_exposed_cve, causes = True, self._cve_causes
+        return result if result.incomplete == causes else replace(result, incomplete=causes)
+
+    def _unmapped(self) -> Iterator[Incomplete]:
+        if invalid := self._invalid.count:
+            message = f"{counted(invalid, 'row')} could not be read; correct the input and map it again"
+            yield Incomplete(Cause.INVALID, message, self._invalid.examples)
+        if unresolved := self._unresolved.count:
+            ids = self._unresolved.examples
+            named = ", ".join(name[:80] for name in ids[:_IDS_IN_A_MESSAGE])
+            named += ", ..." if unresolved > _IDS_IN_A_MESSAGE else ""
+            update = ", or run `cvelens update`" if any(map(is_cve, ids)) else ""
+            number = counted(unresolved, "exposed vulnerability has", "exposed vulnerabilities have")
+            message = f"{number} too little to map ({named}); give a description or a CWE{update}"
+            yield Incomplete(Cause.UNRESOLVED, message, ids)
+        if self._results and self._stray_texts == self._results:
+            message = (
+                "nothing in the input reads as a vulnerability or a scan; check that it is the right one"
+            )
+            yield Incomplete(Cause.INPUT, message)
+
+
+def _lacks_answers(result: Result) -> bool:
+    """A question that was asked has no answer, as when CTID maps a CVE whose description is missing."""
+    return bool(
+        result.status is Status.UNRESOLVED
+        or (result.weakness_verdict and not result.weaknesses)
+        or (result.technique_verdict and not result.techniques)
+    )
+
+
+def outdated_data(versions: Mapping[str, str], max_age: int, *, saved: bool) -> Iterator[Incomplete]:
+    """KEV and EPSS where they are too old by the dates in a report's `versions`, and KEV where it is missing.
+
+    A missing EPSS score shows as missing, but without KEV every CVE would seem not to be exploited.
+    """
+    next_step = "run `cvelens update`" + (", then `cvelens map` on the saved report" if saved else "")
+    for cause, name in _DATA_NAMES.items():
+        if cause not in versions:
+            if cause is Cause.KEV:
+                why = "the report was made without it" if saved else "the store has no copy"
+                yield Incomplete(cause, f"{name} was not checked, as {why}; {next_step}")
+        elif (published := date_in(versions[cause])) is None:
+            yield Incomplete(cause, f"the copy of {name} states no date; {next_step}")
+        elif (age := (datetime.now(UTC).date() - published).days) > max_age:
+            old = f"{counted(age, 'day')} old, where --max-age is {max_age}"
+            yield Incomplete(cause, f"the copy of {name} is of {published}, {old}; {next_step}")

@@ -1,0 +1,97 @@
+"""Choosing the engines that the options name, and taking vulnerabilities through them in batches."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING
+
+from cvelens.analyzer.batches import Done, in_batches
+from cvelens.analyzer.models import Models
+from cvelens.analyzer.options import AnalysisOptions, endpoint
+from cvelens.analyzer.pipeline import Analysis, Pipeline
+from cvelens.defences.credibility import CREDIBLE
+from cvelens.domain.errors import CvelensError
+from cvelens.domain.options import AttackEngine, CweEngine, Question
+from cvelens.domain.report import Report
+from cvelens.domain.vulnerability import Vulnerability
+from cvelens.models.stage import Stage
+from cvelens.store import Store
+from cvelens.store.decisions import Decisions
+from cvelens.store.resolver import Resolver
+from cvelens.techniques.answers import TechniqueAnswers
+from cvelens.version import __version__
+from cvelens.weaknesses.answers import WeaknessAnswers
+from cvelens.weaknesses.engine import WeaknessEngine
+from cvelens.weaknesses.v2w import V2w
+
+if TYPE_CHECKING:
+    from cvelens.llm import Endpoint
+
+_TOP_WEAKNESSES, _TOP_TECHNIQUES = 3, 5
+
+
+class Mapper:
+    """Fills in vulnerabilities from the store and maps them. It merges nothing, and threads can share it."""
+
+    def __init__(
+        self,
+        options: AnalysisOptions,
+        models: Models,
+        store: Store | None,
+        *,
+        llm: "Endpoint | None" = None,
+        advise: Callable[[str], None] = lambda advice: None,
+        explain: bool = True,
+        least_credible: float = CREDIBLE,
+    ) -> None:
+        self.models, self._store, self._online, self._advise = models, store, options.online or False, advise
+        self._top = options.top or _TOP_TECHNIQUES
+        llm = llm or endpoint(options.llm, options.llm_url)
+        uses_v2w = options.cwe_engine is CweEngine.V2W
+        uses_trace = options.attack_engine is AttackEngine.TRACE and options.only is not Question.CWE
+        if llm and uses_trace == uses_v2w:
+            raise CvelensError(
+                "an LLM serves one engine: give either --cwe-engine v2w or --attack-engine trace"
+            )
+        self._slow = uses_trace or uses_v2w
+
+        engine, versions = _weakness_engine(options, models, llm)
+        weaknesses = WeaknessAnswers(engine, models.knowledge, options.scope, options.top or _TOP_WEAKNESSES)
+        stages: list[Stage] = [] if options.only is Question.ATTACK else [weaknesses]
+        if options.only is not Question.CWE:
+            ranker, ranker_versions = models.trace(llm) if uses_trace else (models.techniques, {})
+            curated = models.curated if options.curated else {}
+            stages.append(TechniqueAnswers(ranker, weaknesses, models.knowledge, curated, self._top))
+            versions = ranker_versions | versions
+        self._pipeline = Pipeline(
+            stages,
+            is_relevant=weaknesses.is_relevant,
+            explain=explain,
+            knowledge=models.knowledge,
+            versions={"cvelens": __version__, **models.versions, **versions},
+            decisions=Decisions(store).standing if store and options.decisions else lambda records: {},
+            least_credible=least_credible,
+        )
+
+    def reports(self, vulnerabilities: Iterable[Vulnerability]) -> Iterator[Report]:
+        """The report in one or more parts, in order and in bounded memory."""
+        return self._in_batches(self._pipeline.report, vulnerabilities)
+
+    def analyses(self, vulnerabilities: Iterable[Vulnerability]) -> Iterator[Analysis]:
+        """The same answers as columns, without evidence."""
+        return self._in_batches(self._pipeline.analyse, vulnerabilities)
+
+    def _in_batches(
+        self, work: Callable[[list[Vulnerability]], Done], rows: Iterable[Vulnerability]
+    ) -> Iterator[Done]:
+        resolver = Resolver(self._store, self._online, self._advise)
+        return in_batches(lambda part: work(resolver.fill(part)), rows, self._top, slow=self._slow)
+
+
+def _weakness_engine(
+    options: AnalysisOptions, models: Models, llm: "Endpoint | None"
+) -> tuple[WeaknessEngine, dict[str, str]]:
+    """The engine that `cwe_engine` names, and what it changes in a report's `versions`."""
+    match options.cwe_engine:
+        case CweEngine.FAST:
+            return models.weaknesses.following(options.labeller), {}
+        case CweEngine.V2W:
+            return models.v2w(V2w(llm, options.free_decoding, options.encoder))

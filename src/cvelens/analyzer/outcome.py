@@ -1,0 +1,67 @@
+"""What a run returns."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from enum import IntEnum
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from cvelens.domain.errors import CvelensError
+from cvelens.domain.gate_result import GateResult, GateState
+from cvelens.domain.incomplete import Incomplete
+from cvelens.domain.report import Report, Status
+from cvelens.writers.formats import Layout
+
+if TYPE_CHECKING:
+    from cvelens.defences.fleet import Summary
+
+
+class ExitCode(IntEnum):
+    DONE = 0
+    NOT_CHECKED = 2
+    """Bad usage or input, or a gate that could not check everything."""
+    GATE_TRIPPED = 3
+
+
+@dataclass(frozen=True)
+class Outcome:
+    exit_code: ExitCode
+    gates: list[GateResult]
+    incomplete: list[Incomplete]
+    """What could not be checked, whether or not a gate was asked for."""
+    statuses: Counter[Status]
+    layout: Layout = field(repr=False, compare=False)
+    """How the report was written."""
+    _report: Report | None = field(repr=False)
+
+    @property
+    def passed(self) -> bool:
+        """Every gate passed and, with `strict`, every row was valid."""
+        return self.exit_code is ExitCode.DONE
+
+    @property
+    def tripped(self) -> list[GateResult]:
+        return [gate for gate in self.gates if gate.state is GateState.TRIPPED]
+
+    @property
+    def report(self) -> Report:
+        if self._report is None:
+            raise CvelensError("the results went to a stream, and were not kept")
+        return self._report
+
+    @cached_property
+    def summary(self) -> "Summary":
+        """The fleet summary, with detection gaps if coverage was given."""
+        fleet = self.layout.fleet
+        if fleet.is_empty:
+            fleet.add(self.report)
+        return fleet.summary()
+
+
+def exit_code(gates: list[GateResult], *, refused_rows: bool) -> ExitCode:
+    states = {gate.state for gate in gates}
+    if refused_rows:
+        return ExitCode.NOT_CHECKED
+    if GateState.TRIPPED in states:
+        return ExitCode.GATE_TRIPPED
+    return ExitCode.NOT_CHECKED if GateState.INCOMPLETE in states else ExitCode.DONE

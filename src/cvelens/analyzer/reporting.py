@@ -1,0 +1,117 @@
+"""The second half of a run: checking a report, applying gates to it, and writing it."""
+
+import os
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from cvelens.analyzer.completeness import Completeness
+from cvelens.analyzer.options import ReportOptions
+from cvelens.analyzer.outcome import Outcome, exit_code
+from cvelens.defences.gatekeeper import Gatekeeper
+from cvelens.defences.gates import Gate
+from cvelens.domain.errors import CvelensError
+from cvelens.domain.report import Report, Settings, Status
+from cvelens.knowledge import Knowledge
+from cvelens.writers import Format, Layout, Stream, open_output
+
+if TYPE_CHECKING:
+    from cvelens.defences.coverage import Coverage
+
+_LONGEST_LISTING = 30
+
+
+class Reporter:
+    """Made before any input is read, so that a bad format, gate or coverage file is refused at once."""
+
+    def __init__(self, options: ReportOptions, knowledge: Knowledge, stream: Stream | None = None) -> None:
+        self._options, self._stream = options, stream
+        self._format = options.chosen_format or (stream.format if stream else None)
+        self.gates: list[Gate] = []
+        self._coverage: Coverage | None = None
+        if options.fail_on:
+            from cvelens.defences.gate_parsing import parse_gate
+
+            self.gates = [parse_gate(condition, knowledge) for condition in options.fail_on]
+        if options.coverage:
+            from cvelens.defences import coverage
+
+            refuse_to_replace(options.coverage, options.output, "your coverage")
+            self._coverage = coverage.Coverage.read(options.coverage).current(knowledge)
+
+    @property
+    def wants_evidence(self) -> bool:
+        if self._options.explain is not None:
+            return self._options.explain
+        return self._format is None or self._format.holds_evidence
+
+    def finish(
+        self, parts: Iterable[Report], total: int, completeness: Completeness, settings: Settings | None
+    ) -> Outcome:
+        """Take a report of `total` results through the checks and the gates, and write it.
+
+        `settings` tell the gates which answers the report may lack.
+        """
+        options, layout = self._options, self._layout(total)
+        gatekeeper, statuses, kept = Gatekeeper(self.gates, settings), Counter[Status](), list[Report]()
+
+        def checked() -> Iterator[Report]:
+            for part in map(completeness.marked, parts):
+                gatekeeper.add(part)
+                statuses.update(result.status for result in part)
+                if not self._stream:
+                    kept.append(part)
+                yield part
+            incomplete = [*completeness.found(gatekeeper.needed), *gatekeeper.left_out()]
+            gates = gatekeeper.results(incomplete, options.allowed_causes)
+            # A last part without results carries what is known only now.
+            kept.append(replace(part, results=[], catalogue={}, incomplete=incomplete, gates=gates))
+            yield kept[-1]
+
+        self._write(checked(), layout)
+        whole = Report.join(kept)
+        code = exit_code(whole.gates, refused_rows=options.strict and Status.INVALID in statuses)
+        return Outcome(code, whole.gates, whole.incomplete, statuses, layout, None if self._stream else whole)
+
+    def _layout(self, total: int) -> Layout:
+        options, format = self._options, self._format
+        if not (format and format.summarises_on_request):
+            summary = False
+        elif format.name != "table":
+            summary = options.asks_for_summary
+        elif options.summary is None:
+            summary = not options.explain and (total > _LONGEST_LISTING or bool(options.coverage))
+        else:
+            summary = options.summary
+        return Layout(total, summary=summary, paths=bool(options.explain), coverage=self._coverage)
+
+    def _write(self, parts: Iterable[Report], layout: Layout) -> None:
+        format, output = self._format, self._options.output
+        if format and output:
+            with open_output(output) as out:
+                format.write(self._summarised(parts, format, layout), out, layout)
+        elif format and self._stream:
+            format.write(self._summarised(parts, format, layout), self._stream.file, layout)
+            self._stream.file.flush()
+        else:
+            deque(parts, maxlen=0)
+
+    def _summarised(self, parts: Iterable[Report], format: Format, layout: Layout) -> Iterable[Report]:
+        """The summary is gathered once: by the writer if it shows one, and otherwise here, on request."""
+        if self._options.asks_for_summary and not (format.holds_summary or layout.summary):
+            return layout.fleet.watching(parts)
+        return parts
+
+
+def refuse_to_replace(sources: Iterable[object], output: Path | None, what: str) -> None:
+    """Raises if `output` is one of the paths among `sources`, or a file in one of those folders."""
+    # Path's own tests raise on a name that is too long or forbidden.
+    if output is None or not os.path.isfile(output):  # noqa: PTH113
+        return
+    places = (output, *output.resolve().parents)
+    paths = [source for source in sources if isinstance(source, os.PathLike)]
+    if any(place.samefile(path) for path in filter(os.path.exists, paths) for place in places):
+        raise CvelensError(f"{output}: writing there would replace {what}; choose another name")

@@ -1,0 +1,103 @@
+"""The one way from inputs and options to an outcome. The command, HTTP and Python all call `run`."""
+
+from collections.abc import Callable, Iterator
+from itertools import islice, tee
+from os import PathLike
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from cvelens.analyzer.completeness import Completeness, outdated_data
+from cvelens.analyzer.mapper import Mapper
+from cvelens.analyzer.options import Options, ReadingOptions, ReportOptions
+from cvelens.analyzer.outcome import Outcome
+from cvelens.analyzer.reporting import Reporter, refuse_to_replace
+from cvelens.analyzer.resources import Resources
+from cvelens.defences.credibility import CREDIBLE
+from cvelens.defences.gates import EntryGate, Gate
+from cvelens.domain.errors import CvelensError
+from cvelens.domain.incomplete import Cause
+from cvelens.domain.options import Question
+from cvelens.domain.report import Report, Settings
+from cvelens.domain.vulnerability import Vulnerability
+from cvelens.readers import Inventory, ReadOptions
+from cvelens.readers.columns import chosen_columns
+from cvelens.readers.values import Input, read_values
+from cvelens.writers import Stream
+
+Watcher = Callable[[Report, list[Vulnerability], int], None]
+"""Is shown each part of a report, the vulnerabilities behind it, and how many the whole report has."""
+
+
+def run(
+    inputs: Input,
+    options: Options | None = None,
+    resources: Resources | None = None,
+    *,
+    stream: Stream | None = None,
+    watch: Watcher | None = None,
+) -> Outcome:
+    """Read and merge the inputs, map them, apply the gates, and write the report if `options` name a file.
+
+    An input is a description, an id, a row as a dict, a `Path`, a table, or a list of those. Without
+    `resources`, the models are loaded for this run alone; an `Analyzer` keeps them.
+    """
+    options = options or Options()
+    resources = resources or Resources(options.models)
+    reporter = Reporter(options, resources.models.knowledge, stream)
+    least_credible = _least_confidence_needed(reporter.gates, options.only)
+    refuse_to_replace(inputs if isinstance(inputs, list | tuple) else [inputs], options.output, "an input")
+    with Inventory(read_values(inputs, reading_of(options))) as inventory:
+        mapper = resources.mapper(options, explain=reporter.wants_evidence, least_credible=least_credible)
+        data_versions = resources.data_versions()
+        settings = Settings(least_credible, options.only, options.curated, options.decisions)
+        mapped = _watched(mapper, inventory, watch) if watch else mapper.reports(inventory)
+        parts = (replace(part, versions=part.versions | data_versions, settings=settings) for part in mapped)
+        data = outdated_data(data_versions, options.max_age, saved=False)
+        # Whoever sets a gate beside --no-curated means both, whereas a saved report may be another's work.
+        intended = Settings(least_credible, options.only)
+        return reporter.finish(parts, len(inventory), Completeness(inventory.incomplete, data), intended)
+
+
+def convert(
+    saved: Report | str | PathLike[str],
+    options: ReportOptions | None = None,
+    resources: Resources | None = None,
+    *,
+    stream: Stream | None = None,
+) -> Outcome:
+    """As `run`, for a finished report or its JSON file. No answer changes, nor does the KEV used."""
+    from cvelens.writers.json_report import read_report
+
+    options = options or ReportOptions()
+    reporter = Reporter(options, (resources or Resources()).models.knowledge, stream)
+    if not isinstance(saved, Report):
+        refuse_to_replace([Path(saved)], options.output, "the report")
+        saved = read_report(Path(saved))
+    scans = [item for item in saved.incomplete if item.cause in (Cause.SCAN, Cause.SBOM)]
+    data = outdated_data(saved.versions, options.max_age, saved=True)
+    completeness = Completeness(scans, data)
+    return reporter.finish(
+        [replace(saved, incomplete=[], gates=[])], len(saved), completeness, saved.settings
+    )
+
+
+def reading_of(options: ReadingOptions) -> ReadOptions:
+    return ReadOptions(options.lines, chosen_columns(options.column), options.sheet)
+
+
+def _watched(mapper: Mapper, inventory: Inventory, watch: Watcher) -> Iterator[Report]:
+    ahead, behind = tee(inventory)
+    for part in mapper.reports(ahead):
+        watch(part, list(islice(behind, len(part))), len(inventory))
+        yield part
+
+
+def _least_confidence_needed(gates: list[Gate], only: Question | None) -> float:
+    """Down to what confidence the gates must see predictions. One that `only` would blind is refused."""
+    on_entries = [gate for gate in gates if isinstance(gate, EntryGate)]
+    for gate in on_entries:
+        if only not in (None, gate.question):
+            answers = "weaknesses" if gate.question is Question.CWE else "techniques"
+            raise CvelensError(f"--fail-on {gate.condition} needs {answers}, which --only leaves out")
+    return min([CREDIBLE, *(gate.threshold for gate in on_entries)])

@@ -1,0 +1,67 @@
+"""Offering declared options on the command line."""
+
+import os
+from collections.abc import Callable, Iterator
+from inspect import Parameter, signature
+from typing import Annotated, Any, TypeVar
+
+from typer import Option
+from typer.core import TyperCommand
+
+from cvelens.analyzer.declarations import Declaration, OptionGroup
+from cvelens.analyzer.options import ALL_CAUSES, names_causes
+from cvelens.domain.errors import CvelensError
+
+Command = TypeVar("Command", bound=Callable[..., None])
+
+_ALLOW_INCOMPLETE = "--allow-incomplete"
+
+
+def taking(*groups: type[OptionGroup]) -> Callable[[Command], Command]:
+    """Gives a command each option of these groups. Their values arrive in its `**keywords`."""
+
+    def extend(command: Any) -> Any:
+        own = [p for p in signature(command).parameters.values() if p.kind is not Parameter.VAR_KEYWORD]
+        added = [_parameter(option) for group in groups for option in group.declarations().values()]
+        command.__signature__ = signature(command).replace(parameters=[*own, *added])
+        return command
+
+    return extend
+
+
+def _parameter(option: Declaration) -> Parameter:
+    about, kind = option.about, option.types[0]
+    typed = list[kind] if option.repeatable else kind  # type: ignore[valid-type]
+    described = Option(
+        *about.flags,
+        help=about.help,
+        metavar=about.metavar,
+        envvar=about.envvar,
+        min=about.minimum,
+        case_sensitive=False,
+    )
+    default = None if option.repeatable else option.default
+    annotation: Any = Annotated[typed | None, described]
+    return Parameter(option.name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
+class WithOptionalCauses(TyperCommand):
+    """Lets `--allow-incomplete` stand without a value, which Typer has no way to declare."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, list(_with_causes(args)))
+
+
+def _with_causes(words: list[str]) -> Iterator[str]:
+    """The next word is the option's value only if it names causes, so a file's name is never swallowed."""
+    for word, following in zip(words, [*words[1:], ""], strict=False):
+        if word != _ALLOW_INCOMPLETE:
+            yield word
+        elif not names_causes(following):
+            yield f"{word}={ALL_CAUSES}"
+        elif os.path.exists(following):  # noqa: PTH110 (Path.exists can raise)
+            raise CvelensError(
+                f"{following} is both a cause and a file; write {word}={following} or {word} ./{following}"
+            )
+        else:
+            yield word
