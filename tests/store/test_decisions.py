@@ -223,6 +223,7 @@ def test_decisions_become_rows_of_the_corpus(tmp_path):
         with_decisions(corpus, [], "kev")
 
 
+@pytest.mark.slow
 def test_a_model_learns_from_decisions(tmp_path):
     tiny_data.write_data(tmp_path / "data")
     wording = "the {} zorbulator frobs its quux table without a wibble"

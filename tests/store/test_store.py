@@ -140,7 +140,7 @@ def test_a_zip_of_the_cve_list_is_read(tmp_path):
         ("a.json.gz", gzip.compress(nvd_file([nvd2(TWO)]).encode())[:-9], "cut short"),
         ("a.json", kev_file(TWO).replace('"count": 1', '"count": 9'), "announces 9"),
         ("a.csv", epss_file({TWO: 7}), "not a CVE and its score"),
-        ("a.json", '{"a":' + "[" * 100_000, "nested too deeply"),
+        ("a.json", '{"a":' + "[" * 1_000_000, "nested too deeply"),
         ("a.gz", gzip.compress(bytes(1 << 20)) * 99, "times its size"),
         ("a.gz", gzip.compress(gzip.compress(gzip.compress(gzip.compress(b"{}")))), "nested deeper"),
         ("a.xml", '<!DOCTYPE a [<!ENTITY b "c">]><Weakness_Catalog>&b;</Weakness_Catalog>', "Entities"),
