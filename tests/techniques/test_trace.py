@@ -225,7 +225,16 @@ def test_fitting_draws_by_chance_and_keeps_the_best_checkpoint():
     right, offered = np.array([[1, 0, 0]] * 2 + [[0, 0, 1]], bool), np.array([[1, 1, 0]] * 3, bool)
     torch.manual_seed(0)
     schedule, chances = Schedule(30, 0.1, 2, 2), np.array([0.8, 0.2, 0.5])
-    fit(network, schedule, loss, validate, right=right, offered=offered, chances=chances, weights=np.ones(3))
+    fit(
+        network,
+        schedule,
+        loss,
+        validate,
+        right=right,
+        candidate_weights=offered,
+        record_weights=chances,
+        weights=np.ones(3),
+    )
     assert network.weight.item() == weights[2] != weights[-1]
     assert np.bincount(drawn) / len(drawn) == pytest.approx([0.8, 0.2], abs=0.05)
 
