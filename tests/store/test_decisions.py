@@ -19,6 +19,7 @@ from cvelens import Analyzer, CvelensError
 from cvelens.analyzer.review import read_decisions, write_decisions
 from cvelens.cli import application
 from cvelens.domain.decision import Decision
+from cvelens.domain.vulnerability import Vulnerability
 from cvelens.store import Store
 from cvelens.store.decisions import Decisions
 from cvelens.training.corpus import Corpus
@@ -170,6 +171,14 @@ def test_only_its_owner_can_read_an_export(tmp_path, way):
         subprocess.run(command, stdout=stdout, umask=0, check=True)
     assert SHELL in export.read_text()
     assert {stat.S_IMODE(file.stat().st_mode) for file in (export, Decisions(Store()).path)} == {0o600}
+
+
+def test_rows_that_repeat_an_id_share_one_reading_of_its_history():
+    decisions = Decisions(Store())
+    decisions.record(decision("reject", "CWE-79", id="CVE-2099-0001"))
+    rows = [Vulnerability("CVE-2099-0001", text) for text in (SQL, SHELL)]
+    found = decisions.standing([*rows, Vulnerability("CVE-2099-0002", SQL)])
+    assert found == {0: {"CWE-79": False}, 1: {"CWE-79": False}} and found[0] is found[1]
 
 
 def test_a_new_decision_does_not_read_the_earlier_ones(monkeypatch):

@@ -34,6 +34,7 @@ MIGRATIONS: Steps = (
         """CREATE TABLE sources (
             name TEXT PRIMARY KEY, version TEXT NOT NULL, entries INTEGER NOT NULL, origin TEXT NOT NULL,
             updated REAL NOT NULL)""",
+        # The checkpoints that one update leaves for the next.
         "CREATE TABLE bookmarks (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
     ),
 )

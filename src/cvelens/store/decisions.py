@@ -73,18 +73,25 @@ class Decisions:
         return [msgspec.json.decode(decision, type=Decision) for _, decision in rows]
 
     def standing(self, records: Sequence[Vulnerability]) -> dict[int, Standing]:
-        """By their place in the list, for the records that have any."""
+        """The answers accepted or rejected for each record, by its index. Those without any are left out."""
         if not self._rows("SELECT 1 FROM decisions LIMIT 1"):
             return {}
-        places: defaultdict[str, list[int]] = defaultdict(list)
-        for place, record in enumerate(records):
-            for key in () if record.rejected or record.error else subject_keys(record):
-                places[key].append(place)
-        histories: defaultdict[int, list[Decision]] = defaultdict(list)
-        for decision in self.history(list(places)):
-            for place in places[decision.key()]:
-                histories[place].append(decision)
-        return {place: standing(history) for place, history in histories.items()}
+        keys_of = {
+            index: tuple(subject_keys(record))
+            for index, record in enumerate(records)
+            if not (record.rejected or record.error)
+        }
+        # A table can repeat one id in many rows, so each distinct set of keys is worked out once.
+        histories: dict[tuple[str, ...], list[Decision]] = {keys: [] for keys in keys_of.values()}
+        histories_with: defaultdict[str, list[list[Decision]]] = defaultdict(list)
+        for keys, history in histories.items():
+            for key in keys:
+                histories_with[key].append(history)
+        for decision in self.history(list(histories_with)):
+            for history in histories_with[decision.key()]:
+                history.append(decision)
+        outcomes = {keys: standing(history) for keys, history in histories.items() if history}
+        return {index: outcomes[keys] for index, keys in keys_of.items() if keys in outcomes}
 
     def enqueue(self, doubtful: Iterable[tuple[Vulnerability, float]]) -> None:
         """Queue records with their risk, except those that were queued before."""
