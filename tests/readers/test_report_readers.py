@@ -258,10 +258,12 @@ def test_formats_that_say_less():
 
 
 def test_reports_one_after_another():
-    pages = json.dumps([ALERT], indent=2) * 2
+    other = ALERT | {"dependency": {"manifest_path": "blog"}}
+    pages = json.dumps([ALERT], indent=2) + json.dumps([other], indent=2)
     assert len(inventory(pages)[CVE].findings) == 2
-    assert len(inventory([[ALERT], [ALERT]])[CVE].findings) == 2
-    assert len(inventory("\n".join(map(json.dumps, (TRIVY, GRYPE, {"id": CVE}))))[CVE].findings) == 2
+    assert len(inventory([[ALERT], [other]])[CVE].findings) == 2
+    lines = (TRIVY, GRYPE | {"source": {"target": "blog"}}, {"id": CVE})
+    assert len(inventory("\n".join(map(json.dumps, lines)))[CVE].findings) == 2
     assert "line 2: JSON is cut short" in refusal(f"{json.dumps(TRIVY)}\n{json.dumps(TRIVY)[:40]}")
 
 

@@ -7,7 +7,7 @@ import pytest
 from reading import CVE, GHSA, OTHER, V2, V3, inventory, refusal, states
 
 from cvelens.domain.errors import CvelensError
-from cvelens.domain.vulnerability import Finding
+from cvelens.domain.vulnerability import Finding, VexAnalysis
 from cvelens.readers.columns import chosen_columns
 
 BULLETIN = f"""The host has several flaws:
@@ -133,7 +133,11 @@ def test_openvas():
 
 
 def test_a_cves_own_text_beats_a_longer_bulletin():
-    rows = [["QID", "CVE ID", "Threat"], ["1", f"{CVE},{OTHER}", "Many flaws. " * 9], ["2", CVE, "Overflow."]]
+    rows = [
+        ["QID", "CVE ID", "Threat", "IP"],
+        ["1", f"{CVE},{OTHER}", "Many flaws. " * 9, "a"],
+        ["2", CVE, "Overflow.", "b"],
+    ]
     flaw = inventory(as_csv(rows))[CVE]
     assert (flaw.description, flaw.borrowed, len(flaw.findings)) == ("Overflow.", False, 2)
 
@@ -155,7 +159,14 @@ def test_a_users_tracker_in_any_form(content):
         (v.id, v.aliases, v.description, v.cwe, v.cvss, v.findings) for v in inventory(content).values()
     ] == [
         (CVE, ("T-1",), "Café SQL injection", ("CWE-89",), V3, (Finding("web", severity="high"),)),
-        ("T-2", (), "Weak cipher", (), None, (Finding("db", severity="medium", state="dismissed"),)),
+        (
+            "T-2",
+            (),
+            "Weak cipher",
+            (),
+            None,
+            (Finding("db", severity="medium", state="dismissed", analysis=VexAnalysis("false_positive")),),
+        ),
     ]
 
 

@@ -118,7 +118,9 @@ def test_stix_passes_the_strict_validator_and_keeps_its_ids(report):
     from stix2validator import ValidationOptions, validate_string
 
     bundle = written(report, "stix").decode()
-    outcome = validate_string(bundle, ValidationOptions(version="2.1", strict=True, enforce_refs=True))
+    # Check 302 asks for a hash of each linked page. MITRE's own references, which ours must equal, have none.
+    options = ValidationOptions(version="2.1", strict=True, enforce_refs=True, disabled="302")
+    outcome = validate_string(bundle, options)
     assert outcome.is_valid, outcome.as_dict()
     first, second = (
         [item["id"] for item in json.loads(b)["objects"]] for b in (bundle, written(report, "stix"))

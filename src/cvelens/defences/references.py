@@ -45,7 +45,9 @@ class References:
     def _described(self, entry_id: str, *leads_to: str) -> Reference:
         entry = self._knowledge[entry_id]
         prose = self._knowledge.prose.get(entry_id, _NO_PROSE) if self._with_prose else _NO_PROSE
-        return Reference(entry.name, leads_to, entry.stix_id, prose.first_paragraph, prose.mitigations)
+        return Reference(
+            entry.name, leads_to, entry.stix_id, prose.first_paragraph, prose.mitigations, entry.created
+        )
 
     @cached_property
     def _reported_uses(self) -> dict[str, tuple[ReportedUse, ...]]:

@@ -11,7 +11,6 @@ _SEVERITY_WEIGHTS = {
     Severity.LOW: 0.25,
     Severity.NONE: 0.1,
 }
-_CVSS_BANDS = ((9.0, Severity.CRITICAL), (7.0, Severity.HIGH), (4.0, Severity.MEDIUM), (0.1, Severity.LOW))
 _EXPLOITED = 5.0
 
 
@@ -34,7 +33,7 @@ def severity(result: Result) -> Severity | None:
     if rated := [finding.severity for finding in exposed or result.findings if finding.severity]:
         return max(rated, key=_SEVERITY_WEIGHTS.__getitem__)
     if result.cvss and (vector := parse_cvss(result.cvss)):
-        return next((band for least, band in _CVSS_BANDS if vector.score >= least), Severity.NONE)
+        return Severity.of_score(vector.score)
     return None
 
 

@@ -32,4 +32,5 @@ class CveRecord(msgspec.Struct, frozen=True, gc=False):
             capec=", ".join(self.capec_cna),
             rejected=self.rejected,
             kev=self.kev,
+            is_record=True,
         )

@@ -3,12 +3,20 @@
 import re
 from functools import lru_cache
 
-_DASH = r"[-_ \u00ad\u2010-\u2015\u2212]"
-_LISTED_CVE = re.compile(rf"CVE{_DASH}?([0-9]{{4}}){_DASH}([0-9]{{4,19}})", re.IGNORECASE)
-_CVE = re.compile(rf"(?:https?://\S*?)?{_LISTED_CVE.pattern}(?:/?|[?#][\w=&.-]+|\.html)", re.IGNORECASE)
+_DASH = r"[-_ \u00a0\u00ad\u200b\u2010-\u2015\u2212\uff0d]"
+TYPED_CVE = re.compile(rf"CVE:?{_DASH}{{0,3}}([0-9]{{4}}){_DASH}{{1,3}}([0-9]{{4,19}})", re.IGNORECASE)
+"""A CVE id in any case and with any kind of dash. Its groups are the year and the number."""
+_CVE = re.compile(rf"(?:https?://\S*?)?{TYPED_CVE.pattern}(?:/?|[?#][\w=&.-]+|\.html)", re.IGNORECASE)
 _CANONICAL_CVE = re.compile(r"CVE-[0-9]{4}-[0-9]{4,19}")
 _GHSA = re.compile(r"(?:https?://\S*?)?GHSA((?:-[0-9a-z]{4}){3})/?", re.IGNORECASE)
 _ADVISORY = re.compile(r"(?:GO|PYSEC|RUSTSEC|MAL|OSV|GSD|HSEC|PSF|RSEC|EUVD)-\d{4}-\d+", re.IGNORECASE)
+# Publishers whose ids mean the same in every file: distributions, vendors, databases and scanners' checks.
+_PUBLISHED = re.compile(
+    r"(?:DSA|DLA|DTSA|USN|LSN|RH[SBE]A|AL[SBE]A|R[LX]SA|ELSA|CESA|ALAS\w*|GLSA|ASA|AVG|MGASA|FEDORA|PHSA|OESA"
+    r"|(?:open)?SUSE|UBUNTU|DEBIAN|ALPINE|CGA|BIT|CURL|DRUPAL|JLSEC|SNYK|BDSA|XRAY|SONATYPE|WS|GMS|NSWG|NPM"
+    r"|CNVD|CNNVD|JVNDB|BDU|ZDI|VMSA|ICSA|MFSA|XSA|NESSUS|QID)[-:][\w:.-]*\d[\w:.-]*"
+    r"|1\.3\.6\.1\.4\.1\.25623\.[\d.]+"  # OpenVAS
+)
 _PLACEHOLDER = re.compile(r"(?:(?:NVD-)?CWE-)?(?:noinfo|other|unknown)|none|null|nan|n/?a|-1?", re.IGNORECASE)
 _SEPARATORS = " \t\r\n,;|/[](){}'\""
 
@@ -25,9 +33,14 @@ def public_id(text: str) -> str | None:
     return text.upper() if _ADVISORY.fullmatch(text) else None
 
 
+def is_published(canonical_id: str) -> bool:
+    """Whether an id means the same in every file, unlike a ticket's number or a tool's rule id."""
+    return bool(public_id(canonical_id) or _PUBLISHED.fullmatch(canonical_id))
+
+
 def cves_in(cell: str) -> list[str]:
     """The CVE ids in a cell or field that exists to list them. In prose they would be mere mentions."""
-    return list(dict.fromkeys(f"CVE-{year}-{number}" for year, number in _LISTED_CVE.findall(cell)))
+    return list(dict.fromkeys(f"CVE-{year}-{number}" for year, number in TYPED_CVE.findall(cell)))
 
 
 def is_cve(canonical_id: str) -> bool:

@@ -163,6 +163,8 @@ class Reference(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     definition: str = ""
     advice: tuple[str, ...] = ()
     """CWE's own mitigations."""
+    created: str | None = None
+    """When MITRE created the STIX object of a technique or mitigation."""
 
 
 Catalogue = dict[str, Reference]

@@ -40,6 +40,7 @@ class _Object(msgspec.Struct):
     id: str
     name: str = ""
     description: str = ""
+    created: str | None = None
     revoked: bool = False
     external_references: list[_Reference] = []
     kill_chain_phases: list[_Phase] = []
@@ -94,7 +95,8 @@ def _entries(objects: dict[str, _Object]) -> Iterator[Entry]:
         kind = Kind.SUBTECHNIQUE if item.x_mitre_is_subtechnique else _KINDS.get(item.type)
         # Retired mitigations reuse the ids of techniques.
         if kind and item.attack_id and (item.active or item.type == "attack-pattern"):
-            yield Entry(item.attack_id, kind, item.name, item.active, stix_id=item.id)
+            created = item.created if item.type in ("attack-pattern", "course-of-action") else None
+            yield Entry(item.attack_id, kind, item.name, item.active, stix_id=item.id, created=created)
 
 
 def _links(objects: dict[str, _Object], entries: dict[str, Entry]) -> Iterator[Link]:

@@ -58,6 +58,8 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
     usage: str | None = None
     """MITRE's advice on mapping to a CWE: Allowed, Allowed-with-Review, Discouraged or Prohibited."""
     stix_id: str | None = None
+    created: str | None = None
+    """When MITRE created the STIX object of a technique or mitigation."""
 
 
 class Link(msgspec.Struct, frozen=True, array_like=True):

@@ -21,9 +21,11 @@ FREE_BYTES = 32 << 20
 """The ratio is not held against an archive that unpacks to less."""
 
 _CHUNK_BYTES = 1 << 20
-# What travels with data and is none: papers, system litter, and the change logs of the CVE list.
-_PAPERS = frozenset({"readme", "license", "licence", "notice", "copying", "contributing", "changelog"})
-_LITTER = frozenset({"__macosx", "thumbs.db", "desktop.ini", "delta.json", "deltalog.json"})
+# Names of files that usually travel with data and are none. The last two are the CVE list's change logs.
+_PAPERS = frozenset(
+    {"readme", "license", "licence", "notice", "copying", "contributing", "changelog", "delta", "deltalog"}
+)
+_LITTER = frozenset({"__macosx", "thumbs.db", "desktop.ini"})
 
 
 class Allowance:
@@ -58,13 +60,16 @@ def is_workbook(source: Source) -> bool:
         return "xl/workbook.xml" in archive.namelist()
 
 
-def files_in(folder: Path) -> Iterator[Path]:
+def files_in(folder: Path, *, with_papers: bool = False) -> Iterator[Path]:
     def refuse(error: OSError) -> None:
         raise unreadable(error.filename, error) from error
 
     for parent, folders, files in os.walk(folder, onerror=refuse):
         folders[:] = sorted(name for name in folders if not _is_hidden(name))
-        paths = (Path(parent, name) for name in sorted(files) if _is_data(PurePath(name)))
+        names = (
+            name for name in sorted(files) if not _is_hidden(name) and (with_papers or not is_paper(name))
+        )
+        paths = (Path(parent, name) for name in names)
         yield from filter(Path.is_file, paths)
 
 
@@ -74,12 +79,12 @@ def gunzipped(source: Source, allowance: Allowance) -> Iterator[Source]:
             while chunk := packed.read(_CHUNK_BYTES):
                 allowance.spend(copy.write(chunk))
                 allowance.check_ratio(copy.tell(), source.file.tell())
-        yield Source(source.name, copy, source.options)
+        yield Source(source.name, copy, source.options, source.is_paper)
 
 
 def unzipped(source: Source, allowance: Allowance) -> Iterator[Source]:
     with open_zip(source) as archive:
-        members = [m for m in archive.infolist() if m.filename[-1:] != "/" and _is_data(PurePath(m.filename))]
+        members = [m for m in archive.infolist() if m.filename[-1:] != "/" and not _is_hidden(m.filename)]
         # zipfile reads no more than the size that a member declares.
         allowance.spend(sum(member.file_size for member in members))
         for member in sorted(members, key=lambda member: member.filename):
@@ -91,7 +96,9 @@ def unzipped(source: Source, allowance: Allowance) -> Iterator[Source]:
                 with archive.open(member) as packed:
                     while chunk := packed.read(_CHUNK_BYTES):
                         copy.write(chunk)
-                yield Source(f"{source.name}/{member.filename}", copy, source.options)
+                yield Source(
+                    f"{source.name}/{member.filename}", copy, source.options, is_paper(member.filename)
+                )
 
 
 @contextmanager
@@ -113,10 +120,13 @@ def _unpacking(source: Source, *damage: type[Exception]) -> Iterator[None]:
         raise unreadable(source.name, error) from error
 
 
-def _is_hidden(name: str) -> bool:
+def is_paper(path: str) -> bool:
+    return PurePath(path).stem.lower() in _PAPERS
+
+
+def _is_hidden(path: str) -> bool:
     # `~$` marks the lock file of an open workbook.
-    return (name.startswith((".", "~$")) and name != "..") or name.lower() in _LITTER
-
-
-def _is_data(path: PurePath) -> bool:
-    return not any(map(_is_hidden, path.parts)) and path.stem.lower() not in _PAPERS
+    return any(
+        (name.startswith((".", "~$")) and name != "..") or name.lower() in _LITTER
+        for name in PurePath(path).parts
+    )

@@ -1,7 +1,7 @@
 """Which column of a user's own table means what."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import TypeAlias
 
@@ -10,6 +10,7 @@ from cvelens.domain.errors import CvelensError, InputError
 Chosen: TypeAlias = tuple[tuple[str, str], ...]
 
 _CVE = "cve cveid cves cveids cvenumber cveidentifier definitioncve"
+_ADDRESS = "ipaddress ip assetipaddress hostip"
 _TITLE = "summary synopsis text title vulnerabilityname vulnerabilitytitle"
 # Spellings of each column without case, spaces or punctuation. Of several, the earlier one is read.
 _SPELLINGS = {
@@ -22,40 +23,51 @@ _SPELLINGS = {
     "capec": "capec capecid capecids",
     "aliases": "aliases alias",
     "rejected": "rejected withdrawn",
-    "asset": "asset assetname host hostname dnsname fqdn device devicename server image target ipaddress ip",
-    "package": "package packagename pkgname component componentname library software softwarename",
+    "falsepositive": "falsepositive isfalsepositive falsep",
+    "riskaccepted": "riskaccepted acceptedrisk",
+    "asset": "asset assetname host hostname dnsname fqdn device devicename server image target "
+    f"{_ADDRESS} computer computername machine resourcename application system repository repo project "
+    "product productname",
+    "package": "package packagename pkgname component componentname library software softwarename "
+    "product productname",
+    "purl": "purl packageurl",
     "version": "installedversion packageversion componentversion softwareversion version",
     "fix": "fixedversion fixversion fixedin patchedversion fix",
     "severity": "severity severitylevel risk riskrating",
-    "location": "location path port",
-    "state": "vexstatus state status vulnstatus",
-    # Read beside `id` and `description` where a table has both.
+    "location": "location path port serviceport",
+    "state": "vexstatus findingstatus state status vulnstatus",
+    # Read beside `id`, `description` and `asset` where a table has both.
     "cve": _CVE,
     "title": _TITLE,
+    "address": _ADDRESS,
 }
-FINDING_FIELDS = ("asset", "package", "version", "fix", "severity", "location")
-_SUBJECTS = frozenset({"id", "description", "cwe", "cvss"})
+FINDING_FIELDS = ("asset", "package", "version", "fix", "severity", "location", "purl")
 EXPECTED_COLUMNS = "id, description, cwe or cvss"
 
 
-def plain(header: str) -> str:
+@lru_cache(maxsize=1024)
+def bare_name(header: str) -> str:
+    """Without case, spaces or punctuation."""
     return re.sub(r"[\W_]", "", header.casefold())
 
 
 @lru_cache(maxsize=256)
 def match_columns(headers: tuple[str, ...], chosen: Chosen = ()) -> dict[str, str]:
-    """The header to read for each field; empty where no header says what the row is about."""
-    free = {plain(header): header for header in reversed(headers)}
-    columns = {field: free[plain(header)] for field, header in chosen if plain(header) in free}
+    """The header to read for each field that the table has."""
+    free = {bare_name(header): header for header in reversed(headers)}
+    columns = {field: free[bare_name(header)] for field, header in chosen if bare_name(header) in free}
     for field, spellings in _SPELLINGS.items():
         found = (free[spelling] for spelling in spellings.split() if spelling in free)
         if field not in columns and (header := next((h for h in found if h not in columns.values()), None)):
             columns[field] = header
     if "description" not in columns:
         columns.pop("title", None)
-    if not {"asset", "package", "state"} & columns.keys():
-        columns = {field: header for field, header in columns.items() if field not in FINDING_FIELDS}
-    return columns if _SUBJECTS & columns.keys() else {}
+    return columns
+
+
+def has_subject(columns: Mapping[str, str]) -> bool:
+    """Whether any column says what a row is about."""
+    return "id" in columns or "description" in columns or "cwe" in columns or "cvss" in columns
 
 
 def chosen_columns(settings: Iterable[str]) -> Chosen:
@@ -63,17 +75,17 @@ def chosen_columns(settings: Iterable[str]) -> Chosen:
     chosen = []
     for setting in settings:
         field, _, header = setting.partition("=")
-        if plain(field) not in _SPELLINGS or not plain(header):
+        if bare_name(field) not in _SPELLINGS or not bare_name(header):
             raise CvelensError(
                 f"--column {setting}: expected FIELD=HEADER, with one of {', '.join(_SPELLINGS)}"
             )
-        chosen.append((plain(field), header))
+        chosen.append((bare_name(field), header))
     return tuple(chosen)
 
 
 def require_columns(chosen: Chosen, headers: Iterable[str], origin: str) -> None:
     """A mistyped header must not fall back silently on another column."""
-    present = {plain(header): header for header in headers}
+    present = {bare_name(header): header for header in headers}
     for _, header in chosen:
-        if plain(header) not in present:
+        if bare_name(header) not in present:
             raise InputError(origin, f"no column named {header!r}; found {', '.join(present.values())[:300]}")

@@ -8,8 +8,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from cvelens.domain.errors import InputError
-from cvelens.domain.vulnerability import Vulnerability
-from cvelens.readers.grid import NO_HEADER, TITLE_ROWS, header_score, read_grid
+from cvelens.domain.vulnerability import Row
+from cvelens.readers.grid import NO_HEADER, TITLE_ROWS, header_score, read_grid, with_listed_cves
 from cvelens.readers.source import Source
 
 _DELIMITERS = ",;\t|"
@@ -21,6 +21,7 @@ class _Header(NamedTuple):
     score: int
     line: int
     delimiter: str
+    width: int
 
 
 def is_delimited(source: Source) -> bool:
@@ -36,25 +37,42 @@ def is_delimited(source: Source) -> bool:
     return header.score >= 2 or (header.score == 1 and header.line == 1 and not source.suffix)
 
 
-def read_delimited(source: Source) -> Iterator[Vulnerability]:
+def has_columns(source: Source) -> bool:
+    """Whether the text has a header of several columns, or of one that the user named."""
+    if "\0" in source.opening:
+        return False
+    header = _find_header(source)
+    return bool(header.score and (header.width > 1 or source.options.columns)) and is_delimited(source)
+
+
+def read_delimited(source: Source) -> Iterator[Row]:
     header = _find_header(source)
     if not header.score:
         raise InputError(source.name, NO_HEADER, 1)
     with closing(_records(source, header)) as records:
-        yield from read_grid(records, source.name, "line", source.options.columns)
+        table = read_grid(records, source.name, "line", source.options.columns)
+        above = (_cells(line, header.delimiter) for line in _opening_lines(source)[: header.line - 1])
+        yield from with_listed_cves(table, above)
 
 
 def _find_header(source: Source) -> _Header:
     """The line and separator that give the most known columns, and of those the first line."""
-    lines = re.split(r"\r\n?|\n", source.head.decode(source.text_encoding, "replace"))[:TITLE_ROWS]
     candidates = (
-        (_Header(header_score(cells, source.options.columns), number, delimiter), len(cells))
-        for number, line in enumerate(lines, 1)
+        _Header(header_score(cells, source.options.columns), number, delimiter, len(cells))
+        for number, line in enumerate(_opening_lines(source), 1)
         for delimiter in _DELIMITERS
         if delimiter in line or delimiter == ","
-        for cells in csv.reader([line], delimiter=delimiter, skipinitialspace=True)
+        for cells in [_cells(line, delimiter)]
     )
-    return max(candidates, key=lambda c: (c[0].score, -c[0].line, c[1]))[0]
+    return max(candidates, key=lambda header: (header.score, -header.line, header.width))
+
+
+def _opening_lines(source: Source) -> list[str]:
+    return re.split(r"\r\n?|\n", source.head.decode(source.text_encoding, "replace"))[:TITLE_ROWS]
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
 
 
 def _records(source: Source, header: _Header) -> Generator[tuple[int, list[str]], None, None]:

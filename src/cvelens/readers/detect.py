@@ -15,6 +15,7 @@ class Reader(NamedTuple):
     read: Callable[[Source], Iterator[Row]]
 
 
+PLAIN_TEXT = Reader("plain text", plain.is_plain, plain.read_plain)
 # From the most distinctive format to the least.
 READERS = (
     Reader("Parquet", tables.is_parquet, tables.read_parquet),
@@ -23,7 +24,7 @@ READERS = (
     Reader("XML", xml_input.is_xml, xml_input.read_xml),
     Reader("a list of ids", plain.is_id_list, plain.read_id_list),
     Reader("CSV", delimited.is_delimited, delimited.read_delimited),
-    Reader("plain text", plain.is_plain, plain.read_plain),
+    PLAIN_TEXT,
 )
 
 

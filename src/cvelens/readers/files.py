@@ -5,38 +5,92 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO
 
+from msgspec.structs import replace
+
 from cvelens.domain.errors import InputError
+from cvelens.domain.ids import is_cve, is_published
 from cvelens.domain.vulnerability import Row, Vulnerability
 from cvelens.readers import archives
+from cvelens.readers.merging import names_of
 from cvelens.readers.source import ReadOptions, Source, open_source
+
+_REPORT_SUFFIXES = (".json", ".jsonl", ".sarif", ".xml", ".csv", ".tsv")
 
 
 def read(origin: Path | IO[bytes], options: ReadOptions | None = None, name: str = "stdin") -> Iterator[Row]:
     """Every row of a file or folder, or of a stream called `name`. A file with only bad rows is an error."""
+    has_data = False
+    for source in _all_sources(origin, options or ReadOptions(), name):
+        if not source.is_paper:
+            has_data = True
+            yield from _read_source(source)
+        elif rows := _read_paper(source):
+            has_data = True
+            yield from rows
+    if not has_data:
+        raise _nothing_to_read(origin, name)
+
+
+def _read_source(source: Source) -> Iterator[Row]:
     # A description typed on the command line needs none of the readers.
     from cvelens.readers.detect import reader_for
 
-    for source in sources_in(origin, options or ReadOptions(), name):
-        first_error, readable = None, False
-        for row in reader_for(source).read(source):
-            if isinstance(row, Vulnerability):
-                first_error = first_error or row.error
-                readable = readable or row.error is None
-            yield row
-        if first_error and not readable:
-            raise InputError(first_error, "no row could be read")
+    scope, first_error, readable = source.fingerprint, None, False
+    for row in reader_for(source).read(source):
+        if isinstance(row, Vulnerability):
+            first_error = first_error or row.error
+            readable = readable or row.error is None
+            if not (row.scope or is_cve(row.id)) and (row.findings or not row.anonymous):
+                row = replace(row, scope=scope)
+        yield row
+    if first_error and not readable:
+        raise InputError(first_error, "no row could be read")
+
+
+def _read_paper(source: Source) -> list[Row]:
+    """A file with a name such as README or LICENSE is read only if it is a report or a list after all."""
+    from cvelens.readers.detect import PLAIN_TEXT, reader_for
+
+    try:
+        if source.suffix in (".md", ".markdown", ".rst") or reader_for(source) is PLAIN_TEXT:
+            return []
+        rows = list(_read_source(source))
+    except InputError:
+        # The CVE list keeps its change logs beside its records.
+        is_change_log = '"fetchTime"' in source.opening
+        if source.suffix in _REPORT_SUFFIXES and b"CVE-" in source.rewound().read() and not is_change_log:
+            raise
+        return []
+    is_report = any(
+        not isinstance(row, Vulnerability) or row.issued or any(map(is_published, names_of(row)))
+        for row in rows
+    )
+    return rows if is_report else []
 
 
 def sources_in(origin: Path | IO[bytes], options: ReadOptions, name: str = "stdin") -> Iterator[Source]:
-    """Each file, unpacked. It can be read until the next is asked for."""
-    origins: Iterable[Path | IO[bytes]] = [origin]
+    """Each file, unpacked, but for papers such as README. It can be read until the next is asked for."""
+    source = None
+    for source in (source for source in _all_sources(origin, options, name) if not source.is_paper):
+        yield source
+    if source is None:
+        raise _nothing_to_read(origin, name)
+
+
+def _all_sources(origin: Path | IO[bytes], options: ReadOptions, name: str) -> Iterator[Source]:
+    files: Iterable[Path | IO[bytes]] = [origin]
     if isinstance(origin, Path) and os.path.isdir(origin):  # noqa: PTH112 (Path.is_dir can raise)
-        origins = list(archives.files_in(origin))
-        if not origins:
-            raise InputError(origin, "the folder holds no files to read")
-    for file in origins:
+        files = list(archives.files_in(origin, with_papers=True))
+    for file in files:
         with open_source(file, options, name) as source:
+            source.is_paper = file is not origin and archives.is_paper(source.name)
             yield from _unpacked(source, archives.Allowance(source), 0)
+
+
+def _nothing_to_read(origin: Path | IO[bytes], name: str) -> InputError:
+    is_folder = isinstance(origin, Path) and origin.is_dir()
+    kind = "folder" if is_folder else "archive"
+    return InputError(origin if isinstance(origin, Path) else name, f"the {kind} holds no files to read")
 
 
 def _unpacked(source: Source, allowance: archives.Allowance, depth: int) -> Iterator[Source]:

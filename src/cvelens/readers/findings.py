@@ -1,60 +1,20 @@
-"""What scanners have in common: findings, their words for severity and state, and bulletins."""
+"""What scanners have in common: findings, packages, and bulletins that list several CVEs."""
 
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from sys import intern
-from unicodedata import normalize
 from urllib.parse import unquote
 
 from msgspec.structs import replace
 
 from cvelens.domain.ids import cves_in
-from cvelens.domain.vulnerability import Finding, FindingState, Severity, Vulnerability
+from cvelens.domain.vulnerability import Finding, Vulnerability
+from cvelens.readers.words import dismissal_of, severity_of, state_of
 
-_SEVERITY_WORDS = {
-    Severity.NONE: "none info informational information log",
-    Severity.LOW: "low negligible minor minimal unimportant",
-    Severity.MEDIUM: "medium moderate",
-    Severity.HIGH: "high important serious",
-    Severity.CRITICAL: "critical urgent",
-}
-_STATE_WORDS = {
-    FindingState.UNDER_INVESTIGATION: "underinvestigation intriage",
-    FindingState.NOT_AFFECTED: "notaffected knownnotaffected unaffected notapplicable",
-    FindingState.FIXED: "fixed firstfixed resolved resolvedwithpedigree remediated patched closed",
-    FindingState.DISMISSED: "dismissed autodismissed ignored suppressed falsepositive "
-    "riskaccepted acceptedrisk",
-    FindingState.INFORMATIONAL: "informational",
-}
-_SEVERITIES = {word: severity for severity, words in _SEVERITY_WORDS.items() for word in words.split()}
-_STATES = {word: state for state, words in _STATE_WORDS.items() for word in words.split()}
-# CVSS's qualitative scale, by the lowest score of each rating.
-_RATINGS = ((9, Severity.CRITICAL), (7, Severity.HIGH), (4, Severity.MEDIUM), (0.1, Severity.LOW))
 # A bulletin's item ends with the CVEs that it is about: `- A flaw in ... (CVE-1, CVE-2)`.
 _ITEM_START = re.compile(r"^[ \t]*[-*] ", re.MULTILINE)
 _ITEM_END = re.compile(r"\((CVE-[-CVE\d,/\s]+)\)")
-
-
-def _letters(word: str) -> str:
-    return re.sub("[^a-z]", "", normalize("NFKC", word).lower())
-
-
-@lru_cache(maxsize=256)
-def severity_of(word: str) -> Severity | None:
-    return _SEVERITIES.get(_letters(word))
-
-
-def rating(score: float | None) -> str:
-    if score is None:
-        return ""
-    return next((name for lowest, name in _RATINGS if score >= lowest), Severity.NONE)
-
-
-@lru_cache(maxsize=256)
-def state_of(word: str) -> FindingState:
-    """An unknown word counts as exposure, which is the safe mistake."""
-    return _STATES.get(_letters(word), FindingState.AFFECTED)
 
 
 def finding(
@@ -65,8 +25,12 @@ def finding(
     severity: str = "",
     state: str = "",
     location: str = "",
+    purl: str = "",
 ) -> Finding:
     """A finding from a scanner's own words."""
+    if purl and not package:
+        package, installed = package_of(purl)
+        version = version or installed
     return Finding(
         _shared(asset),
         _shared(package),
@@ -75,6 +39,8 @@ def finding(
         severity_of(severity),
         state_of(state),
         _shared(location) if location != asset else None,
+        _shared(purl) if purl.startswith("pkg:") else None,
+        analysis=dismissal_of(state),
     )
 
 

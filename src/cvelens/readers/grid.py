@@ -1,10 +1,21 @@
 """Rows of cells under a header, whether they come from a CSV file or a worksheet."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 
-from cvelens.domain.vulnerability import Vulnerability
-from cvelens.readers.columns import EXPECTED_COLUMNS, Chosen, match_columns, plain, require_columns
+from cvelens.domain.vulnerability import Row, Vulnerability
+from cvelens.readers.columns import (
+    EXPECTED_COLUMNS,
+    Chosen,
+    bare_name,
+    has_subject,
+    match_columns,
+    require_columns,
+)
+from cvelens.readers.cve_values import cve_values, is_about_others, listed_cves
+from cvelens.readers.merging import names_of
+from cvelens.readers.reports import own
 from cvelens.readers.rows import invalid_row, read_cells
 from cvelens.readers.scanner_tables import layout_of, read_scan
 
@@ -16,33 +27,78 @@ _FILLER = re.compile(r"(?i)(?:(?:grand )?total\b[\d\s:.,%]*|```\w*)?")
 
 
 def header_score(cells: Sequence[str], chosen: Chosen) -> int:
-    """How much a row looks like the header: the number of known columns, or more for a telling one."""
+    """The number of known columns in a row. A scanner's header, and each of `chosen`, outweighs them all."""
     if layout_of(cells):
         return _DECISIVE
     columns = match_columns(tuple(cells), chosen)
-    return len(columns) + _DECISIVE * sum(plain(columns.get(f, "")) == plain(header) for f, header in chosen)
+    if not has_subject(columns):
+        return 0
+    named = sum(bare_name(columns.get(field, "")) == bare_name(header) for field, header in chosen)
+    return len(columns) + _DECISIVE * named
 
 
 def read_grid(
     records: Iterator[tuple[int, list[str]]], origin: str, unit: str, chosen: Chosen
-) -> Iterator[Vulnerability]:
+) -> Iterator[Row]:
     """`records` are numbered, and start with the header."""
     headers = next(records)[1]
     body = ((number, cells) for number, cells in records if cells != headers and not _is_filler(cells))
-    require_columns(chosen, headers, origin)
-    if not chosen and (layout := layout_of(headers)):
-        yield from read_scan(layout, headers, body, origin, unit)
+    if layout := layout_of(headers):
+        yield from read_scan(layout, headers, body, origin, unit, chosen)
         return
-    places = {field: headers.index(header) for field, header in match_columns(tuple(headers), chosen).items()}
+    require_columns(chosen, headers, origin)
+    names = _distinct(headers)
+    columns = match_columns(names, chosen)
+    is_ours = own.is_table(headers)
+    unnamed = [name for name, header in zip(names, headers, strict=True) if not header.strip()]
     for number, cells in body:
         if any(map(str.strip, cells[len(headers) :])):
             cause = f"{len(cells)} cells under {len(headers)} headers; quote text that holds the separator"
             yield invalid_row(cause, origin, unit, number)
-        else:
-            cells += [""] * (len(headers) - len(cells))
-            yield read_cells({field: cells[place] for field, place in places.items()}, origin, unit, number)
+            continue
+        row = dict(zip(names, cells + [""] * (len(headers) - len(cells)), strict=False))
+        if is_ours:
+            yield from own.read_table_row(row, read_cells(row, columns, origin, unit, number), origin)
+        elif not (unnamed and _is_stray(row, unnamed)):
+            yield read_cells(row, columns, origin, unit, number)
+
+
+def with_listed_cves(rows: Iterable[Row], outside: Iterable[Sequence[str]]) -> Iterator[Row]:
+    """A table's rows, then any other CVE that stands alone in a cell `outside` it, as above its header."""
+    unread = dict.fromkeys(cve for cells in outside for cve in _listed_in(cells))
+    for row in rows:
+        if unread and isinstance(row, Vulnerability):
+            for name in names_of(row):
+                unread.pop(name, None)
+        yield row
+    yield from map(Vulnerability, unread)
+
+
+def _listed_in(cells: Sequence[str]) -> Iterator[str]:
+    """Up to any label such as `Related:`."""
+    for cell in cells:
+        if not (cves := listed_cves(cell)) and len(cell) < 40 and is_about_others(cell):
+            return
+        yield from cves
+
+
+def _distinct(headers: Sequence[str]) -> tuple[str, ...]:
+    """A repeated or empty header is numbered, so that its column is not lost."""
+    seen: Counter[str] = Counter()
+    names = []
+    for header in headers:
+        seen[header] += 1
+        names.append(header if seen[header] == 1 else f"{header} (repeat {seen[header]})")
+    return tuple(names)
 
 
 def _is_filler(cells: list[str]) -> bool:
     """An empty row, a row of totals, or the fence around a table that was pasted from Markdown."""
     return _FILLER.fullmatch(" ".join(cells).strip()) is not None
+
+
+def _is_stray(row: dict[str, str], unnamed: list[str]) -> bool:
+    """Whether all that a row holds is beside the table, under no header, and names no CVE."""
+    return not any(cell.strip() for name, cell in row.items() if name not in unnamed) and not any(
+        cve_values(row)
+    )

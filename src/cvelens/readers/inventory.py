@@ -1,18 +1,23 @@
-"""Merging rows into distinct vulnerabilities, by id and alias and never by text."""
+"""Grouping rows into distinct vulnerabilities, by id and never by text.
+
+A row belongs to the best id that it has: a CVE, else a published id such as a GHSA, else an id of the
+user's or tool's own. Rows with a lesser id then join each better one that lists it as another name. So the
+groups do not depend on the order of the rows, and no chain of aliases can make two CVEs one.
+"""
 
 import struct
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator
-from itertools import chain
 from tempfile import SpooledTemporaryFile
 from typing import Self
 
 import msgspec
 from msgspec.structs import replace
 
-from cvelens.domain.ids import is_cve, public_id
+from cvelens.domain.ids import is_cve, is_published
 from cvelens.domain.incomplete import Incomplete
 from cvelens.domain.vulnerability import Finding, Row, Vulnerability
+from cvelens.readers.merging import merge, names_of, one_cve_each
 
 _SPOOL_BYTES = 1 << 26
 _CHUNK_ROWS = 256
@@ -22,158 +27,184 @@ _CHUNK_SIZE = struct.Struct("<Q")
 class Inventory:
     """Distinct vulnerabilities in order of first appearance, to be used in a `with` block.
 
-    The last row can add to the first, so all are read before any is given out. First appearances wait
-    in a temporary file; memory holds only ids and repeats.
+    The last row can add to the first, so all are read before any is given out. The first row with each id
+    waits in a temporary file, at a numbered slot; memory holds only the ids and the later rows.
     """
 
     def __init__(self, rows: Iterable[Row]) -> None:
-        self._spool = SpooledTemporaryFile(_SPOOL_BYTES)  # noqa: SIM115 (closed by __exit__)
-        self._pending: list[Vulnerability] = []
-        self._place_of: dict[Hashable, int] = {}
-        self._cve_at: list[str | None] = []
-        self._text_of: dict[str, int] = {}
-        self._absorbed: dict[int, int] = {}
-        self._repeats: defaultdict[int, dict[Vulnerability, list[Finding]]] = defaultdict(dict)
+        self._first_rows = _Spool()
+        self._slot_of: dict[Hashable, int] = {}
+        self._later_rows: defaultdict[int, _Repeats] = defaultdict(_Repeats)
+        self._first_text_of: dict[tuple[str, str], int] = {}
+        self._synonyms = _Synonyms()
+        self._listed_by: defaultdict[Hashable, dict[int, None]] = defaultdict(dict)
+        """For a lesser id, the slots of the better ids whose rows list it."""
         incomplete: dict[Incomplete, None] = {}
         for row in rows:
             if isinstance(row, Incomplete):
                 incomplete[row] = None
-                continue
-            for single in one_cve_each(row) if row.aliases else (row,):
-                self._add(single)
+            else:
+                for single in one_cve_each(row) if row.aliases else (row,):
+                    self._add(single)
         self.incomplete = tuple(incomplete)
         """The scans that failed in part or may never have run. Each message starts with its file."""
-        self._flush()
-        self._gather_absorbed()
+        self._groups = self._group()
+        self._grouped = Counter(
+            slot for groups in self._groups.values() for group in groups for slot in group
+        )
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._spool.close()
+        self._first_rows.close()
 
     def __len__(self) -> int:
-        return len(self._cve_at) - len(self._absorbed)
+        return len(self._first_rows) - len(self._grouped) + sum(map(len, self._groups.values()))
 
     def __iter__(self) -> Iterator[Vulnerability]:
-        for place, first in enumerate(self._first_rows()):
-            if place in self._absorbed:
-                continue
-            repeats = self._repeats.get(place, {})
-            if repeats or first.aliases:
-                yield merge([first, *(replace(row, findings=tuple(seen)) for row, seen in repeats.items())])
+        slots = enumerate(self._first_rows) if self._grouped else ()
+        grouped = {slot: row for slot, row in slots if slot in self._grouped}
+        for slot, first in enumerate(self._first_rows):
+            if slot in grouped:
+                for group in self._groups.get(slot, ()):
+                    yield merge([row for member in group for row in self._rows_at(member, grouped[member])])
+            elif slot in self._later_rows or first.aliases or len(first.findings) > 1:
+                yield merge(self._rows_at(slot, first))
             else:
                 yield first
 
-    def _add(self, row: Vulnerability) -> None:
-        if not row.aliases and row.id not in self._place_of and is_cve(row.id) and not row.anonymous:
-            self._place_of[row.id] = self._open(row, row.id)
-            return
-        keys = self._keys(row)
-        cve = next(filter(is_cve, (row.id, *row.aliases)), None)
-        places = []
-        for key in keys:
-            place = self._place_of.get(key)
-            # An advisory can cover two CVEs, and that does not make them one.
-            if place is not None and self._may_join(place := self._root(place), cve):
-                cve = cve or self._cve_at[place]
-                places.append(place)
-        if places:
-            home = min(places)
-            self._absorbed.update((place, home) for place in places if place != home)
-            self._cve_at[home] = cve
-            self._repeat(home, row)
-        else:
-            home = self._open(row, cve)
-        for key in keys:
-            self._place_of.setdefault(key, home)
+    def _rows_at(self, slot: int, first: Vulnerability) -> list[Vulnerability]:
+        rows = [first, *self._later_rows.get(slot, ())]
+        # An advisory that covers several CVEs only lends its text to each.
+        return [replace(row, borrowed=True) for row in rows] if self._grouped[slot] > 1 else rows
 
-    def _open(self, row: Vulnerability, cve: str | None) -> int:
-        """The place of a vulnerability that is met for the first time."""
-        self._cve_at.append(cve)
+    def _add(self, row: Vulnerability) -> None:
+        if not row.aliases and not row.anonymous and is_cve(row.id):
+            self._file(row, row.id)
+            return
+        published = list(filter(is_published, names_of(row)))
+        own = self._own_key(row)
+        if not published:
+            self._file(row, own)
+            return
+        cve = next(filter(is_cve, published), None)
+        slot = self._file(row, cve or published[0])
+        if own:
+            self._listed_by[own][slot] = None
+        for name in published:
+            if not cve:
+                self._synonyms.join(published[0], name)
+            elif name != cve:
+                self._listed_by[name][slot] = None
+
+    def _own_key(self, row: Vulnerability) -> Hashable:
+        """The row's id within its file or tool. None for a published id, or where it joins no other row."""
+        if row.anonymous:
+            # Its id is its place in a file, which comes again only where the file is given twice.
+            return (row.scope, row.id, None) if row.scope else None
+        if is_published(row.id):
+            return None
+        key = (row.scope, row.id)
+        if row.description and not row.issued:
+            # People reuse their own ids: with a second description, one names a second vulnerability.
+            text = hash(" ".join(row.description.split()))
+            if self._first_text_of.setdefault(key, text) != text:
+                return (*key, text)
+        return key
+
+    def _file(self, row: Vulnerability, key: Hashable) -> int:
+        """Keep the row under its key, and give the key's slot."""
+        slot = self._slot_of.get(key)
+        if slot is not None:
+            self._later_rows[slot].add(row)
+            return slot
+        slot = self._first_rows.append(row)
+        if key is not None:
+            self._slot_of[key] = slot
+        return slot
+
+    def _group(self) -> dict[int, list[list[int]]]:
+        """The vulnerabilities that span several slots, as lists of slots, under the first slot of each."""
+        homes: dict[int, list[int]] = {}
+        for names in self._synonyms.sets():
+            slots = [self._slot_of[name] for name in names if name in self._slot_of]
+            cves = sorted({slot for name in names for slot in self._listed_by.get(name, ())})
+            homes.update(dict.fromkeys(slots, cves or [min(slots)]))
+        for key, listers in self._listed_by.items():
+            if isinstance(key, tuple) and key in self._slot_of:
+                listers_homes = {home for slot in listers for home in homes.get(slot, [slot])}
+                homes[self._slot_of[key]] = sorted(listers_homes)
+        members: defaultdict[int, set[int]] = defaultdict(set)
+        for slot, its_homes in homes.items():
+            for home in its_homes:
+                members[home].update((home, slot))
+        groups: defaultdict[int, list[list[int]]] = defaultdict(list)
+        for home in sorted(members):
+            if len(group := sorted(members[home])) > 1:
+                groups[group[0]].append(group)
+        return groups
+
+
+class _Repeats:
+    """Rows with one id. A large scan repeats the same text for every host, so each text is kept once."""
+
+    def __init__(self) -> None:
+        self._findings_of: dict[tuple[Vulnerability, bool], list[Finding]] = {}
+
+    def add(self, row: Vulnerability) -> None:
+        key = (replace(row, findings=()), bool(row.findings))
+        self._findings_of.setdefault(key, []).extend(row.findings)
+
+    def __iter__(self) -> Iterator[Vulnerability]:
+        return (replace(row, findings=tuple(found)) for (row, _), found in self._findings_of.items())
+
+
+class _Synonyms:
+    """Sets of ids that name one flaw."""
+
+    def __init__(self) -> None:
+        self._set_of: dict[str, list[str]] = {}
+
+    def join(self, one: str, other: str) -> None:
+        first, second = (self._set_of.setdefault(name, [name]) for name in (one, other))
+        if first is not second:
+            # Moving the smaller set keeps a long chain of aliases from taking quadratic time.
+            smaller, larger = sorted((first, second), key=len)
+            larger += smaller
+            self._set_of.update(dict.fromkeys(smaller, larger))
+
+    def sets(self) -> Iterator[list[str]]:
+        return (names for name, names in self._set_of.items() if name == names[0])
+
+
+class _Spool:
+    """A list of rows that moves to a temporary file when it grows large."""
+
+    def __init__(self) -> None:
+        self._file = SpooledTemporaryFile(_SPOOL_BYTES)  # noqa: SIM115 (closed by `close`)
+        self._pending: list[Vulnerability] = []
+        self._count = 0
+
+    def append(self, row: Vulnerability) -> int:
+        """Add a row, and give its index."""
         self._pending.append(row)
         if len(self._pending) == _CHUNK_ROWS:
-            self._flush()
-        return len(self._cve_at) - 1
+            chunk = msgspec.msgpack.encode(self._pending)
+            self._file.write(_CHUNK_SIZE.pack(len(chunk)) + chunk)
+            self._pending.clear()
+        self._count += 1
+        return self._count - 1
 
-    def _keys(self, row: Vulnerability) -> tuple[Hashable, ...]:
-        """An id of the user's own with a second description names a second vulnerability."""
-        if row.anonymous:
-            return row.aliases
-        if row.description and not (row.aliases or row.issued or public_id(row.id)):
-            text = hash(" ".join(row.description.split()))
-            if self._text_of.setdefault(row.id, text) != text:
-                return ((row.id, text),)
-        return (row.id, *row.aliases)
+    def __len__(self) -> int:
+        return self._count
 
-    def _may_join(self, place: int, cve: str | None) -> bool:
-        return cve is None or self._cve_at[place] in (None, cve)
-
-    def _root(self, place: int) -> int:
-        while place in self._absorbed:
-            place = self._absorbed[place]
-        return place
-
-    def _repeat(self, place: int, row: Vulnerability) -> None:
-        self._repeats[place].setdefault(replace(row, findings=()), []).extend(row.findings)
-
-    def _gather_absorbed(self) -> None:
-        """Move what was filed under a place that an alias later joined to an earlier one."""
-        for place, first in enumerate(self._first_rows() if self._absorbed else ()):
-            if place in self._absorbed:
-                self._repeat(self._root(place), first)
-                for row, seen in self._repeats.pop(place, {}).items():
-                    self._repeat(self._root(place), replace(row, findings=tuple(seen)))
-
-    def _flush(self) -> None:
-        chunk = msgspec.msgpack.encode(self._pending)
-        self._spool.write(_CHUNK_SIZE.pack(len(chunk)) + chunk)
-        self._pending.clear()
-
-    def _first_rows(self) -> Iterator[Vulnerability]:
-        self._spool.seek(0)
-        while size := self._spool.read(_CHUNK_SIZE.size):
-            chunk = self._spool.read(*_CHUNK_SIZE.unpack(size))
+    def __iter__(self) -> Iterator[Vulnerability]:
+        self._file.seek(0)
+        while size := self._file.read(_CHUNK_SIZE.size):
+            chunk = self._file.read(*_CHUNK_SIZE.unpack(size))
             yield from msgspec.msgpack.decode(chunk, type=list[Vulnerability])
+        yield from self._pending
 
-
-def merge(rows: list[Vulnerability]) -> Vulnerability:
-    """One vulnerability from the rows that name it, under its CVE id where it has one."""
-    names = dict.fromkeys(name for row in rows for name in (row.id, *row.aliases)[row.anonymous :])
-    name = next(filter(is_cve, names), next(iter(names), rows[0].id))
-    # An advisory withdrawn as a duplicate does not reject the CVE that it duplicated.
-    live = [row for row in rows if not row.rejected]
-    rejected = not live or any(row.rejected and row.id == name for row in rows)
-    facts = rows if rejected else live
-    fullest = max(facts, key=_worth_of_text)
-    return Vulnerability(
-        name,
-        fullest.description,
-        cwe=_union(row.cwe for row in facts),
-        cvss=max((row.cvss for row in facts if row.cvss), default=None),
-        capec=_union(row.capec for row in facts),
-        aliases=tuple(other for other in names if other != name),
-        findings=tuple(chain.from_iterable(row.findings for row in rows)),
-        rejected=rejected,
-        notes=_union(row.notes for row in rows),
-        kev=any(row.kev for row in rows),
-        epss=max((row.epss for row in rows if row.epss is not None), default=None),
-        borrowed=fullest.borrowed,
-    )
-
-
-def _worth_of_text(row: Vulnerability) -> tuple[bool, int, str]:
-    return bool(row.description) and not row.borrowed, len(row.description), row.description
-
-
-def _union(groups: Iterable[tuple[str, ...]]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(chain.from_iterable(groups)))
-
-
-def one_cve_each(row: Vulnerability) -> list[Vulnerability]:
-    names = (row.id, *row.aliases)[row.anonymous :]
-    cves = list(filter(is_cve, names))
-    if len(cves) < 2:
-        return [row]
-    others = tuple(name for name in names if name not in cves)
-    return [replace(row, id=cve, aliases=others, anonymous=False, borrowed=True) for cve in cves]
+    def close(self) -> None:
+        self._file.close()

@@ -9,13 +9,17 @@ import msgspec
 from msgspec.structs import replace
 
 from cvelens.domain.errors import InputError
-from cvelens.domain.ids import public_id
-from cvelens.domain.vulnerability import Vulnerability
-from cvelens.readers.columns import EXPECTED_COLUMNS, match_columns, require_columns
+from cvelens.domain.ids import cves_in, is_cve, public_id
+from cvelens.domain.incomplete import Incomplete
+from cvelens.domain.vulnerability import Row
+from cvelens.readers.columns import EXPECTED_COLUMNS, has_subject, match_columns, require_columns
+from cvelens.readers.cve_values import cve_values, named_cves
+from cvelens.readers.merging import names_of
 from cvelens.readers.node import Node, ReportError
 from cvelens.readers.reports import Format, candidates
 from cvelens.readers.rows import invalid_row, read_cells, read_row
-from cvelens.readers.source import Source
+from cvelens.readers.source import Source, in_file
+from cvelens.readers.unknown_json import read_unknown, unread
 
 MAX_DOCUMENT_BYTES = 2 << 30
 
@@ -37,7 +41,7 @@ def is_json(source: Source) -> bool:
     return opens_like_json or source.suffix in (".json", ".sarif", *_LINE_SUFFIXES)
 
 
-def read_json(source: Source) -> Iterator[Vulnerability]:
+def read_json(source: Source) -> Iterator[Row]:
     objects = _Objects(source)
     yield from _read_lines(source, objects) if _has_a_row_a_line(source) else _read_documents(source, objects)
     if objects.headers:
@@ -53,7 +57,7 @@ def _has_a_row_a_line(source: Source) -> bool:
     )
 
 
-def _read_lines(source: Source, objects: "_Objects") -> Iterator[Vulnerability]:
+def _read_lines(source: Source, objects: "_Objects") -> Iterator[Row]:
     name, chosen = source.name, source.options.columns
     # Undecodable bytes get as far as the JSON decoder, so that they spoil one row and not the file.
     errors = "surrogateescape" if source.unicode_encoding.startswith("utf-8") else "replace"
@@ -69,7 +73,7 @@ def _read_lines(source: Source, objects: "_Objects") -> Iterator[Vulnerability]:
                 yield invalid_row(_cause(error), name, "line", number)
                 continue
             if type(row) is dict and not chosen and (columns := _surely_plain(tuple(row))):
-                yield read_cells({field: row[key] for field, key in columns.items()}, name, "line", number)
+                yield read_cells(row, columns, name, "line", number)
             else:
                 yield from objects.read(Node(row), "line", number)
 
@@ -78,17 +82,22 @@ def _read_lines(source: Source, objects: "_Objects") -> Iterator[Vulnerability]:
 def _surely_plain(members: tuple[str, ...]) -> dict[str, str]:
     """The columns of a row that needs no closer look."""
     suspect = candidates(members) or _TELLTALES.intersection(map(str.lower, members))
-    return {} if suspect else match_columns(members)
+    columns = match_columns(members)
+    return columns if has_subject(columns) and not suspect else {}
 
 
-def _read_documents(source: Source, objects: "_Objects") -> Iterator[Vulnerability]:
+def _read_documents(source: Source, objects: "_Objects") -> Iterator[Row]:
     """Usually there is one; `gh api --paginate` and `jq` write several."""
     content = _utf8(source)
     try:
         documents = msgspec.json.Decoder(msgspec.Raw).decode_lines(content)
         for document in map(Node, documents):
             if len(documents) == 1 and not document.is_list and not objects.knows(document):
-                raise InputError(source.name, _failure(document) or _UNKNOWN, 1)
+                rows = read_unknown(document.whole(), source.name, 1) if document.is_object else []
+                if not rows:
+                    raise InputError(source.name, _failure(document) or _UNKNOWN, 1)
+                yield from rows
+                return
             for number, item in enumerate(_flattened(document), objects.count + 1):
                 yield from objects.read(item, "row", number)
     except _MALFORMED as error:
@@ -126,24 +135,27 @@ class _Objects:
             return True
         columns = match_columns(tuple(node.value), self._chosen) if node.is_object else {}
         # The body of an HTTP error has a title too.
-        return bool(columns) and set(columns.values()) != {"title", "status"} and not self._is_foreign(node)
+        return (
+            has_subject(columns)
+            and set(columns.values()) != {"title", "status"}
+            and not self._is_foreign(node)
+        )
 
-    def read(self, node: Node, unit: str, number: int) -> Iterator[Vulnerability]:
+    def read(self, node: Node, unit: str, number: int) -> Iterator[Row]:
         self.count += 1
         if known := self._format(node):
             self.reports += 1
             yield from self._report(known, node, number)
         elif not node.is_object:
-            row = {"id": node.value} if public_id(node.text()) else node.value
+            row = {"id": node.value} if public_id(node.text()) or named_cves(node.text()) else node.value
             yield read_row(row, self._name, unit, number)
         elif self._is_foreign(node):
-            yield invalid_row(_failure(node) or _UNKNOWN, self._name, unit, number)
+            unknown = invalid_row(_failure(node) or _UNKNOWN, self._name, unit, number)
+            yield from read_unknown(node.whole(), self._name, number) or [unknown]
         else:
-            row = node.whole()
             if self._chosen:
-                self.headers.update(dict.fromkeys(row))
-                row = {field: row[key] for field, key in match_columns(tuple(row), self._chosen).items()}
-            yield read_row(row, self._name, unit, number)
+                self.headers.update(dict.fromkeys(node.value))
+            yield read_row(node.whole(), self._name, unit, number, self._chosen)
 
     def _format(self, node: Node) -> Format | None:
         for known in candidates(tuple(node.value)) if node.is_object else ():
@@ -152,21 +164,43 @@ class _Objects:
                     return known
         return None
 
-    def _report(self, known: Format, node: Node, number: int) -> Iterator[Vulnerability]:
+    def _report(self, known: Format, node: Node, number: int) -> Iterator[Row]:
+        has_cves = False
         try:
             for entry, row in enumerate(known.read(node), 1):
+                if isinstance(row, Incomplete):
+                    yield in_file(self._name, row)
+                    continue
+                if not is_cve(row.id) and (cves := cves_in(row.id)) and not (row.anonymous or row.error):
+                    row = replace(row, aliases=tuple(dict.fromkeys((*row.aliases, *cves))))
+                has_cves = has_cves or any(map(is_cve, names_of(row)))
                 if row.error:
                     row = replace(row, error=f"{self._name}: {row.error}")
                 elif row.anonymous:
                     row = replace(row, id=f"{self._name}:{number}.{entry}")
-                elif known.issues_ids and not public_id(row.id):
-                    row = replace(row, issued=True)
+                elif known.is_scanner and not is_cve(row.id):
+                    row = replace(row, issued=True, scope=row.scope or known.name)
                 yield row
         except (ReportError, msgspec.ValidationError) as error:
             raise InputError(self._name, f"{known.name} report: {error}") from error
+        if not has_cves:
+            self._refuse_if_it_lists_cves(node, known)
+
+    def _refuse_if_it_lists_cves(self, node: Node, known: Format) -> None:
+        """Another tool's report can have the members of a known one, and must not pass for a clean scan."""
+        if not node.mentions(b"CVE"):
+            return
+        for value in cve_values(node.whole()):
+            # SARIF lists every rule that was tried, and Grype repeats its configuration.
+            if value.alone and {"rules", "descriptor"}.isdisjoint(value.path):
+                raise unread(value, self._name, f"not quite a {known.name} report")
 
     def _is_foreign(self, node: Node) -> bool:
-        if _failure(node) and "id" not in match_columns(tuple(node.value), self._chosen):
+        """Whether an object is some tool's report, or an error, and not one row."""
+        columns = match_columns(tuple(node.value), self._chosen)
+        if _failure(node) and "id" not in columns:
+            return True
+        if not has_subject(columns) and any(len(value.path) > 1 for value in cve_values(node.whole())):
             return True
         held = (node.at(name) for name in node.value if name.lower() in _COLLECTIONS)
         if "description" in node and "id" in node:
@@ -185,7 +219,7 @@ def _failure(node: Node) -> str:
     parts = (
         [error.text(name) for name in ("code", "summary", "message")] if error.is_object else [error.text()]
     )
-    if error or not match_columns(tuple(node.value)):
+    if error or not has_subject(match_columns(tuple(node.value))):
         parts.append(node.text("message"))
     cause = " ".join(filter(None, parts))
     return cause and f"it records a failure, not results: {cause[:300]}"

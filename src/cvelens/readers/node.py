@@ -80,6 +80,10 @@ class Node:
     def joined(self, *path: str) -> str:
         return ", ".join(self.texts(*path))
 
+    def mentions(self, text: bytes) -> bool:
+        """Whether the text occurs anywhere in the value, which is not decoded to find out."""
+        return text in msgspec.json.encode(self.value)
+
     def whole(self) -> Any:
         """As plain dicts and lists."""
         children = self.value.values() if self.is_object else self.value if self.is_list else ()

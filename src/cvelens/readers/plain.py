@@ -1,20 +1,30 @@
 """Plain text: a list of ids, one advisory, or one description a line."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from cvelens.domain.errors import InputError
-from cvelens.domain.ids import public_id
-from cvelens.domain.vulnerability import Vulnerability
+from cvelens.domain.ids import TYPED_CVE, cves_in, public_id
+from cvelens.domain.incomplete import Cause, Incomplete
+from cvelens.domain.vulnerability import Row, Vulnerability
+from cvelens.readers.cve_values import is_about_others, named_cves
+from cvelens.readers.delimited import has_columns
 from cvelens.readers.rows import invalid_row, read_row
 from cvelens.readers.source import Source
 
 _SUFFIXES = ("", ".txt", ".text", ".md", ".markdown", ".rst")
 _SAMPLED_LINES = 200
 _TITLE_CHARS = 60
+_DESCRIPTION_WORDS = 5
 _LINE_END = re.compile(r"\r\n?|\n")
-_DECORATION = re.compile(r"^(?:[-*•]|\d+[.)])\s+|(?:^|\s)#.*")
+_BULLET = re.compile(r"(?:[-*•]|\d+[.)])\s+")
+_COMMENT = re.compile(r"(?:^|\s)#.*")
+_UNFINISHED_SENTENCE = re.compile(r"(?:\S+ +){3}[a-z]+,?$")
+_COLUMN_GAP = re.compile(r"\S(?:\t| {2,}| *[|│] *)\s*\S")
 # A vendor's advisory, such as DSA-5020-1 or RHSA-2021:5186.
 _VENDOR_ID = re.compile(r"(?!CVE|CWE|CAPEC)[A-Z][A-Z\d]+(?:-[A-Z]+)*-\d[\d:-]{3,}")
 # What scanners print for the screen, and what is left where one failed.
@@ -29,57 +39,130 @@ _SCREEN_REPORT = re.compile(
     r"|\ATraceback \(most recent call last\)|\A(?:bomFormat|SchemaVersion|schema_version|apiVersion):",
     re.MULTILINE,
 )
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+
+
+class _Entry(NamedTuple):
+    """A line of a list of ids."""
+
+    number: int
+    text: str
+    ids: list[str]
+    is_annotated: bool
+    """The line holds more than its ids."""
 
 
 def is_id_list(source: Source) -> bool:
-    """Ids alone on most lines, with at most a short title above them."""
+    """Whether most lines name an id, with at most a short title above them."""
     entries = list(islice(_entries(source.opening), _SAMPLED_LINES))
-    if source.options.columns or not entries:
+    if not entries or _SCREEN_REPORT.search(source.opening):
         return False
-    _, first, ids = entries[0]
-    if not ids:
+    may_be_rows = source.options.columns or any(entry.is_annotated for entry in entries)
+    if may_be_rows and (source.options.lines or has_columns(source)):
+        return False
+    if not entries[0].ids:
         # A sentence with ids beneath it is an advisory, and several headers make a table.
-        if source.options.lines or len(first) > _TITLE_CHARS or re.search(r"[,;\t]|\.$", first):
+        title = entries.pop(0).text
+        if source.options.lines or len(title) > _TITLE_CHARS or re.search(r"[,;\t|]|\.$", title):
             return False
-        del entries[0]
-    return 2 * sum(bool(ids) for _, _, ids in entries) > len(entries)
+    return 2 * sum(bool(entry.ids) for entry in entries) > len(entries)
 
 
-def read_id_list(source: Source) -> Iterator[Vulnerability]:
-    for place, (number, line, ids) in enumerate(_entries(_text(source))):
-        yield from map(Vulnerability.of, ids)
-        is_title = place == 0 and not re.match(r"(?i)CVE\W?\d|GHSA-", line)
-        if not ids and not is_title:
-            yield invalid_row(f"not an id: {line[:80]!r}", source.name, "line", number)
+def read_id_list(source: Source) -> Iterator[Row]:
+    for place, entry in enumerate(_entries(source.whole_text())):
+        # A longer annotation describes the flaw, until the CVE's own text is found.
+        describes = entry.is_annotated and len(entry.text.split()) > _DESCRIPTION_WORDS
+        for name in entry.ids:
+            row = Vulnerability.of(name)
+            yield replace(row, description=entry.text, borrowed=True) if describes else row
+        is_heading = (place == 0 or entry.text.endswith(":")) and not re.match(
+            r"(?i)CVE\W?\d|GHSA-", entry.text
+        )
+        if not entry.ids and not is_heading:
+            yield invalid_row(f"not an id: {entry.text[:80]!r}", source.name, "line", entry.number)
 
 
-def _entries(text: str) -> Iterator[tuple[int, str, list[str]]]:
-    """Each line that is no comment, with its ids if it holds nothing else."""
+def _entries(text: str) -> Iterator[_Entry]:
+    """Each line that is no comment."""
+    for number, raw in _lines_but_references(text):
+        bullet = _BULLET.match(raw)
+        line = _COMMENT.sub("", raw[bullet.end() if bullet else 0 :]).strip(" \t,;\"'`")
+        if not line:
+            continue
+        words = [line] if public_id(line) else re.findall(r"[^\s,;|\"'`]+", line)
+        if words and all(public_id(word) or _VENDOR_ID.fullmatch(word) for word in words):
+            yield _Entry(number, line, words, is_annotated=False)
+        else:
+            leading = public_id(words[0].rstrip(".:")) if words else None
+            ids = named_cves(line) or ([leading] if leading and not TYPED_CVE.search(leading) else [])
+            yield _Entry(number, line, ids, is_annotated=bool(ids))
+
+
+def _lines_but_references(text: str) -> Iterator[tuple[int, str]]:
+    """Each line with its number, but for the lists under a heading such as `References` or `Ignored`.
+
+    Such a list ends at the next heading, or at the first gap after its items. A heading that opens the file
+    is its title: the user asks for that list.
+    """
+    skipped: int | None = None
+    has_begun = False
     for number, raw in enumerate(_LINE_END.split(text), 1):
-        if line := _DECORATION.sub("", raw.strip()).strip(" \t,;\"'`"):
-            words = [line] if public_id(line) else re.findall(r"[^\s,;|\"'`]+", line)
-            named = all(public_id(word) or _VENDOR_ID.fullmatch(word) for word in words)
-            yield number, line, words if named else []
+        line = _COLOUR.sub("", raw).strip()
+        is_item = bool(_BULLET.match(line) or TYPED_CVE.search(line) or "://" in line)
+        if line and not is_item and len(line.split()) <= 4 and is_about_others(line) and has_begun:
+            skipped = None if re.search(r": *\S", line.rstrip("*_")) else 0
+        elif skipped is not None and is_item:
+            skipped += 1
+        elif skipped == 0 and not line.strip("=-~"):
+            continue
+        else:
+            skipped = None
+            has_begun = has_begun or bool(line)
+            yield number, line
 
 
 def is_plain(source: Source) -> bool:
     return source.suffix in _SUFFIXES and "\0" not in source.opening and not source.head.startswith(b"%PDF")
 
 
-def read_plain(source: Source) -> Iterator[Vulnerability]:
+def read_plain(source: Source) -> Iterator[Row]:
     if _SCREEN_REPORT.search(source.opening):
         raise InputError(
             source.name, "a tool's screen output or log, not a report; run the scan with JSON output"
         )
-    if source.options.lines:
-        for number, line in enumerate(_LINE_END.split(_text(source)), 1):
-            if line.strip():
-                field = "id" if public_id(line) else "description"
-                yield read_row({field: line.strip()}, source.name, "line", number)
-    else:
-        yield read_row({"description": _text(source).strip()}, source.name, "line", 1)
+    text = source.whole_text()
+    if not source.options.lines:
+        yield from _read_advisory(text, source)
+        return
+    for number, line in enumerate(_LINE_END.split(text), 1):
+        if line.strip():
+            yield read_row({"id" if public_id(line) else "title": line.strip()}, source.name, "line", number)
 
 
-def _text(source: Source) -> str:
-    with source.text(source.text_encoding) as stream:
-        return stream.read()
+def _read_advisory(text: str, source: Source) -> Iterator[Row]:
+    """The whole text as one row, under the CVEs that it names. Those that it only mentions are not read."""
+    row = read_row({"description": text.strip()}, source.name, "line", 1)
+    naming = list(_lines_that_name_cves(_lines_but_references(text))) if TYPED_CVE.search(text) else []
+    if row.error or not naming:
+        yield row
+        return
+    first, *others = dict.fromkeys(cve for _, _, cves in naming for cve in cves)
+    in_columns = [number for number, line, _ in naming if len(_COLUMN_GAP.findall(line.lstrip("|│ "))) > 1]
+    is_report = bool(in_columns) and not re.search(r"(?m)^#+ \w", text)
+    yield replace(row, id=first, aliases=tuple(others), anonymous=False, borrowed=is_report)
+    if is_report:
+        yield Incomplete(
+            Cause.SCAN,
+            f"{source.name}, line {in_columns[0]}: this looks like a tool's screen output, of which only the "
+            "CVE ids were read; export the report as JSON, SARIF or CSV",
+        )
+
+
+def _lines_that_name_cves(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str, list[str]]]:
+    previous = ""
+    for number, line in lines:
+        # A paragraph can wrap just before an id.
+        wraps = TYPED_CVE.match(line) and _UNFINISHED_SENTENCE.search(previous[-80:])
+        if cves := named_cves(f"{previous} {line}" if wraps and not _COLUMN_GAP.search(line) else line):
+            yield number, line, [cve for cve in cves_in(line) if cve in cves] or cves
+        previous = line

@@ -1,71 +1,105 @@
-"""Input rows: how a row's cells become a Vulnerability."""
+"""A row of the user's own, from a table, a JSON object or a Python dict, as a Vulnerability."""
 
 import re
 from collections.abc import Mapping
 from typing import Any
 
-from cvelens.domain.ids import cves_in, public_id
-from cvelens.domain.vulnerability import Finding, FindingState, Vulnerability
-from cvelens.readers.columns import EXPECTED_COLUMNS, FINDING_FIELDS, match_columns
-from cvelens.readers.findings import finding, state_of
+from cvelens.domain.ids import TYPED_CVE, public_id
+from cvelens.domain.vulnerability import Finding, Vulnerability
+from cvelens.readers.columns import (
+    EXPECTED_COLUMNS,
+    FINDING_FIELDS,
+    Chosen,
+    bare_name,
+    has_subject,
+    match_columns,
+)
+from cvelens.readers.cve_values import CveValue, cve_values, holds_prose, named_cves, split_id
+from cvelens.readers.findings import finding
+from cvelens.readers.words import FALSE_POSITIVE, RISK_ACCEPTED, is_placeholder, is_yes
 from cvelens.text.display import encodable
 
 MAX_DESCRIPTION_CHARS = 1_000_000
 
-_FALSE = frozenset({"", "false", "no", "n", "0", "none", "null", "nat"})
+_ID_FIELDS = ("id", "cve", "aliases")
+_FLAGS = ("rejected", FALSE_POSITIVE, RISK_ACCEPTED)
+# A value of another type than text spoils the row in these fields, and is passed over in the rest.
+_STRICT_FIELDS = frozenset({"id", "description", "cwe", "cvss", "capec", "aliases"})
+_CONTEXT_FIELDS = frozenset({"state", "address", *_FLAGS, *FINDING_FIELDS})
 _REJECTED = frozenset({"rejected", "reject", "withdrawn"})
-_CONTEXT = frozenset({"cve", "title", "state", *FINDING_FIELDS})
-_ONE_ID_CHARS = len("CVE-2000-0001,CVE-2000-0002") - 1
-_TIDY_ID = re.compile(r"CVE-[0-9]{4}-[0-9]{4,9}|(?!CVE|GHSA)[A-Z0-9-]{1,26}").fullmatch
-_PROSE = re.compile(r"(?!(?i:rejected ))\w++\W++\w++\W++\w").match
+# These states belong to a CVE's record, and say nothing of an occurrence.
+_RECORD_STATES = frozenset(
+    {"published", "reserved", "received", "awaitinganalysis", "undergoinganalysis", "analyzed", "modified"}
+)
+_TIDY_ID = re.compile(r"CVE-[0-9]{4}-[0-9]{4,9}|(?!.*(?:CVE|GHSA))[A-Z0-9-]{0,25}[0-9]").fullmatch
+_PROSE = re.compile(r"(?!(?i:rejected |cve))\w++\W++\w++\W++\w").match
+_CVE_WITHOUT_PREFIX = re.compile(r"(?:^|(?<=[,;|\s]))(?<!cve )(?=(?:19|20)\d\d-\d{4,9}(?:$|[,;|\s]))", re.I)
+_GHSA = re.compile(r"GHSA(?:-[0-9a-z]{4}){3}", re.IGNORECASE)
 # Checking for `dict` first skips the slow abstract check.
 _OBJECTS = (dict, Mapping)
 
 
-def read_row(row: object, origin: str, unit: str, number: int) -> Vulnerability:
+def read_row(row: object, origin: str, unit: str, number: int, chosen: Chosen = ()) -> Vulnerability:
     """The row that stands at `unit` `number` of `origin`, such as line 7. A bad one is invalid, not fatal."""
     if not isinstance(row, _OBJECTS):
         return invalid_row(f"expected an object with {EXPECTED_COLUMNS}", origin, unit, number)
-    columns = match_columns(tuple(key for key in row if isinstance(key, str)))
-    if not columns:
+    row = {header: encodable(value) for header, value in row.items() if isinstance(header, str)}
+    columns = match_columns(tuple(row), chosen)
+    if not has_subject(columns) and not any(cve_values(row)):
         return invalid_row(f"has no {EXPECTED_COLUMNS}", origin, unit, number)
-    return read_cells(
-        {field: encodable(row[header]) for field, header in columns.items()}, origin, unit, number
-    )
+    return read_cells(row, columns, origin, unit, number)
 
 
-def read_cells(cells: dict[str, Any], origin: str, unit: str, number: int) -> Vulnerability:
-    """A row whose columns already have the fields' names."""
-    if len(cells) == 2 and needs_no_reading(name := cells.get("id"), text := cells.get("description")):
-        return Vulnerability(name, text)  # type: ignore[arg-type]
+def read_cells(
+    row: Mapping[str, Any], columns: Mapping[str, str], origin: str, unit: str, number: int
+) -> Vulnerability:
+    """`row` holds each cell under its header, and `columns` gives the header of each field."""
+    cells = {field: row[header] for field, header in columns.items()}
+    if len(row) == 2 and is_tidy(cells.get("id"), cells.get("description")):
+        return Vulnerability(cells["id"], cells["description"])
     try:
         for field, value in cells.items():
             if not isinstance(value, str):
                 cells[field] = _as_text(field, value)
-        findings = () if _CONTEXT.isdisjoint(cells) else _apply_context(cells)
         if len(cells.get("description", "")) > MAX_DESCRIPTION_CHARS:
             raise ValueError(f"description is over the limit of {MAX_DESCRIPTION_CHARS:,} characters")
     except ValueError as error:
         name = cells.get("id")
         return invalid_row(str(error), origin, unit, number, name if isinstance(name, str) else None)
-    name, aliases = cells.get("id"), cells.get("aliases")
-    if name and len(name) > _ONE_ID_CHARS and len(cves := cves_in(name)) > 1:
-        name, aliases = cves[0], f"{','.join(cves)},{aliases or ''}"
+    description = cells.get("description", "")
+    if "title" in cells and is_placeholder(description):
+        description = cells["title"]
+    name, cves, aliases = _ids(cells, columns)
+    for value in _cves_elsewhere(row, columns, has_cve=bool(cves)):
+        cves += value.cves
+        if value.alone and value.path == (columns.get("description"),):
+            description = ""
+        if value.holder is not row and "state" in match_columns(tuple(map(str, value.holder))):
+            # The row's state is not that of a finding nested in it.
+            cells = {field: cell for field, cell in cells.items() if field not in ("state", *_FLAGS)}
+    findings: tuple[Finding, ...] = ()
+    rejected = False
+    if not _CONTEXT_FIELDS.isdisjoint(cells):
+        findings, rejected = _occurrence(
+            cells, columns, is_ticket=bool(name and cves and not public_id(name))
+        )
+        if findings and not cves and TYPED_CVE.match(description):
+            cves = named_cves(description.partition("\n")[0])
     return Vulnerability.of(
-        name,
-        cells.get("description"),
+        name or next(iter(cves), None),
+        description,
         cells.get("cwe"),
         cells.get("cvss"),
         capec=cells.get("capec"),
-        aliases=re.split(r"[,;|\s]+", aliases) if aliases else (),
+        aliases=cves + aliases,
         findings=findings,
-        rejected="rejected" in cells and cells["rejected"].strip().lower() not in _FALSE,
+        rejected=rejected,
         place=f"{origin}:{number}",
     )
 
 
-def needs_no_reading(name: Any, text: Any) -> bool:
-    """Most rows are a tidy id and prose. They take a quarter of the time this way."""
+def is_tidy(name: Any, text: Any) -> bool:
+    """Whether an id and a description need no cleaning. Most do not, and take a quarter of the time."""
     return bool(
         type(name) is type(text) is str
         and _TIDY_ID(name)
@@ -78,29 +112,103 @@ def invalid_row(cause: str, origin: str, unit: str, number: int, id: str | None 
     return Vulnerability.invalid(f"{origin}:{number}", f"{origin}, {unit} {number}: {cause}", id)
 
 
-def _apply_context(cells: dict[str, str]) -> tuple[Finding, ...]:
-    """Fold the columns that qualify others into them, and give the finding that the row describes."""
-    if cves := cves_in(cells.get("cve", "")) or list(filter(None, [public_id(cells.get("cve", ""))])):
-        cells["aliases"] = ",".join([*cves, cells.get("aliases", "")])
-    if "title" in cells and not cells["description"].strip():
-        cells["description"] = cells["title"]
+def _ids(cells: Mapping[str, str], columns: Mapping[str, str]) -> tuple[str, list[str], list[str]]:
+    """From the columns of ids: the row's id unless that is a CVE, its CVEs, and its other aliases."""
+    name = ""
+    cves: list[str] = []
+    aliases: list[str] = []
+    for field in _ID_FIELDS:
+        cell = cells.get(field, "").strip()
+        if not cell or is_placeholder(cell):
+            continue
+        if "cve" in columns[field].lower() and not cell.startswith("CVE"):
+            cell = _CVE_WITHOUT_PREFIX.sub("CVE-", cell)
+        own, listed = split_id(public_id(cell) or cell)
+        cves += listed
+        if field == "id":
+            decorated = _GHSA.match(own)
+            name = decorated[0] if decorated else own
+        elif field == "cve":
+            aliases += filter(None, [public_id(cell), *_GHSA.findall(cell)])
+        else:
+            words = re.split(r"[,;|\s]+", TYPED_CVE.sub(" ", cell))
+            aliases += (
+                word for word in (word.strip("[]()'\"") for word in words) if not is_placeholder(word)
+            )
+    return name, cves, aliases
+
+
+def _cves_elsewhere(row: Mapping[str, Any], columns: Mapping[str, str], *, has_cve: bool) -> list[CveValue]:
+    """The CVEs that a row holds outside its columns of ids.
+
+    A title, or a note that is only an id, tells which CVE a row is about where nothing else does. A row
+    that has its CVE gains only those that another column lists.
+    """
+    read = [columns.get(field) for field in (*_ID_FIELDS, *(("description",) if has_cve else ()))]
+    rest = {header: value for header, value in row.items() if header not in read or type(value) is not str}
+    values = list(cve_values(rest)) if rest else []
+    if not values:
+        return []
+    values = [value._replace(holder=row) if value.holder is rest else value for value in values]
+    listed = [value for value in values if value.alone and not holds_prose(value.path[-1])]
+    if has_cve or listed:
+        return listed
+    places = [columns.get(field) for field in FINDING_FIELDS]
+    return [value for value in values if value.alone or value.path[0] not in places]
+
+
+def _occurrence(
+    cells: Mapping[str, str], columns: Mapping[str, str], *, is_ticket: bool
+) -> tuple[tuple[Finding, ...], bool]:
+    """The finding that a row reports, if it reports one, and whether the row itself is withdrawn."""
+    facts = {field: cell for field in FINDING_FIELDS if _is_filled(field, cell := cells.get(field, ""))}
+    if "asset" not in facts and not is_placeholder(cells.get("address", "")):
+        facts["asset"] = cells["address"]
     state = cells.get("state", "")
-    if state.strip().lower() in _REJECTED:
-        cells["rejected"] = "yes"
-    if not (cells.get("asset") or cells.get("package")) and state_of(state) is FindingState.AFFECTED:
-        return ()
-    return (finding(**{field: cells.get(field, "") for field in FINDING_FIELDS}, state=state),)
+    if (is_placeholder(state) and bare_name(state) != "notapplicable") or bare_name(state) in _RECORD_STATES:
+        state = ""
+    withdrawn = is_yes(cells.get("rejected", ""))
+    says_rejected = withdrawn or state.strip().lower() in _REJECTED
+    if says_rejected and not is_ticket and facts.keys().isdisjoint(("asset", "package", "location", "purl")):
+        return (), True
+    if _only_says_a_fix_exists(state, facts, columns):
+        state = "affected"
+    state = next((flag for flag in _FLAGS if is_yes(cells.get(flag, ""))), state)
+    return ((finding(**facts, state=state),) if facts or state else ()), withdrawn
 
 
-def _as_text(field: str, value: object) -> str:
-    # NaN is how pandas spells an empty cell.
-    if value is None or value != value:
+def _is_filled(field: str, cell: str) -> bool:
+    # `None` is a severity, and `nan` and `null` are packages.
+    return (field in ("severity", "package") and cell.isalpha() and cell != "NaN") or not is_placeholder(cell)
+
+
+def _only_says_a_fix_exists(state: str, facts: Mapping[str, str], columns: Mapping[str, str]) -> bool:
+    """Scanners write `fixed` beside the version that would fix a package. People write `Fixed` when it is."""
+    if state.strip().lower() != "fixed":
+        return False
+    if bare_name(columns.get("package", "")) == "pkgname":
+        return True
+    is_scanners_column = bare_name(columns.get("fix", "fix")) != "fix"
+    return is_scanners_column and state.islower() and facts.get("fix") not in (None, facts.get("version"))
+
+
+def _as_text(field: str, value: Any) -> str:
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    # pandas spells an empty cell as NaN, NaT or NA, none of which equals itself.
+    if value is None or (value != value) is not False:
         return ""
-    if field == "rejected" or (type(value) in (int, float) and field != "description"):
+    if type(value) in (int, float) and field != "description":
         return str(value).removesuffix(".0")
+    if field in _FLAGS:
+        return str(value)
+    if field in _ID_FIELDS and isinstance(value, dict | list | tuple) and any(cve_values({field: value})):
+        is_flat = field != "id" and not isinstance(value, dict) and all(type(item) is str for item in value)
+        # Nested CVEs are read with the row's other nested values.
+        return ", ".join(value) if is_flat else ""
     if isinstance(value, list | tuple) and field not in ("id", "description"):
         return ", ".join(item if isinstance(item, str) else _as_text(field, item) for item in value)
-    if field in _CONTEXT:
+    if field not in _STRICT_FIELDS:
         return ""
     kind = {dict: "an object", list: "a list", bool: "true or false"}.get(type(value), "a number")
     raise ValueError(f"{field} must be text, not {kind}")

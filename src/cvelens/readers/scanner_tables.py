@@ -9,10 +9,13 @@ from typing import NamedTuple
 
 from cvelens.domain.cvss import parse_cvss
 from cvelens.domain.errors import InputError
+from cvelens.domain.ids import TYPED_CVE
 from cvelens.domain.vulnerability import FindingState, Severity, Vulnerability
-from cvelens.readers.columns import plain
-from cvelens.readers.findings import bulletin, finding, port_of, prose, severity_of, state_of
+from cvelens.readers.columns import Chosen, bare_name
+from cvelens.readers.cve_values import is_about_others, listed_cves, named_cves
+from cvelens.readers.findings import bulletin, finding, port_of, prose
 from cvelens.readers.rows import invalid_row
+from cvelens.readers.words import is_placeholder, severity_of
 
 
 class Layout(NamedTuple):
@@ -21,7 +24,7 @@ class Layout(NamedTuple):
     scale: Mapping[str, str]
     """The scanner's own grades of severity."""
     columns: Mapping[str, str]
-    """Headers for each field, spelled as by `plain`. The first that is filled in is read."""
+    """Headers for each field, spelled as by `bare_name`. The first that is filled in is read."""
 
 
 NESSUS = Layout(
@@ -81,14 +84,15 @@ OPENVAS = Layout(
         "severity": "severity",
     },
 )
-_BLANKS = ("n/a", "-", "null")
+# The field of a scanner's table that `--column` sets, where it has another name than in the user's own.
+_OWN_FIELDS = {"id": "cves", "cve": "cves", "description": "text", "location": "port"}
 _INFORMATION = ("ig", "info", "information gathered")
 _MARKUP = re.compile(r"(?i)</?(?:p|br|a|b|i|ul|ol|li|pre|code)\b[^<>]*>")
 
 
 def layout_of(headers: Iterable[str]) -> Layout | None:
     """A check's id beside a title or CVEs. A bare `Plugin` can also be a column of a WordPress inventory."""
-    present = set(map(plain, headers))
+    present = set(map(bare_name, headers))
     if "pluginname" not in present:
         present.discard("plugin")
     for layout in (NESSUS, QUALYS, OPENVAS):
@@ -103,13 +107,18 @@ def referenced_cwes(references: str) -> str:
 
 
 def read_scan(
-    layout: Layout, headers: Sequence[str], records: Iterable[tuple[int, list[str]]], origin: str, unit: str
+    layout: Layout,
+    headers: Sequence[str],
+    records: Iterable[tuple[int, list[str]]],
+    origin: str,
+    unit: str,
+    chosen: Chosen,
 ) -> Iterator[Vulnerability]:
-    rows = _rows(layout, headers, records, origin)
+    rows = _rows(_places(layout, headers, chosen), headers, records, origin)
     # Nessus repeats a check on a row for each of its CVEs.
     for row, group in groupby(rows, lambda numbered: numbered[1] | {"cves": ""}):
         numbers, cells = zip(*((number, full.get("cves", "")) for number, full in group), strict=True)
-        if re.fullmatch(r"[\d.]+|CVE-[\d-]+", row.get("check", "")):
+        if re.fullmatch(r"[\d.]+|CVE-[\d-]+", row.get("check", "")) or any(map(listed_cves, cells)):
             for cves in cells if len(set(cells)) == 1 else [",".join(cells)]:
                 yield from _check(layout, row | {"cves": cves})
         # Qualys also lists the hosts where it found nothing.
@@ -117,22 +126,30 @@ def read_scan(
             yield from (invalid_row("the row has no valid id of a check", origin, unit, n) for n in numbers)
 
 
+def _places(layout: Layout, headers: Sequence[str], chosen: Chosen) -> list[tuple[str, int]]:
+    """Each field with a column to read it from. Of a field's columns, the last that is filled in is read."""
+    names = list(map(bare_name, headers))
+    known = [(field, name) for field, spellings in layout.columns.items() for name in spellings.split()]
+    renamed = [("cves", bare_name(h)) for h in headers if re.search("(?i)cve", h) and not is_about_others(h)]
+    # The same options serve every file of a run, so a header that this table lacks is no error.
+    named = [(_OWN_FIELDS.get(field, field), bare_name(header)) for field, header in chosen]
+    return [(field, names.index(name)) for field, name in (*renamed, *known[::-1], *named) if name in names]
+
+
 def _rows(
-    layout: Layout, headers: Sequence[str], records: Iterable[tuple[int, list[str]]], origin: str
+    places: list[tuple[str, int]],
+    headers: Sequence[str],
+    records: Iterable[tuple[int, list[str]]],
+    origin: str,
 ) -> Iterator[tuple[int, dict[str, str]]]:
-    names = list(map(plain, headers))
-    places = [
-        (field, names.index(header))
-        for field, spellings in layout.columns.items()
-        for header in reversed(spellings.split())
-        if header in names
-    ]
     short, number = [], 0
     for number, cells in records:
         row = {
             field: cell
             for field, place in places
-            if place < len(cells) and (cell := cells[place].strip()) and cell.lower() not in _BLANKS
+            if place < len(cells) and (cell := cells[place].strip())
+            if field == "severity" or not is_placeholder(cell)
+            if field != "cves" or TYPED_CVE.search(cell)
             # Qualys has a bare score where it has no vector.
             if field != "cvss" or parse_cvss(cell)
         }
@@ -152,15 +169,15 @@ def _check(layout: Layout, row: dict[str, str]) -> Iterator[Vulnerability]:
         return row.get(field, "")
 
     severity = layout.scale.get(cell("severity"), cell("severity"))
-    state = state_of(cell("state") or severity)
+    state = cell("state") or severity
     if severity_of(severity) is Severity.NONE or cell("kind").lower() in _INFORMATION:
         state = FindingState.INFORMATIONAL
     fix = _without_markup(cell("fix"))
     parts = map(cell, ("title", "text", "insight", "impact"))
     return bulletin(
         layout.prefix + cell("check"),
-        # OpenVAS's CVE scanner puts the CVE in the place of the check.
-        cell("cves") or cell("check"),
+        # OpenVAS's CVE scanner puts the CVE in the place of the check, and an export can lack the column.
+        cell("cves") or ",".join(named_cves(cell("check")) or named_cves(cell("title"))),
         prose(*map(_without_markup, parts)),
         cell("cwe") or referenced_cwes(cell("references")),
         cell("cvss"),

@@ -3,6 +3,7 @@
 import io
 import json
 import shutil
+import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from tempfile import SpooledTemporaryFile
 from typing import IO
 
 from cvelens.domain.errors import InputError, unreadable
+from cvelens.domain.incomplete import Incomplete
 from cvelens.text.display import encodable
 
 _HEAD_BYTES = 1 << 16
@@ -32,6 +34,8 @@ class Source:
     name: str
     file: IO[bytes]
     options: ReadOptions
+    is_paper: bool = False
+    """It lies in a folder or archive, under a name such as README or LICENSE."""
 
     @property
     def suffix(self) -> str:
@@ -72,6 +76,15 @@ class Source:
             raise InputError(self.name, "not UTF-8, UTF-16 or Windows-1252 text; save it as UTF-8")
         return "utf_8_sig" if possible[0] == "utf_8" else possible[0]
 
+    @cached_property
+    def fingerprint(self) -> str:
+        """The same for two copies of a file, whatever their names. Two uploads of one name differ."""
+        return f"{self.size}:{zlib.crc32(self.head)}"
+
+    def whole_text(self) -> str:
+        with self.text(self.text_encoding) as stream:
+            return stream.read()
+
     @contextmanager
     def text(self, encoding: str, errors: str = "strict") -> Iterator[io.TextIOWrapper]:
         stream = io.TextIOWrapper(self.rewound(), encoding, errors, newline="")
@@ -79,6 +92,11 @@ class Source:
             yield stream
         finally:
             stream.detach()
+
+
+def in_file(name: str, incomplete: Incomplete) -> Incomplete:
+    """With the file's name before its message, as an InputError has it."""
+    return Incomplete(incomplete.cause, f"{name}: {incomplete.message}", incomplete.examples)
 
 
 def spool() -> IO[bytes]:

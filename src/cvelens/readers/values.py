@@ -6,8 +6,10 @@ from os import PathLike
 from pathlib import Path
 from typing import TypeAlias
 
+from msgspec.structs import replace
+
 from cvelens.domain.files import NamedFile
-from cvelens.domain.ids import public_id
+from cvelens.domain.ids import is_cve, public_id
 from cvelens.domain.incomplete import Incomplete
 from cvelens.domain.vulnerability import Row, Vulnerability
 from cvelens.readers.files import read
@@ -31,12 +33,24 @@ def _read(value: object, options: ReadOptions, numbers: Iterator[int]) -> Iterat
         yield from read(value.file, options, value.name)
     elif isinstance(value, str):
         yield read_row({"id" if public_id(value) else "description": value}, "input", "item", next(numbers))
+    elif hasattr(value, "to_list") and not hasattr(value, "columns"):
+        yield from _read_series(value.to_list(), options, numbers)
     elif hasattr(value, "__arrow_c_stream__"):
         from cvelens.readers.tables import read_table
 
-        yield from read_table(value, "table", options.columns)
+        scope = f"table {id(value)}"
+        rows = read_table(value, "table", options.columns)
+        yield from (row if row.anonymous or is_cve(row.id) else replace(row, scope=scope) for row in rows)
     elif isinstance(value, Iterable) and not isinstance(value, Mapping | bytes):
         for item in value:
             yield from _read(item, options, numbers)
     else:
-        yield read_row(value, "input", "item", next(numbers))
+        yield read_row(value, "input", "item", next(numbers), options.columns)
+
+
+def _read_series(items: list[object], options: ReadOptions, numbers: Iterator[int]) -> Iterator[Row]:
+    """A pandas or Polars Series of ids or descriptions. A missing item is a row with nothing in it."""
+    for item in items:
+        yield from _read(
+            item if isinstance(item, str | Mapping | list) else {"description": item}, options, numbers
+        )

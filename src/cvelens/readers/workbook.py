@@ -1,71 +1,165 @@
 """Excel workbooks."""
 
-import re
+import io
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
-from itertools import islice
-from typing import TYPE_CHECKING
+from itertools import chain, count
+from typing import NamedTuple
+from xml.etree.ElementTree import ParseError
 
 from cvelens.domain.errors import InputError
-from cvelens.domain.vulnerability import Vulnerability
+from cvelens.domain.ids import TYPED_CVE
+from cvelens.domain.vulnerability import Row, Vulnerability
 from cvelens.readers.archives import Allowance, open_zip
-from cvelens.readers.grid import NO_HEADER, TITLE_ROWS, header_score, read_grid
-from cvelens.readers.source import Source
-
-if TYPE_CHECKING:
-    from fastexcel import ExcelReader
+from cvelens.readers.columns import Chosen
+from cvelens.readers.cve_values import cve_values, is_about_others
+from cvelens.readers.grid import NO_HEADER, TITLE_ROWS, header_score, read_grid, with_listed_cves
+from cvelens.readers.merging import names_of
+from cvelens.readers.reports import own
+from cvelens.readers.sheet_layout import Merge, SheetLayout, closed_up, layout_of, sheet_paths
+from cvelens.readers.source import Source, in_file
 
 MAX_CELLS = 50_000_000
+# The library allocates the whole rectangle around a sheet's cells. One past both of these is closed up first.
+_CHEAP_CELLS = 1_000_000
+_MAX_SPARSENESS = 50
 
-_FILLED_CELL = re.compile(rb"""\br=["']([A-Z]{1,3})(\d{1,9})["'][^<>]{0,200}(?<!/)>""")
+
+class _Sheet(NamedTuple):
+    name: str
+    is_visible: bool
+    numbers: list[int]
+    rows: list[list[str]]
+    """Those that are not empty. `numbers` has the number of each."""
+    header: int
+    """The index of the row that looks most like a header."""
+    score: int
 
 
-def read_workbook(source: Source) -> Iterator[Vulnerability]:
+def read_workbook(source: Source) -> Iterator[Row]:
     """The worksheet that was asked for, or else every visible one that has a header."""
-    import fastexcel
-
-    _refuse_if_vast(source)
-    chosen, wanted = source.options.columns, source.options.sheet
-    try:
-        book = fastexcel.read_excel(source.rewound().read())
-        names = [name for name in book.sheet_names if not wanted or name.casefold() == wanted.casefold()]
-        if not names:
-            raise InputError(
-                source.name, f"no worksheet named {wanted!r}; found {', '.join(book.sheet_names)}"
-            )
-        sheets = {name: _rows(book, name, even_hidden=bool(wanted)) for name in names}
-    except fastexcel.FastExcelError as error:
-        raise InputError(source.name, f"damaged workbook ({str(error).splitlines()[0]})") from error
-    headers = {
-        name: max(
-            ((header_score(row, chosen), -i) for i, row in enumerate(rows[:TITLE_ROWS])), default=(0, 0)
-        )
-        for name, rows in sheets.items()
-    }
-    best = max(score for score, _ in headers.values())
+    sheets = _sheets(source)
+    shown = [sheet for sheet in sheets if sheet.is_visible or source.options.sheet]
+    best = max((sheet.score for sheet in shown), default=0)
     if not best:
         raise InputError(source.name, NO_HEADER)
     # A cover sheet can say `Summary` too, so one known column counts only where no sheet has more.
-    tables = {name: -above for name, (score, above) in headers.items() if score >= min(best, 2)}
-    for name, start in tables.items():
-        origin = source.name if len(tables) == 1 else f"{source.name}[{name}]"
-        yield from read_grid(islice(enumerate(sheets[name], 1), start, None), origin, "row", chosen)
+    tables = [sheet for sheet in shown if sheet.score >= min(best, 2)]
+    is_ours = any(own.is_table(sheet.rows[sheet.header]) for sheet in tables)
+    others = [s for s in sheets if not (is_ours or is_about_others(s.name) or any(s is t for t in tables))]
+    seen: set[str] = set()
+    for row in chain.from_iterable(_read_sheet(sheet, source, len(tables) > 1) for sheet in tables):
+        if others and isinstance(row, Vulnerability):
+            seen.update(names_of(row))
+        yield row
+    for sheet in sheets if is_ours else ():
+        for cause, *rest in sheet.rows if sheet.name == "Incomplete" else ():
+            yield from (in_file(source.name, found) for found in own.lasting(cause, *rest[:1]))
+    for sheet in others:
+        yield from _read_if_it_adds_cves(sheet, source, seen)
 
 
-def _rows(book: "ExcelReader", name: str, *, even_hidden: bool) -> list[list[str]]:
-    sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
-    if sheet.visible != "visible" and not even_hidden:
-        return []
-    return [[cell or "" for cell in row] for row in sheet.to_polars().iter_rows()]
+def _read_sheet(sheet: _Sheet, source: Source, is_one_of_several: bool) -> Iterator[Row]:
+    origin = f"{source.name}[{sheet.name}]" if is_one_of_several else source.name
+    records = zip(sheet.numbers[sheet.header :], sheet.rows[sheet.header :], strict=True)
+    table = read_grid(records, origin, "row", source.options.columns)
+    return with_listed_cves(table, sheet.rows[: sheet.header])
 
 
-def _refuse_if_vast(source: Source) -> None:
-    """The parser allocates the whole rectangle around a sheet's cells, however few they are."""
+def _read_if_it_adds_cves(sheet: _Sheet, source: Source, seen: set[str]) -> Iterator[Row]:
+    """A sheet that is not read as a table can still list CVEs that no table has."""
+    headers = sheet.rows[sheet.header] if sheet.rows else []
+    for number, cells in zip(sheet.numbers, sheet.rows, strict=True):
+        found = (
+            cve
+            for header, label, cell in zip(headers, ["", *cells], cells, strict=False)
+            if TYPED_CVE.search(cell) and not (len(label) < 40 and is_about_others(label))
+            for value in cve_values({header if header != cell else "": cell})
+            for cve in value.cves
+        )
+        for cve in found:
+            if cve in seen:
+                continue
+            if not sheet.is_visible:
+                raise InputError(
+                    source.name,
+                    f"the hidden worksheet {sheet.name!r} lists {cve} in row {number}; unhide it to have it "
+                    "read, or pick a worksheet with --sheet",
+                )
+            seen.add(cve)
+            yield Vulnerability(cve)
+
+
+def _sheets(source: Source) -> list[_Sheet]:
+    import fastexcel
+
+    try:
+        content, layouts, closed = _prepared(source)
+        book = fastexcel.read_excel(content)
+        sheets = []
+        for name, layout in layouts.items():
+            loaded = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+            columns = [column.absolute_index + 1 for column in loaded.selected_columns]
+            records = zip(count(1), loaded.to_polars().iter_rows())
+            if name in closed:
+                columns = [layout.columns[column - 1] for column in columns]
+                records = zip(layout.rows, loaded.to_polars().iter_rows(), strict=False)
+            filled = {number: [cell or "" for cell in row] for number, row in records if any(row)}
+            sheet = _with_header(name, loaded.visible == "visible", filled, source.options.columns)
+            _fill_merged_cells(sheet, columns, layout.merges)
+            sheets.append(sheet)
+    except (fastexcel.FastExcelError, ParseError, KeyError) as error:
+        raise InputError(source.name, f"damaged workbook ({str(error).splitlines()[0]})") from error
+    return sheets
+
+
+def _prepared(source: Source) -> tuple[bytes, dict[str, SheetLayout], set[str]]:
+    """The workbook's bytes, the layout of each sheet to read, and the names of those that were closed up."""
+    from zipfile import ZipFile
+
+    wanted = source.options.sheet
+    layouts, replaced = {}, {}
     with open_zip(source) as archive:
         Allowance(source).spend(sum(member.file_size for member in archive.infolist()))
-        for name in archive.namelist():
-            width = height = 0
-            for cell in _FILLED_CELL.finditer(archive.read(name) if "sheet" in name.lower() else b""):
-                column = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(cell[1])))
-                width, height = max(width, column), max(height, int(cell[2]))
-            if width * height > MAX_CELLS:
+        paths = {name: path for name, path in sheet_paths(archive).items() if "chartsheets/" not in path}
+        for name in (name for name in paths if not wanted or name.casefold() == wanted.casefold()):
+            xml = archive.read(paths[name])
+            layout = layouts[name] = layout_of(xml)
+            if layout.span > MAX_CELLS:
                 raise InputError(source.name, f"a worksheet spans more than the limit of {MAX_CELLS:,} cells")
+            affordable = max(_CHEAP_CELLS, _MAX_SPARSENESS * layout.cells)
+            if layout.span > affordable:
+                if not 0 < len(layout.rows) * len(layout.columns) <= affordable:
+                    raise InputError(
+                        source.name, f"the cells of worksheet {name!r} are too scattered for a table"
+                    )
+                replaced[paths[name]] = closed_up(xml, layout)
+        if not layouts:
+            raise InputError(source.name, f"no worksheet named {wanted!r}; found {', '.join(paths)}")
+        if not replaced:
+            return source.rewound().read(), layouts, set()
+        copy = io.BytesIO()
+        with ZipFile(copy, "w") as rewritten:
+            for member in set(archive.namelist()):
+                rewritten.writestr(member, replaced.get(member) or archive.read(member))
+    return copy.getvalue(), layouts, {name for name in layouts if paths[name] in replaced}
+
+
+def _with_header(name: str, is_visible: bool, rows: dict[int, list[str]], chosen: Chosen) -> _Sheet:
+    cells = list(rows.values())
+    scores = [header_score(row, chosen) for row in cells[:TITLE_ROWS]] or [0]
+    return _Sheet(name, is_visible, list(rows), cells, scores.index(max(scores)), max(scores))
+
+
+def _fill_merged_cells(sheet: _Sheet, columns: list[int], merges: list[Merge]) -> None:
+    """A merged cell below the header holds for each row that it spans, but is stored in the first alone."""
+    place_of = {column: place for place, column in enumerate(columns)}
+    filled_to: dict[int, int] = {}
+    for column, top, bottom in sorted(merges):
+        first = bisect_left(sheet.numbers, top)
+        has_value = column in place_of and first < len(sheet.rows) and sheet.numbers[first] == top
+        # Only a damaged file has merged cells that overlap.
+        if has_value and first > sheet.header and top > filled_to.get(column, 0):
+            filled_to[column], place = bottom, place_of[column]
+            for row in sheet.rows[first + 1 : bisect_right(sheet.numbers, bottom)]:
+                row[place] = row[place] or sheet.rows[first][place]

@@ -7,10 +7,11 @@ from typing import IO, Any, NamedTuple
 from xml.etree.ElementTree import Element, ParseError, iterparse
 
 from cvelens.domain.errors import InputError
-from cvelens.domain.vulnerability import Vulnerability
+from cvelens.domain.incomplete import Incomplete
+from cvelens.domain.vulnerability import Row
 from cvelens.readers.node import ReportError
 from cvelens.readers.reports import cyclonedx_xml, nessus
-from cvelens.readers.source import Source
+from cvelens.readers.source import Source, in_file
 
 MAX_DEPTH = 100
 
@@ -23,7 +24,7 @@ class _Format(NamedTuple):
     root: str
     unit: str
     """The element that is held in memory whole."""
-    read: Callable[[Iterator[tuple[Element, Element]]], Iterator[Vulnerability]]
+    read: Callable[[Iterator[tuple[Element, Element]]], Iterator[Row]]
 
 
 _FORMATS = (
@@ -38,7 +39,7 @@ def is_xml(source: Source) -> bool:
     return source.suffix in (".xml", ".nessus") or _OPENING.match(source.opening) is not None
 
 
-def read_xml(source: Source) -> Iterator[Vulnerability]:
+def read_xml(source: Source) -> Iterator[Row]:
     if re.search(r"(?i)<html\b|<!doctype html", source.opening[:500]):
         raise InputError(source.name, f"a web page, not a report; {_ADVICE}")
     try:
@@ -47,7 +48,8 @@ def read_xml(source: Source) -> Iterator[Vulnerability]:
         if known is None:
             raise ReportError(f"unknown kind of XML (<{root}>); {_ADVICE}")
         with _stream(source) as stream:
-            yield from known.read(_elements(stream, known.unit or root))
+            for row in known.read(_elements(stream, known.unit or root)):
+                yield in_file(source.name, row) if isinstance(row, Incomplete) else row
     except ParseError as error:
         cause = str(error).partition(":")[0]
         cut = cause.startswith(("no element found", "unclosed"))

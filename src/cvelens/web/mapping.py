@@ -16,7 +16,7 @@ from cvelens.domain.report import Result
 from cvelens.domain.vulnerability import Row, Vulnerability
 from cvelens.readers import ReadOptions
 from cvelens.readers.archives import is_gzip, is_zip
-from cvelens.readers.inventory import one_cve_each
+from cvelens.readers.merging import one_cve_each
 from cvelens.readers.source import Source
 from cvelens.readers.tables import is_parquet
 from cvelens.store import Store

@@ -8,18 +8,18 @@ from uuid import UUID, uuid4
 
 from cvelens.defences.credibility import credible, weight
 from cvelens.defences.paths import remedies
-from cvelens.defences.risk import is_vulnerability
+from cvelens.defences.risk import is_exposed, is_vulnerability
 from cvelens.domain.ids import is_cve, public_id
-from cvelens.domain.report import Answer, Catalogue, Report, Result, Source, Technique
+from cvelens.domain.incomplete import Incomplete
+from cvelens.domain.report import Answer, Catalogue, Report, Result, Source, Technique, Weakness
 from cvelens.text.display import MITRE_NOTICE, basis
 from cvelens.writers.formats import Layout
 from cvelens.writers.json_stream import write_object
 
 Object = dict[str, object]
 
-# STIX forbids `created` to change between versions. MITRE's objects are also modified then, so that
-# these outlines of them never supersede the real ones.
-_LONG_AGO = "2000-01-01T00:00:00.000Z"
+# STIX forbids `created` to change between versions, and these objects are the same in every bundle.
+_FIXED_DATE = "2026-01-01T00:00:00.000Z"
 
 
 def write(parts: Iterable[Report], out: IO[bytes], layout: Layout) -> None:
@@ -35,11 +35,24 @@ class _Bundle:
         self._written: set[str] = set()
 
     def objects(self, parts: Iterable[Report]) -> Iterator[Object]:
-        yield _object(self._author, modified=_LONG_AGO, name="cvelens", identity_class="system")
-        yield _object(self._notice, definition_type="statement", definition={"statement": MITRE_NOTICE})
+        yield _object(
+            self._author, _FIXED_DATE, modified=_FIXED_DATE, name="cvelens", identity_class="system"
+        )
+        yield _object(
+            self._notice, _FIXED_DATE, definition_type="statement", definition={"statement": MITRE_NOTICE}
+        )
         for part in parts:
             for result in filter(is_vulnerability, part):
                 yield from self._vulnerability(result, part.catalogue)
+            yield from map(self._incomplete, part.incomplete)
+
+    def _incomplete(self, item: Incomplete) -> Object:
+        return self._ours(
+            _stable_id("note", item.cause, item.message),
+            abstract=f"incomplete: {item.cause}",
+            content=item.message,
+            object_refs=[self._author],
+        )
 
     def _vulnerability(self, result: Result, catalogue: Catalogue) -> Iterator[Object]:
         # Two advisories may share a private id, or a place such as `text:1`.
@@ -48,17 +61,23 @@ class _Bundle:
             {"source_name": "cve" if is_cve(name) else "advisory", "external_id": name}
             for name in (result.id, *result.aliases)
         ]
-        weaknesses = [
-            {"source_name": "cwe", "external_id": cwe.id, "description": f"{cwe.name} ({basis(cwe)})"}
-            for cwe in credible(result, result.weaknesses)
-        ]
+        weaknesses = credible(result, result.weaknesses)
         yield self._ours(
             own,
             name=result.id,
             description=result.description,
             labels=[result.status, *(["kev"] if result.kev else [])],
-            external_references=names + weaknesses,
+            external_references=[*names, *map(_weakness_reference, weaknesses)],
         )
+        if any(cwe.source is Source.PREDICTED for cwe in weaknesses):
+            content = "\n".join(f"{cwe.id} {cwe.name} ({basis(cwe)})" for cwe in weaknesses)
+            yield self._ours(
+                _stable_id("note", own), abstract="weaknesses", content=content, object_refs=[own]
+            )
+        if is_exposed(result):
+            yield from self._attacks(result, own, catalogue)
+
+    def _attacks(self, result: Result, own: str, catalogue: Catalogue) -> Iterator[Object]:
         for technique in credible(result, result.techniques):
             yield from self._defended(technique, catalogue)
             yield self._targets(_mitre_id(technique.id, catalogue), own, technique, weight(technique))
@@ -93,11 +112,22 @@ class _Bundle:
     def _mitre(self, entry: str, catalogue: Catalogue, **fields: object) -> Iterator[Object]:
         if entry not in self._written:
             self._written.add(entry)
+            # OpenCTI keeps the earliest `created` that it sees, and STIX the latest `modified`. With MITRE's
+            # own first date as both, this outline changes neither.
+            created = catalogue[entry].created or self._now
+            page = f"{'mitigations' if entry.startswith('M') else 'techniques'}/{entry.replace('.', '/')}"
             yield _object(
                 _mitre_id(entry, catalogue),
-                modified=_LONG_AGO,
+                created,
+                modified=created,
                 name=catalogue[entry].name,
-                external_references=[{"source_name": "mitre-attack", "external_id": entry}],
+                external_references=[
+                    {
+                        "source_name": "mitre-attack",
+                        "external_id": entry,
+                        "url": f"https://attack.mitre.org/{page}",
+                    }
+                ],
                 object_marking_refs=[self._notice],
                 **fields,
             )
@@ -107,11 +137,19 @@ class _Bundle:
         return self._ours(link, source_ref=source, relationship_type=relation, target_ref=target, **fields)
 
     def _ours(self, stix_id: str, **fields: object) -> Object:
-        return _object(stix_id, modified=self._now, created_by_ref=self._author, **fields)
+        return _object(stix_id, self._now, modified=self._now, created_by_ref=self._author, **fields)
 
 
-def _object(stix_id: str, **fields: object) -> Object:
-    common = {"type": stix_id.partition("--")[0], "spec_version": "2.1", "id": stix_id, "created": _LONG_AGO}
+def _weakness_reference(cwe: Weakness) -> Object:
+    """OpenCTI shares a reference among all that cite it, so it says nothing of one vulnerability."""
+    if cwe.source is Source.PREDICTED:
+        return {"source_name": "cwe-predicted", "external_id": cwe.id, "description": cwe.name}
+    url = f"https://cwe.mitre.org/data/definitions/{cwe.id.removeprefix('CWE-')}.html"
+    return {"source_name": "cwe", "external_id": cwe.id, "description": cwe.name, "url": url}
+
+
+def _object(stix_id: str, created: str, **fields: object) -> Object:
+    common = {"type": stix_id.partition("--")[0], "spec_version": "2.1", "id": stix_id, "created": created}
     return common | {name: value for name, value in fields.items() if value not in ("", [])}
 
 

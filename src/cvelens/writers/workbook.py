@@ -1,22 +1,22 @@
 """An Excel workbook: every vulnerability and finding, the fleet's summary, and what was incomplete."""
 
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from tempfile import TemporaryDirectory
 from typing import IO
 
-from msgspec.structs import astuple
 from xlsxwriter import Workbook
 from xlsxwriter.exceptions import FileCreateError
 
 from cvelens.defences.fleet import Exposure
 from cvelens.domain.errors import CvelensError
 from cvelens.domain.report import Report
-from cvelens.domain.vulnerability import Finding
 from cvelens.text.display import MITRE_NOTICE, one_line
 from cvelens.writers.formats import Layout
 from cvelens.writers.rows import COLUMNS, Cell, as_row
 
 _MAX_ROWS, _MAX_CHARACTERS = 1_048_576, 32_767
+_FINDING = ("asset", "package", "version", "fix", "severity", "state", "location", "purl")
 _EXPOSURE = ("id", "name", "exposure", "share", "predicted", "count", "vulnerabilities")
 _WIDE = (
     "name",
@@ -48,12 +48,14 @@ def _fill(book: Workbook, parts: Iterable[Report], layout: Layout) -> None:
     techniques = _Sheet(book, "Techniques", (*_EXPOSURE, "detected") if layout.coverage else _EXPOSURE)
     weaknesses = _Sheet(book, "Weaknesses", _EXPOSURE)
     plan = _Sheet(book, "Mitigations", ("id", "name", "adds", "covered", "techniques"))
-    findings = _Sheet(book, "Findings", ("id", *Finding.__struct_fields__))
+    findings = _Sheet(book, "Findings", ("id", *_FINDING))
     about = _Sheet(book, "About", ("item", "value"))
     fleet = layout.fleet
     for part in fleet.watching(parts):
         vulnerabilities.extend(as_row(result, part.catalogue) for result in part)
-        findings.extend((result.id, *astuple(finding)) for result in part for finding in result.findings)
+        findings.extend(
+            (result.id, *attrgetter(*_FINDING)(finding)) for result in part for finding in result.findings
+        )
     summary = fleet.summary()
     techniques.extend((*_exposure(technique), technique.detected) for technique in summary.techniques)
     weaknesses.extend(map(_exposure, summary.weaknesses))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from cvelens.domain.vulnerability import Vulnerability
+from cvelens.domain.vulnerability import Row
 from cvelens.readers.cve_feeds import cve5_record, kev_record, nvd1_record, nvd2_record
 from cvelens.readers.node import Node
 from cvelens.readers.reports import (
@@ -27,14 +27,15 @@ class Format(NamedTuple):
     name: str
     members: str
     """Those that an object of this format always has."""
-    read: Callable[[Node], Iterable[Vulnerability]]
+    read: Callable[[Node], Iterable[Row]]
     confirms: Callable[[Node], bool] = lambda _: True
-    issues_ids: bool = True
+    is_scanner: bool = True
+    """One tool issues the ids, so they hold in all its reports and not only within a file."""
 
 
 FORMATS = (
-    Format("cvelens", "cvelens_report results", own.read_report, issues_ids=False),
-    Format("cvelens", "id status weaknesses techniques", own.read_result, issues_ids=False),
+    Format("cvelens", "cvelens_report results", own.read_report, is_scanner=False),
+    Format("cvelens", "id status weaknesses techniques", own.read_result, is_scanner=False),
     Format("Trivy", "SchemaVersion ArtifactName", trivy.read_report),
     Format("Trivy", "SchemaVersion ArtifactType", trivy.read_report),
     Format("Trivy", "ClusterName", trivy.read_cluster, trivy.is_cluster),
@@ -44,10 +45,10 @@ FORMATS = (
     Format("Trivy Operator", "report", trivy.read_resource, trivy.is_resource),
     Format("Trivy Operator", "apiVersion items", trivy.read_resources, trivy.is_resource_list),
     Format("Grype", "matches", grype.read, grype.is_report),
-    Format("CycloneDX", "bomFormat", cyclonedx.read),
-    Format("SARIF", "version runs", sarif.read),
-    Format("CSAF", "document", csaf.read, csaf.is_document),
-    Format("OpenVEX", "@context statements", openvex.read, openvex.is_document),
+    Format("CycloneDX", "bomFormat", cyclonedx.read, is_scanner=False),
+    Format("SARIF", "version runs", sarif.read, is_scanner=False),
+    Format("CSAF", "document", csaf.read, csaf.is_document, is_scanner=False),
+    Format("OpenVEX", "@context statements", openvex.read, openvex.is_document, is_scanner=False),
     Format("CVE", "cveMetadata", cve_sources.reader(cve5_record)),
     Format("KEV", "catalogVersion vulnerabilities", cve_sources.reader(kev_record, "vulnerabilities")),
     Format("KEV", "cveID dateAdded", cve_sources.reader(kev_record)),

@@ -1,42 +1,81 @@
 """CycloneDX 1.4 and later: the vulnerabilities of a BOM, with their VEX analysis."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import unquote
 
+import msgspec
+from msgspec.structs import replace
+
 from cvelens.domain.cvss import best_vector
 from cvelens.domain.ids import is_cve
-from cvelens.domain.vulnerability import Finding, FindingState, Vulnerability
-from cvelens.readers.findings import finding, package_of, prose, rating, severity_of, state_of
+from cvelens.domain.incomplete import Cause, Incomplete
+from cvelens.domain.vulnerability import (
+    AdvisorySource,
+    Finding,
+    FindingState,
+    Row,
+    VexAnalysis,
+    Vulnerability,
+)
+from cvelens.readers.findings import finding, package_of, prose
 from cvelens.readers.node import Node, ReportError
+from cvelens.readers.words import rating, severity_of, state_of
 
 _UPGRADE = re.compile(r"Upgrade (\S+) to version ([^;]+)")
+# These write a BOM's vulnerabilities only after looking for them.
+_SCANNERS = re.compile(r"(?i)\b(?:grype|osv-scanner|pip-audit|dependency.track|dep-?scan|cvelens)\b")
+_MAYBE_UNSCANNED = (
+    "an SBOM with an empty list of vulnerabilities, which Trivy writes both after a clean scan and into an "
+    "SBOM that it never scanned; map the scanner's own report, such as Trivy's JSON (trivy sbom -f json FILE)"
+)
 
 
 class _Component(NamedTuple):
     package: str
     version: str
+    purl: str = ""
     asset: str = ""
+    location: str = ""
 
 
-def read(bom: Node) -> Iterator[Vulnerability]:
+def read(bom: Node) -> Iterator[Row]:
     subject = bom.at("metadata", "component")
-    components = dict(_components([subject, *bom.each("components"), *bom.each("services")]))
+    components = _by_reference([subject, *bom.each("components"), *bom.each("services")])
     if components and "vulnerabilities" not in bom:
         raise ReportError("an SBOM that lists components but no scan results; run a scanner on it first")
+    if bom.at("components") and not bom.at("vulnerabilities") and not _is_from_a_scanner(bom):
+        yield Incomplete(Cause.SBOM, _MAYBE_UNSCANNED)
+    # A BOM that cvelens wrote has no invalid rows to be found again, so that cause lasts too.
+    for cause in (Cause.SCAN, Cause.SBOM, Cause.INVALID):
+        for message in _properties(bom.at("metadata"), f"cvelens:incomplete:{cause}"):
+            yield Incomplete(cause, message)
     for entry in bom.each("vulnerabilities"):
-        name = entry.text("id")
-        others = [reference.text("id") for reference in entry.each("references")]
-        yield Vulnerability.of(
-            name,
-            prose(entry.text("description"), entry.text("detail")),
-            ", ".join(_stated_weaknesses(entry)),
-            best_vector(r.text("vector") for r in entry.each("ratings") if r.text("method") != "OWASP"),
-            aliases=[other for other in others if not (is_cve(name) and is_cve(other))],
-            findings=_findings(entry, subject, components),
-            rejected=bool(entry.at("rejected")),
-        )
+        yield _vulnerability(entry, subject, components)
+
+
+def _is_from_a_scanner(bom: Node) -> bool:
+    return _SCANNERS.search(msgspec.json.encode(bom.at("metadata", "tools").value).decode()) is not None
+
+
+def _vulnerability(entry: Node, subject: Node, components: dict[str, _Component]) -> Vulnerability:
+    name, is_ours = entry.text("id"), bool(_properties(entry, "cvelens:status"))
+    others = [reference.text("id") for reference in entry.each("references")]
+    row = Vulnerability.of(
+        name,
+        prose(entry.text("description"), entry.text("detail")),
+        ", ".join(_stated_weaknesses(entry)),
+        best_vector(r.text("vector") for r in entry.each("ratings") if r.text("method") != "OWASP"),
+        aliases=[other for other in others if not (is_cve(name) and is_cve(other))],
+        findings=_findings(entry, subject, components),
+        rejected=bool(entry.at("rejected")),
+        # An old report of ours must not close what a new scan finds.
+        is_vex=bool(entry.text("analysis", "state")) and not is_ours,
+    )
+    scope = "" if is_ours else entry.text("source", "name")
+    return replace(row, issued=not is_ours, scope=scope, release=subject.text("version"))
 
 
 def _stated_weaknesses(entry: Node) -> list[str]:
@@ -50,34 +89,97 @@ def _properties(holder: Node, name: str) -> list[str]:
     return [pair.text("value") for pair in holder.each("properties") if pair.text("name") == name]
 
 
+def _by_reference(top_level: list[Node]) -> dict[str, _Component]:
+    """Each component under its `bom-ref` and its package URL."""
+    listed = list(_components(top_level))
+    copies = Counter(dict(listed).values())
+    # Two copies of one package are two findings, which only their references tell apart.
+    named = {
+        reference: component._replace(location=reference) if copies[component] > 1 else component
+        for reference, component in listed
+    }
+    by_purl = {component.purl: component for _, component in listed if component.purl}
+    return {reference: component for reference, component in (by_purl | named).items() if reference}
+
+
 def _components(level: list[Node]) -> Iterator[tuple[str, _Component]]:
     for component in filter(None, level):
         name, group = component.text("name"), component.text("group")
         if group:
             name = f"{group}{'/' if group.startswith('@') else ':'}{name}"
-        asset = "".join(_properties(component, "cvelens:asset"))
-        for reference in filter(None, (component.text("purl"), component.text("bom-ref"))):
-            yield reference, _Component("" if name == asset else name, component.text("version"), asset)
+        asset, location = ("".join(_properties(component, f"cvelens:{key}")) for key in ("asset", "location"))
+        package = "" if name == asset or _properties(component, "cvelens:unnamed") else name
+        found = _Component(package, component.text("version"), component.text("purl"), asset, location)
+        yield component.text("bom-ref"), found
         yield from _components(list(component.each("components")))
 
 
 def _findings(entry: Node, subject: Node, components: dict[str, _Component]) -> Iterator[Finding]:
-    severity, state = _severity(entry), entry.text("analysis", "state")
+    severity, analysis = _severity(entry), _analysis(entry.at("analysis"))
+    source = _source(entry)
     fixes = dict(_UPGRADE.findall(entry.text("recommendation")))
-    for target in list(entry.each("affects")) or [Node(None)] * bool(state or subject):
-        # A BOM-Link, `urn:cdx:serial/version#reference`, can point into another BOM.
-        reference = unquote(re.sub(r"^urn:cdx:[^#]*#", "", target.text("ref")))
-        known = components.get(target.text("ref")) or components.get(reference)
-        package, installed, asset = known or _Component(*package_of(reference))
-        statuses = {v.text("version") or v.text("range"): v.text("status") for v in target.each("versions")}
-        # Where the component has a version, the others that are listed are not installed.
-        for version in [installed] if installed or not statuses else statuses:
-            status = statuses.get(version, "")
-            if status != "unaffected" or state_of(state) is FindingState.FIXED:
-                status = state or (FindingState.UNDER_INVESTIGATION if status == "unknown" else status)
-            yield finding(
-                asset or subject.text("name"), package, version, fixes.get(package, ""), severity, status
+    ours = _our_findings(entry)
+    for target in list(entry.each("affects")) or [Node(None)] * bool(analysis or subject or source):
+        component = _target(target.text("ref"), components)
+        for version, state in _states(target, component.version, entry.text("analysis", "state")):
+            found = finding(
+                component.asset or subject.text("name"),
+                component.package,
+                version,
+                fixes.get(component.package, ""),
+                severity,
+                state,
+                component.location,
+                component.purl,
             )
+            found = replace(found, source=source, analysis=analysis)
+            if (written := ours.get(target.text("ref"))) and analysis in (None, written.analysis):
+                found = replace(found, state=written.state, analysis=written.analysis)
+            yield found
+
+
+def _target(reference: str, components: dict[str, _Component]) -> _Component:
+    # A BOM-Link, `urn:cdx:serial/version#reference`, can point into another BOM.
+    local = unquote(re.sub(r"^urn:cdx:[^#]*#", "", reference))
+    return components.get(reference) or components.get(local) or _Component(*package_of(local), purl=local)
+
+
+def _states(target: Node, installed: str, analysed: str) -> Iterator[tuple[str, str]]:
+    """Each version that a target is about, with the word for its state."""
+    statuses = {v.text("version") or v.text("range"): v.text("status") for v in target.each("versions")}
+    exact = [v.text("version") for v in target.each("versions")]
+    if installed and exact and all(exact) and installed not in exact:
+        # The analysis is of other versions, so it says nothing of the one that is installed.
+        analysed = ""
+    # Where the component has a version, the others that are listed are not installed.
+    for version in [installed] if installed or not statuses else statuses:
+        status = statuses.get(version, "")
+        if status != "unaffected" or state_of(analysed) is FindingState.FIXED:
+            status = analysed or (FindingState.UNDER_INVESTIGATION if status == "unknown" else status)
+        # cvelens writes this where the schema asks for a version and there is none.
+        yield "" if version == "unknown" else version, status
+
+
+def _source(entry: Node) -> AdvisorySource | None:
+    """None also for a CVE's bare `NVD`, which is what is written where the source is not known."""
+    source = AdvisorySource(entry.text("source", "name"), entry.text("source", "url"))
+    is_default = source == AdvisorySource("NVD") and is_cve(entry.text("id"))
+    return None if is_default or source == AdvisorySource() else source
+
+
+def _analysis(analysis: Node) -> VexAnalysis | None:
+    responses = (*analysis.texts("response"), *analysis.texts("responses"))
+    state, justification, detail = map(analysis.text, ("state", "justification", "detail"))
+    return VexAnalysis(state, justification, responses, detail) if analysis else None
+
+
+def _our_findings(entry: Node) -> dict[str, Finding]:
+    """The states that cvelens wrote for single components, where CycloneDX has no field for them."""
+    pairs = (value.partition(" ") for value in _properties(entry, "cvelens:finding"))
+    try:
+        return {reference: msgspec.json.decode(written, type=Finding) for reference, _, written in pairs}
+    except msgspec.DecodeError as error:
+        raise ReportError(f"damaged: a `cvelens:finding` property cannot be read ({error})") from error
 
 
 def _severity(entry: Node) -> str:

@@ -3,16 +3,26 @@
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
-from cvelens.domain.vulnerability import Vulnerability
+from cvelens.domain.vulnerability import Row
 from cvelens.readers.node import Node, ReportError
 from cvelens.readers.reports import cyclonedx
 
 _LISTS = frozenset(
-    ("components", "services", "vulnerabilities", "ratings", "cwes", "affects", "versions", "references")
+    (
+        "components",
+        "services",
+        "vulnerabilities",
+        "ratings",
+        "cwes",
+        "affects",
+        "versions",
+        "references",
+        "responses",
+    )
 )
 
 
-def read(elements: Iterator[tuple[Element, Element]]) -> Iterator[Vulnerability]:
+def read(elements: Iterator[tuple[Element, Element]]) -> Iterator[Row]:
     for _, bom in elements:
         if bom.find(".//{http://cyclonedx.org/schema/ext/vulnerability/1.0}vulnerability") is not None:
             raise ReportError("CycloneDX's old vulnerability extension is not supported; export 1.4 or later")

@@ -56,6 +56,7 @@ def read_advisory(advisory: Node, findings: Iterable[Finding] = ()) -> Iterator[
         aliases=names,
         findings=findings,
         rejected=bool(_either(advisory, "withdrawn_at", "withdrawnAt")),
+        is_record=True,
         epss=(epss.first() if epss.is_list else epss).number("percentage"),
     )
 

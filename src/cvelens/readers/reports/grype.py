@@ -35,6 +35,7 @@ def _vulnerabilities(match: Node, asset: str, state: str) -> Iterator[Vulnerabil
         own.text("severity"),
         state,
         artifact.first("locations").text("path"),
+        artifact.text("purl"),
     )
     related = list(match.each("relatedVulnerabilities"))
     cves = {record.text("id"): record for record in related if is_cve(record.text("id"))}

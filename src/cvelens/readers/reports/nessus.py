@@ -5,9 +5,10 @@ from xml.etree.ElementTree import Element
 
 from cvelens.domain.cvss import best_vector
 from cvelens.domain.vulnerability import FindingState, Severity, Vulnerability
-from cvelens.readers.findings import bulletin, finding, port_of, prose, severity_of
+from cvelens.readers.findings import bulletin, finding, port_of, prose
 from cvelens.readers.node import ReportError
 from cvelens.readers.scanner_tables import NESSUS, referenced_cwes
+from cvelens.readers.words import severity_of
 
 _VECTORS = ("cvss3_vector", "cvssv3_vector", "cvss4_vector", "cvss_vector")
 _OPEN_PORT = "0"

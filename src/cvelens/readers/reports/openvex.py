@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from cvelens.domain.vulnerability import Vulnerability
+from cvelens.domain.vulnerability import Finding, Vulnerability
 from cvelens.readers.findings import finding, package_of
 from cvelens.readers.node import Node, ReportError
 
@@ -25,13 +25,21 @@ def read(document: Node) -> Iterator[Vulnerability]:
     for place, statement in enumerate(document.each("statements")):
         flaw = _flaw(statement)
         findings = [
-            finding(product, *package_of(part), state=statement.text("status"))
+            _finding(statement, product, part)
             for name, product, part in _subjects(statement)
             if latest[name, product, part][1] == place
         ]
         yield Vulnerability.of(
-            flaw.text("name"), flaw.text("description"), aliases=flaw.texts("aliases"), findings=findings
+            flaw.text("name"),
+            flaw.text("description"),
+            aliases=flaw.texts("aliases"),
+            findings=findings,
+            is_vex=True,
         )
+
+
+def _finding(statement: Node, product: str, part: str) -> Finding:
+    return finding(product, *package_of(part), state=statement.text("status"), purl=part)
 
 
 def _flaw(statement: Node) -> Node:

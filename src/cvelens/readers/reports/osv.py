@@ -1,15 +1,17 @@
 """OSV records, which is also how GitHub publishes GHSA records, and OSV-Scanner's report."""
 
+import math
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from cvelens.domain.cvss import best_vector
 from cvelens.domain.ids import is_cve
-from cvelens.domain.vulnerability import FindingState, Vulnerability
-from cvelens.readers.findings import finding, prose, rating
-from cvelens.readers.inventory import one_cve_each
+from cvelens.domain.vulnerability import Finding, FindingState, Vulnerability
+from cvelens.readers.findings import finding, prose
+from cvelens.readers.merging import one_cve_each
 from cvelens.readers.node import Node
+from cvelens.readers.words import rating
 
 _MEMBERS = frozenset(
     {"id", "modified", "published", "withdrawn", "aliases", "upstream", "related", "summary", "details"}
@@ -33,7 +35,9 @@ def is_reply(reply: Node) -> bool:
 def is_scan(report: Node) -> bool:
     if not report.at("results"):
         return "experimental_config" in report or len(report.value) == 1
-    return report.at("results").is_list and "packages" in report.first("results")
+    # Prisma's report has `results` with `packages` too.
+    first = report.first("results") if report.at("results").is_list else report
+    return "packages" in first and ("source" in first or "packageSource" in first or len(first.value) == 1)
 
 
 def read_record(record: Node) -> Iterator[Vulnerability]:
@@ -66,6 +70,7 @@ def _vulnerability(record: Node) -> Vulnerability:
         # `upstream` holds the CVEs that a distribution's advisory fixes. `related` ones are other flaws.
         aliases=[*record.texts("aliases"), *filter(is_cve, record.texts("upstream"))],
         rejected=bool(record.at("withdrawn")),
+        is_record=True,
     )
 
 
@@ -74,8 +79,9 @@ def _package(entry: Node, asset: str) -> Iterator[Vulnerability]:
     package = entry.at("package")
     groups = {name: group for group in entry.each("groups") for name in group.texts("ids")}
     records = [(record, _vulnerability(record)) for record in entry.each("vulnerabilities")]
-    seen: set[str] = set()
-    for record, row in sorted(records, key=lambda pair: not _cves(pair[1])):
+    finding_of: dict[str, Finding] = {}
+    # A record about one CVE says most about it, and one that names no CVE least.
+    for record, row in sorted(records, key=lambda pair: len(_cves(pair[1])) or math.inf):
         group = groups.get(record.text("id"), Node(None))
         if not _cves(row):
             row = replace(row, aliases=(*row.aliases, *(i for i in group.texts("ids") if i != row.id)))
@@ -84,17 +90,28 @@ def _package(entry: Node, asset: str) -> Iterator[Vulnerability]:
             package.text("name"),
             package.text("version") or package.text("commit"),
             _fixes(record, package.text("name")),
-            record.text("database_specific", "severity") or rating(group.number("max_severity")),
+            _severity_word(record) or rating(group.number("max_severity")),
             _state(record, group),
+            purl=package.text("purl"),
         )
         for single in one_cve_each(row):
             names = _cves(single) or (single.id, *single.aliases)
-            yield replace(single, findings=(found,) if seen.isdisjoint(names) else ())
-        seen.update((row.id, *row.aliases))
+            first = next((finding_of[name] for name in names if name in finding_of), found)
+            finding_of.update(
+                {name: first for name in (single.id, *single.aliases) if name not in finding_of}
+            )
+            yield replace(single, findings=(first,))
 
 
 def _cves(row: Vulnerability) -> list[str]:
     return list(filter(is_cve, (row.id, *row.aliases)))
+
+
+def _severity_word(record: Node) -> str:
+    """GitHub's rating, or Ubuntu's priority, which stands where other databases have a vector."""
+    parts = (part for part in (record, *record.each("affected")) if part.at("severity").is_list)
+    words = (s.text("score") for part in parts for s in part.each("severity") if s.text("type") == "Ubuntu")
+    return record.text("database_specific", "severity") or next(words, "")
 
 
 def _fixes(record: Node, package: str) -> str:
@@ -114,6 +131,9 @@ def _state(record: Node, group: Node) -> FindingState:
     if notices & {"unmaintained", "notice"}:
         return FindingState.INFORMATIONAL
     analyses = [*group.members("experimentalAnalysis"), *group.members("experimental_analysis")]
+    # The distribution rates it unimportant, and OSV-Scanner does not count it.
+    if any(analysis.at("unimportant").value is True for _, analysis in analyses):
+        return FindingState.INFORMATIONAL
     if analyses and all(analysis.at("called").value is False for _, analysis in analyses):
         return FindingState.NOT_AFFECTED
     return FindingState.AFFECTED

@@ -1,26 +1,47 @@
-"""cvelens's own report. What the input stated is read again; the answers are left, to be made afresh."""
+"""cvelens's own reports. What the input stated is read again; the answers are left, to be made afresh."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 import msgspec
+from msgspec.structs import replace
 
+from cvelens.domain.incomplete import Cause, Incomplete
 from cvelens.domain.report import REPORT_FORMAT, Status
-from cvelens.domain.vulnerability import Finding, Vulnerability
+from cvelens.domain.vulnerability import Finding, Row, Vulnerability
 from cvelens.readers.node import Node, ReportError
+from cvelens.readers.source import in_file
+from cvelens.text.display import explain_cause
+
+# The other causes are found again by the run that reads the report.
+_LASTING_CAUSES = (Cause.SCAN, Cause.SBOM)
 
 
-def read_report(report: Node) -> Iterator[Vulnerability]:
+def read_report(report: Node) -> Iterator[Row]:
     if report.number("cvelens_report") != REPORT_FORMAT:
         raise ReportError(f"format {report.text('cvelens_report')} needs another version of cvelens")
+    for item in report.each("incomplete"):
+        yield from lasting(item.text("cause"), item.text("message"))
     for result in report.each("results"):
-        yield from read_result(result)
+        yield _vulnerability(result)
 
 
-def read_result(result: Node) -> Iterator[Vulnerability]:
+def read_result(result: Node) -> Iterator[Row]:
+    """A line of JSON Lines."""
+    yield _vulnerability(result)
+    for cause in result.texts("incomplete"):
+        yield from lasting(cause)
+
+
+def lasting(cause: str, message: str = "") -> Iterator[Incomplete]:
+    """What a saved report records as incomplete, if reading it again cannot mend that."""
+    if cause in _LASTING_CAUSES:
+        yield Incomplete(Cause(cause), message or f"{explain_cause(Cause(cause))}; map a complete scan")
+
+
+def _vulnerability(result: Node) -> Vulnerability:
     if result.text("status") == Status.INVALID:
-        yield Vulnerability.invalid(result.text("id"), result.text("reason") or "invalid", result.text("id"))
-        return
-    yield Vulnerability.of(
+        return Vulnerability.invalid(result.text("id"), result.text("reason") or "invalid", result.text("id"))
+    return Vulnerability.of(
         result.text("id"),
         result.text("description"),
         result.joined("cwe"),
@@ -31,3 +52,21 @@ def read_result(result: Node) -> Iterator[Vulnerability]:
         kev=bool(result.at("kev")),
         epss=result.number("epss"),
     )
+
+
+def is_table(headers: Collection[str]) -> bool:
+    """Whether these are the columns of a CSV report, or of a workbook's first sheet."""
+    return all(name in headers for name in ("id", "status", "top_weakness_source", "exposed"))
+
+
+def read_table_row(row: Mapping[str, str], read: Vulnerability, origin: str) -> Iterator[Row]:
+    """`read` is the row as a user's own would be read, which takes `status` for the state of a finding."""
+    if row["status"] == Status.INVALID:
+        yield Vulnerability.invalid(read.id, row.get("notes") or "invalid", read.id)
+    else:
+        # In a workbook, the findings that closed it follow on another sheet.
+        is_closed = row["exposed"].lower() == "false"
+        yield replace(read, findings=(), rejected=row["status"] == Status.REJECTED, is_record=is_closed)
+    for cause in _LASTING_CAUSES:
+        if explain_cause(cause) in row.get("incomplete", ""):
+            yield from (in_file(origin, found) for found in lasting(cause))

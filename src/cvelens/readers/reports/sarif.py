@@ -3,11 +3,17 @@
 import re
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from cvelens.domain.cvss import best_vector
-from cvelens.domain.ids import public_id
-from cvelens.domain.vulnerability import Finding, FindingState, Vulnerability
-from cvelens.readers.findings import finding, prose, rating, severity_of
+from cvelens.domain.ids import is_cve, public_id
+from cvelens.domain.incomplete import Cause, Incomplete
+from cvelens.domain.vulnerability import Finding, FindingState, Row, Vulnerability
+from cvelens.readers.cve_values import cve_values, split_id
+from cvelens.readers.findings import finding, prose
 from cvelens.readers.node import Node, ReportError
+from cvelens.readers.words import rating, severity_of
+from cvelens.text.display import one_line
 
 # Grype appends the package to the id.
 _LEADING_ID = re.compile(r"CVE-\d{4}-\d+|GHSA(?:-\w{4}){3}")
@@ -26,37 +32,57 @@ _KINDS = {
     "review": FindingState.UNDER_INVESTIGATION,
     "open": FindingState.UNDER_INVESTIGATION,
 }
+# govulncheck says so only in words, with either kind of apostrophe.
+_UNCALLED = re.compile(r"^Your code .*, but doesn.t appear to (?:call|import) any of the vulnerable symbols")
 _VECTORS = ("cvssv3_vector", "cvssv40_vector", "cvssv2_vector")
 
 
-def read(log: Node) -> Iterator[Vulnerability]:
+def read(log: Node) -> Iterator[Row]:
     if not log.text("version").startswith("2."):
         raise ReportError(f"version {log.text('version')} is not supported; export version 2.1")
     if log.at("runs").value is None:
         raise ReportError("the scan failed: it records no runs")
+    failures, has_results = [], False
     for run in log.each("runs"):
-        _require_success(run)
-        tools = [run.at("tool", "driver"), *run.each("tool", "extensions")]
-        driven = list(tools[0].each("rules"))
-        rules = {rule.text("id"): rule for tool in reversed(tools) for rule in tool.each("rules")}
-        files = [artifact.text("location", "uri") for artifact in run.each("artifacts")]
-        for result in run.each("results"):
-            name = result.text("ruleId") or result.text("rule", "id")
-            index = result.at("ruleIndex").value
-            rule = rules.get(name) or (driven[index] if index in range(len(driven)) else Node(None))
-            found = _finding(result, rule, run.text("properties", "imageName"), files)
-            yield _vulnerability(name or rule.text("id"), result, rule, found)
+        failures.append(_failure(run))
+        for row in _results(run):
+            has_results = True
+            yield row
+    if failures and all(failures) and not has_results:
+        raise ReportError(f"the scan failed: {failures[0]}")
+    for failure in filter(None, failures):
+        yield Incomplete(Cause.SCAN, f"the scan failed in part: {failure}; mend that and scan again")
 
 
-def _require_success(run: Node) -> None:
+def _results(run: Node) -> Iterator[Vulnerability]:
+    tools = [run.at("tool", "driver"), *run.each("tool", "extensions")]
+    driven = list(tools[0].each("rules"))
+    rules = {rule.text("id"): rule for tool in reversed(tools) for rule in tool.each("rules")}
+    files = [artifact.text("location", "uri") for artifact in run.each("artifacts")]
+    for result in run.each("results"):
+        name = result.text("ruleId") or result.text("rule", "id")
+        index = result.at("ruleIndex").value
+        rule = rules.get(name) or (driven[index] if index in range(len(driven)) else Node(None))
+        found = _finding(result, rule, run.text("properties", "imageName"), files)
+        row = _vulnerability(name or rule.text("id"), result, rule, found)
+        yield row if is_cve(row.id) else replace(row, issued=True, scope=tools[0].text("name"))
+
+
+def _failure(run: Node) -> str:
+    """Why a run did not finish, or nothing if it did. By the standard, a notice of an error means failure."""
     tool = run.text("tool", "driver", "name") or "the tool"
     for invocation in run.each("invocations"):
-        if invocation.at("executionSuccessful").value is False:
-            cause = invocation.first("toolExecutionNotifications").text("message", "text")
-            raise ReportError(f"the scan failed: {cause or f'{tool} did not run successfully'}")
+        kinds = ("toolExecutionNotifications", "toolConfigurationNotifications")
+        notices = [notice for kind in kinds for notice in invocation.each(kind)]
+        errors = [notice for notice in notices if notice.text("level") == "error"]
+        if errors or invocation.at("executionSuccessful").value is False:
+            cause = next(iter(errors or notices), Node(None)).text("message", "text")
+            detail = f" ({one_line(cause[:300]).rstrip('.')})" if cause else ""
+            return f"{tool} did not run successfully{detail}"
     # A scan that found nothing has an empty list, or at least says that it succeeded.
     if run.at("results").value is None and not run.first("invocations").at("executionSuccessful"):
-        raise ReportError(f"{tool} recorded no results, so it failed or did not scan")
+        return f"{tool} recorded no results"
+    return ""
 
 
 def _vulnerability(name: str, result: Node, rule: Node, found: Finding) -> Vulnerability:
@@ -66,10 +92,16 @@ def _vulnerability(name: str, result: Node, rule: Node, found: Finding) -> Vulne
     aliases = list(filter(public_id, [*tags, *rule.texts("deprecatedIds")]))
     if listed := _SNYK_CVE.match(text):
         aliases += listed[1].split(",")
+    own, cves = split_id(name)
     if leading := _LEADING_ID.match(name):
         name, title = leading[0], "" if text else title
+    elif cves:
+        name = own or cves[0]
     elif found.package:
         name = name.removesuffix(f"-{found.package}")
+    aliases += cves
+    if not any(is_cve(public_id(alias) or "") for alias in aliases):
+        aliases += _cves_elsewhere(result, rule)
     # govulncheck's full description only repeats its title.
     if text and public_id(name) and title.endswith(text):
         title, text = text, rule.text("help", "text")
@@ -84,6 +116,19 @@ def _vulnerability(name: str, result: Node, rule: Node, found: Finding) -> Vulne
         aliases=aliases,
         findings=[found],
     )
+
+
+def _cves_elsewhere(result: Node, rule: Node) -> list[str]:
+    """SARIF has no place for a CVE, so a tool with ids of its own puts it in a property or a title."""
+    places = (
+        {"rule": rule.at("properties").whole(), "result": result.at("properties").whole()},
+        {"name": rule.text("name"), "title": rule.text("shortDescription", "text")},
+        {"message": result.text("message", "text")},
+    )
+    for place in places:
+        if cves := [cve for value in cve_values(place) for cve in value.cves]:
+            return cves
+    return []
 
 
 def _finding(result: Node, rule: Node, image: str, files: list[str]) -> Finding:
@@ -102,7 +147,7 @@ def _finding(result: Node, rule: Node, image: str, files: list[str]) -> Finding:
     words = (
         labelled.get("Severity", ""),
         result.text("properties", "severity"),
-        rating(rule.number("properties", "security-severity") or None),
+        *(_security_severity(holder.at("properties")) for holder in (result, rule)),
         result.text("properties", "cvssv3_baseSeverity") or result.text("properties", "cvssv2_severity"),
         _LEVELS.get(_level(result, rule), ""),
     )
@@ -117,6 +162,12 @@ def _finding(result: Node, rule: Node, image: str, files: list[str]) -> Finding:
     )
 
 
+def _security_severity(properties: Node) -> str:
+    """GitHub asks for a score, where 0 stands for none. Some tools write a word."""
+    score = properties.number("security-severity")
+    return properties.text("security-severity") if score is None else rating(score or None)
+
+
 def _level(result: Node, rule: Node) -> str:
     """Only a failure takes its rule's level."""
     failed = result.text("kind") in ("", "fail")
@@ -129,6 +180,8 @@ def _state(result: Node) -> FindingState:
     statuses = {entry.text("status") or "accepted" for entry in result.each("suppressions")}
     if statuses == {"accepted"}:
         return FindingState.DISMISSED
+    if _UNCALLED.match(result.text("message", "text")):
+        return FindingState.NOT_AFFECTED
     if result.text("baselineState") == "absent":
         return FindingState.FIXED
     return _KINDS.get(result.text("kind"), FindingState.AFFECTED)

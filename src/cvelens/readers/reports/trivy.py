@@ -28,11 +28,13 @@ def is_target(result: Node) -> bool:
 
 
 def is_resource(resource: Node) -> bool:
-    return "vulnerabilities" in resource.at("report") and "artifact" in resource.at("report")
+    report = resource.at("report") if resource.is_object else resource
+    return "vulnerabilities" in report and "artifact" in report
 
 
 def is_resource_list(resources: Node) -> bool:
-    return all(map(is_resource, resources.each("items")))
+    """`kubectl get` can list other kinds of report beside those of vulnerabilities."""
+    return not resources.at("items") or any(map(is_resource, resources.each("items")))
 
 
 def read_report(report: Node) -> Iterator[Vulnerability]:
@@ -78,6 +80,7 @@ def _vulnerability(entry: Node, asset: str, target: str, state: str) -> Vulnerab
         entry.text("Severity"),
         state,
         entry.text("PkgPath") or target,
+        entry.text("PkgIdentifier", "PURL"),
     )
     return Vulnerability.of(
         name,
@@ -91,7 +94,7 @@ def _vulnerability(entry: Node, asset: str, target: str, state: str) -> Vulnerab
 
 
 def read_resources(resources: Node) -> Iterator[Vulnerability]:
-    for resource in resources.each("items"):
+    for resource in filter(is_resource, resources.each("items")):
         yield from read_resource(resource)
 
 
@@ -106,6 +109,7 @@ def read_resource(resource: Node) -> Iterator[Vulnerability]:
             entry.text("fixedVersion"),
             entry.text("severity"),
             location=entry.text("target"),
+            purl=entry.text("packagePURL"),
         )
         text = entry.text("description") or entry.text("title")
         yield Vulnerability.of(entry.text("vulnerabilityID"), text, findings=[found], place=image)

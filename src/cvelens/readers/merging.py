@@ -1,0 +1,146 @@
+"""Making one vulnerability of the rows that name it, and one finding of the copies of a finding."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, product
+from typing import TypeAlias
+
+from msgspec.structs import asdict, replace
+
+from cvelens.domain.ids import is_cve, is_published
+from cvelens.domain.vulnerability import Finding, FindingState, Severity, Vulnerability
+
+Place: TypeAlias = tuple[str | None, str | None, str | None, str | None]
+"""An asset, a package, its version and a location. In a VEX statement, None stands for any."""
+
+_STILL_OPEN = "a record says that this id is rejected, but a finding is still open"
+# From the most open state to the most surely closed.
+_OPENNESS = {state: -rank for rank, state in enumerate(FindingState)}
+_GRAVITY = {severity: rank for rank, severity in enumerate((None, *Severity))}
+
+
+def merge(rows: Sequence[Vulnerability]) -> Vulnerability:
+    """One vulnerability from the rows that name it, under its CVE id where it has one."""
+    names = dict.fromkeys(chain.from_iterable(map(names_of, rows)))
+    name = next(chain(filter(is_cve, names), filter(is_published, names), names), rows[0].id)
+    live = [row for row in rows if not row.rejected]
+    # An advisory that was withdrawn as a duplicate does not reject the CVE that it duplicated.
+    record_rejects = any(row.rejected and row.is_record and row.id == name for row in rows)
+    still_open = record_rejects and any(found.exposed for row in live for found in row.findings)
+    rejected = not live or (record_rejects and not still_open)
+    facts = rows if rejected else live
+    fullest = max(facts, key=_worth_of_text)
+    return Vulnerability(
+        name,
+        fullest.description,
+        cwe=_union(row.cwe for row in facts),
+        cvss=max((row.cvss for row in facts if row.cvss), default=None),
+        capec=_union(row.capec for row in facts),
+        aliases=tuple(other for other in names if other != name),
+        findings=_findings(rows),
+        rejected=rejected,
+        notes=_union(row.notes for row in rows) + ((_STILL_OPEN,) if still_open else ()),
+        anonymous=not names,
+        kev=any(row.kev for row in rows),
+        epss=max((row.epss for row in rows if row.epss is not None), default=None),
+        borrowed=fullest.borrowed,
+    )
+
+
+def names_of(row: Vulnerability) -> tuple[str, ...]:
+    return row.aliases if row.anonymous else (row.id, *row.aliases)
+
+
+def one_cve_each(row: Vulnerability) -> list[Vulnerability]:
+    """A copy of the row for each CVE that it lists, since two CVEs are never aliases."""
+    names = names_of(row)
+    cves = list(filter(is_cve, names))
+    if len(cves) < 2:
+        return [row]
+    others = tuple(name for name in names if not is_cve(name))
+    return [replace(row, id=cve, aliases=others, anonymous=False, borrowed=True) for cve in cves]
+
+
+def _worth_of_text(row: Vulnerability) -> tuple[bool, int, str]:
+    """A CVE's own text beats a bulletin's, and then the longer wins. The text itself settles a tie."""
+    return bool(row.description) and not row.borrowed, len(row.description), row.description
+
+
+def _union(groups: Iterable[tuple[str, ...]]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(chain.from_iterable(groups)))
+
+
+def _findings(rows: Sequence[Vulnerability]) -> tuple[Finding, ...]:
+    has_vex = any(row.is_vex for row in rows)
+    by_place: dict[Place, Finding] = {}
+    for found in _after_vex(rows) if has_vex else chain.from_iterable(row.findings for row in rows):
+        place = (found.asset, found.package, found.version, found.location)
+        copy = by_place.get(place)
+        by_place[place] = found if copy is None or copy == found else _combined(copy, found)
+    findings = tuple(by_place.values())
+    if findings and not any(found.exposed for found in findings) and any(map(_is_bare_report, rows)):
+        # Whoever listed the id did not say where, so closing it elsewhere does not close it there.
+        return (*(found for place, found in by_place.items() if any(place)), Finding())
+    return findings
+
+
+def _is_bare_report(row: Vulnerability) -> bool:
+    return not (row.findings or row.is_record or row.is_vex or row.rejected)
+
+
+def _combined(*copies: Finding) -> Finding:
+    """The more open copy, or else the more severe, with what only the other one says about the package."""
+    best, other = sorted(copies, key=lambda f: (_OPENNESS[f.state], _GRAVITY[f.severity]), reverse=True)
+    gaps = {name: getattr(other, name) for name, value in asdict(best).items() if value is None}
+    if other.state != best.state:
+        gaps.pop("analysis", None)
+    return replace(best, **gaps)
+
+
+def _after_vex(rows: Sequence[Vulnerability]) -> Iterator[Finding]:
+    """Each finding, with the state of any statement that covers it, then the statements that cover none."""
+    statements: defaultdict[Place, dict[tuple[Finding, str], None]] = defaultdict(dict)
+    unused: dict[tuple[Finding, str], None] = {}
+    for row in rows:
+        for statement in row.findings if row.is_vex else ():
+            unused[statement, row.release] = None
+            if statement.asset or statement.package:
+                statements[_subject(statement, row.release)][statement, row.release] = None
+    for row in rows:
+        for found in () if row.is_vex else row.findings:
+            covering = [
+                (statement, release)
+                for subject in _subjects_covering(found)
+                for statement, release in statements.get(subject, ())
+                if release == row.release or not (release and row.release)
+            ]
+            for used in covering:
+                unused.pop(used, None)
+            if covering:
+                most_open = max((statement for statement, _ in covering), key=lambda s: _OPENNESS[s.state])
+                yield replace(found, state=most_open.state, analysis=most_open.analysis)
+            else:
+                yield found
+    yield from (statement for statement, _ in unused)
+
+
+def _subject(statement: Finding, release: str) -> Place:
+    """What a statement is about. CycloneDX names the whole product as a component of itself."""
+    if statement.package == statement.asset and statement.version in (None, release):
+        return statement.asset, None, None, None
+    package = _unqualified(statement.purl) if statement.purl else statement.package
+    return _unqualified(statement.asset), package, statement.version, statement.location
+
+
+def _subjects_covering(found: Finding) -> Iterator[Place]:
+    asset, purl = _unqualified(found.asset), _unqualified(found.purl)
+    yield asset, None, None, None
+    yield from product([asset], (found.package, purl), (found.version, None), (found.location, None))
+    if purl:
+        # OpenVEX can name a package as the product.
+        yield purl, None, None, None
+
+
+def _unqualified(name: str | None) -> str | None:
+    """A package URL without its qualifiers, which differ from tool to tool. Any other name is kept."""
+    return name.partition("?")[0] if name and name.startswith("pkg:") else name
