@@ -5,7 +5,18 @@ import io
 from msgspec.structs import replace
 
 from cvelens.defences.references import References
-from cvelens.domain.report import Report, Result, Role, Source, Status, Technique, Verdict, Weakness
+from cvelens.domain.report import (
+    Evidence,
+    EvidenceKind,
+    Report,
+    Result,
+    Role,
+    Source,
+    Status,
+    Technique,
+    Verdict,
+    Weakness,
+)
 from cvelens.domain.vulnerability import Finding, FindingState, Severity, Vulnerability
 from cvelens.knowledge import Relation
 from cvelens.writers import FORMATS, Layout
@@ -83,3 +94,22 @@ class Invent:
         narrower = [sub for answer in answers for sub in getattr(answer, "subtechniques", ())]
         catalogue = References(self._knowledge, with_prose=False).behind({a.id for a in answers + narrower})
         return Report(versions=self._knowledge.versions, results=list(results), catalogue=catalogue)
+
+
+def three_flaws(knowledge):
+    """A report on one text with two sure flaws, one of them of low confidence, and an unsure one."""
+    invent = Invent(knowledge)
+    flaws = {
+        "CWE-89": ("The search box builds its SQL query from raw input", Verdict.SURE),
+        "CWE-79": ("comments are shown without escaping <script> tags", Verdict.SURE),
+        "CWE-22": ("the export name may leave its folder", Verdict.UNSURE),
+    }
+    text = "{}. Separately, {}, and {}.".format(*(passage for passage, _ in flaws.values()))
+    answers = {"CWE-89": 0.9, "CWE-79": 0.25, "CWE-22": 0.55, "CWE-564": 0.02, "T1190": 0.7}
+    result = invent.result("ACME-9", answers, description=text)
+    weaknesses = list(result.weaknesses)
+    for place, (passage, verdict) in enumerate(flaws.values()):
+        span = (text.index(passage), text.index(passage) + len(passage))
+        cited = Evidence(EvidenceKind.PHRASE, passage, span)
+        weaknesses[place] = replace(weaknesses[place], passage=cited, verdict=verdict)
+    return invent.report(replace(result, weaknesses=tuple(weaknesses)))

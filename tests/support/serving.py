@@ -36,6 +36,7 @@ class Server:
         self._process = subprocess.Popen(
             command, env=self._environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
         )
+        self.pid = self._process.pid
         greeting = self._process.stdout.readline()
         assert "the workbench is at" in greeting, greeting + self._process.stdout.read()
         self.url = re.search(r"http://\S+", greeting)[0]

@@ -4,14 +4,19 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import httpx
+import psutil
 import pytest
+import typer
 from project import ROOT
 from serving import SHELL, SQL, VAGUE, Server
 
+from cvelens.cli import application
 from cvelens.domain.errors import CvelensError
 from cvelens.web.server import check_access
+from cvelens.web.workers import MAX_ADMITTED
 from cvelens.writers import FORMATS
 
 SCAN = ROOT / "examples" / "scan.json"
@@ -66,6 +71,28 @@ def test_an_upload_gives_the_report_of_the_cli(server, cli):
 def test_every_format_can_be_asked_for(http, format):
     reply = http.post("/v1/map", json=ROWS[:1], params={"format": format})
     assert (b"PK" if format == "xlsx" else b"ACME-1") in reply.raise_for_status().content
+
+
+def test_a_description_can_be_typed_in_the_query(http):
+    (result,) = http.post("/v1/map", params={"text": SQL, "cwe": "20"}).json()
+    assert (result["id"], result["cwe"], result["weaknesses"][1]["id"]) == ("text:1", ["CWE-20"], "CWE-89")
+
+
+def test_every_option_of_the_command_is_a_parameter_unless_it_reaches_outside(http):
+    command = typer.main.get_command(application(["map"])).commands["map"]
+    described = http.get("/openapi.json").json()["paths"]["/v1/upload"]["post"]["parameters"]
+    refused = {
+        "names",
+        "output",
+        "coverage",
+        "models",
+        "online",
+        "llm",
+        "llm_url",
+        "encoder",
+        "free_decoding",
+    }
+    assert {p.name for p in command.params} - {p["name"] for p in described} == refused
 
 
 def test_health_and_entries(http, analyzer):
@@ -198,6 +225,27 @@ def test_a_job_is_dropped_when_its_client_leaves(server):
     left = time.monotonic()
     until(lambda: not list(server.scratch.iterdir()))
     assert time.monotonic() - left < 5
+
+
+def test_clients_that_never_read_their_replies_hold_up_no_job(server):
+    """Each reply is far larger than a socket's buffers, so none of them can be sent to its end."""
+    body = json.dumps([{"id": "A", "cwe": "CWE-79", "asset": "a" * 7_000_000}])
+    with ExitStack() as unread:
+        for _ in range(MAX_ADMITTED + 1):
+            reply = unread.enter_context(server.http.stream("POST", "/v1/map?only=cwe", content=body))
+            assert reply.status_code == 200
+        assert len(list(server.scratch.glob("*/output"))) == MAX_ADMITTED + 1
+    until(lambda: not list(server.scratch.iterdir()))
+
+
+def test_a_killed_server_leaves_no_worker_and_none_of_its_files(tmp_path):
+    with ThreadPoolExecutor(1) as pool, httpx.Client(trust_env=False, timeout=60) as client:
+        with Server(tmp_path) as doomed:
+            pool.submit(client.post, f"{doomed.url}/v1/upload?top=50", files=large_upload(35_000))
+            until(lambda: list(doomed.scratch.glob("*/output")))
+            (worker,) = psutil.Process(doomed.pid).children()
+        until(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
+    assert list(doomed.scratch.iterdir()) == []
 
 
 def test_an_acknowledged_decision_survives_a_killed_server(tmp_path, cli, monkeypatch):

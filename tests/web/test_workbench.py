@@ -78,7 +78,7 @@ def test_a_scan_is_reviewed_and_the_decision_outlives_the_server(page, tmp_path,
         page.locator("summary.row", has_text="ACME-2").click()
         expect(page.locator(".description")).to_contain_text(MARKUP)
         page.get_by_role("link", name="Review 2").click()
-        expect(page.locator(".work")).to_contain_text("CWE-416 is contradicted by the text")
+        expect(page.locator(".work")).to_contain_text("The text contradicts CWE-416")
         page.keyboard.press("j")
         expect(page.locator(".work h2")).to_contain_text("ACME-2")
         page.keyboard.press("k")

@@ -2,12 +2,14 @@ from importlib.resources import files
 
 import msgspec
 import pytest
-from outputs import HOSTILE, SQL, Invent, hostile_rows, mixed_rows, written
+from outputs import HOSTILE, SQL, Invent, hostile_rows, mixed_rows, three_flaws, written
 from playwright.sync_api import expect
 
 from cvelens.defences.coverage import Coverage
 from cvelens.defences.paths import paths
+from cvelens.domain.incomplete import Cause, Incomplete
 from cvelens.domain.report import Evidence, EvidenceKind, Status
+from cvelens.writers.result_view import view_of
 
 
 @pytest.fixture
@@ -109,10 +111,35 @@ def test_the_vulnerability_view_works_alone_and_agrees_with_python(page, models)
     report = invent.report(msgspec.structs.replace(result, weaknesses=(cited,)))
     for name in ("elements.js", "vulnerability.js"):
         page.add_script_tag(content=(files("cvelens.writers") / "page" / name).read_text("utf-8"))
-    show = "report => document.body.append(vulnerabilityView(report.results[0], report.catalogue))"
-    page.evaluate(show, msgspec.json.decode(msgspec.json.encode(report)))
+    show = """([{ results, catalogue }, view]) =>
+        document.body.replaceChildren(vulnerabilityView({ ...results[0], view }, catalogue))"""
+    page.evaluate(show, msgspec.json.decode(msgspec.json.encode([report, None])))
+    expect(page.locator(".answer")).to_have_count(4)
+    page.evaluate(
+        show, msgspec.json.decode(msgspec.json.encode([report, view_of(report[0], report.catalogue)]))
+    )
+    expect(page.locator(".answer.faint .id")).to_have_text(["T1005"])
     assert page.locator("mark").all_inner_texts() == ["SQL"]
     assert [chain.locator(".id").all_inner_texts() for chain in page.locator(".chain").all()] == [
         list(filter(None, (path.weakness, path.pattern, path.technique.id)))
         for path in paths(report[0], report.catalogue)
     ]
+
+
+def test_each_flaw_is_shown_with_its_verdict_and_passage(page, visit, models):
+    report = three_flaws(models.knowledge)
+    visit(report)
+    open_every_row(page)
+    expect(page.locator(".flaw")).to_have_text(["Flaw 1sure", "Flaw 2sure", "Flaw 3unsure"])
+    passages = [flaw.passage.text for flaw in report[0].flaws]
+    expect(page.locator(".passage")).to_have_text(passages)
+    page.locator(".answer", has_text="Flaw 2").hover()
+    expect(page.locator("mark")).to_have_text([passages[1]])
+
+
+def test_an_incomplete_report_never_looks_clean(page, visit, analyzer):
+    visit(analyzer.run(Incomplete(Cause.SBOM, f"{HOSTILE[2]}: never scanned"), fail_on="CWE-79").report)
+    expect(page.locator("h1")).to_contain_text("Incomplete")
+    expect(page.locator(".checks").first).to_contain_text(f"{HOSTILE[2]}: never scanned")
+    expect(page.locator(".checks").last).to_contain_text("--allow-incomplete=sbom")
+    expect(page.locator("body")).not_to_contain_text("No vulnerabilities")

@@ -13,7 +13,7 @@ from cyclonedx.schema import SchemaVersion
 from cyclonedx.validation.json import JsonStrictValidator
 from outputs import HOSTILE, Invent, hostile_rows, mixed_rows, written
 
-from cvelens import CvelensError, Report
+from cvelens import CvelensError, Report, write
 from cvelens.defences.coverage import Coverage
 from cvelens.domain.report import Source, Verdict
 from cvelens.writers import FORMATS, Layout, format_for
@@ -49,6 +49,13 @@ def test_the_longest_suffix_names_the_format():
     assert [format_for(Path(name)).name for name in names] == [
         *("json", "cyclonedx", "stix", "navigator", "cve", "html", "xlsx")
     ]
+
+
+@pytest.mark.parametrize("name", ["a.spdx.json", "a.CSAF.json", "a.b.openvex.json", "a.sarif.json"])
+def test_another_standards_name_is_refused_and_nothing_is_written(reports, tmp_path, name):
+    with pytest.raises(CvelensError, match="cvelens does not write"):
+        write(reports["mixed"], tmp_path / name)
+    assert list(tmp_path.iterdir()) == []
 
 
 @pytest.mark.parametrize("format", ["table", "json", "jsonl", "csv", "navigator", "cve"])

@@ -81,15 +81,18 @@ class Analyzer:
         """Results in one or more parts, in order and in bounded memory. Nothing is merged or gated."""
         return self._mapper.reports(vulnerabilities)
 
-    def map_table(self, table: object) -> "pl.DataFrame":
+    def map_table(self, table: object, *, flat: bool = False) -> "pl.DataFrame":
         """The fastest way in: one row out for each row in, without evidence.
 
         Takes whatever exports an Arrow stream (Polars, PyArrow, pandas, DuckDB), and returns one too.
+        `flat` gives plain columns, such as `top_weakness`, in place of lists of answers.
         """
-        from cvelens.analyzer.table import as_table
+        from cvelens.analyzer.table import as_table, flattened
         from cvelens.readers.tables import read_table
 
-        return as_table(self._mapper.analyses(read_table(table, "table", reading_of(self.options).columns)))
+        rows = read_table(table, "table", reading_of(self.options).columns)
+        mapped = as_table(self._mapper.analyses(rows))
+        return flattened(mapped) if flat else mapped
 
     def show(self, entry: str) -> "Page":
         """An entry of CWE, CAPEC or ATT&CK with its links. A revoked id gives its successor."""

@@ -11,9 +11,9 @@ from cvelens.domain.vulnerability import Vulnerability
 
 Done = TypeVar("Done")
 
-# Memory grows with the answers asked for and the text behind each, so both are budgeted.
-_ANSWERS = 5_000
-_ANSWER_CHARACTERS = 3_000_000
+# Memory grows with the answers asked for and the text behind each, so both limit a batch.
+_ANSWERS, _FEWEST_ANSWERS = 5_000, 5
+_CHARACTERS_A_RECORD = 600
 _SLOW_RECORDS = 128
 _MAX_WORKERS = 4
 
@@ -25,11 +25,14 @@ def in_batches(
     *,
     slow: bool = False,
 ) -> Iterator[Done]:
-    """`work` on each batch, in order. There is always one batch, if only an empty one.
+    """The result of `work` on each batch of `records`, in order. No records make one empty batch.
 
-    `slow` work is a transformer's. It has threads of its own, and small batches keep results coming.
+    `top` is how many answers each record gets. `slow` is for a transformer, which uses the cores by itself:
+    its batches run one at a time, and are small so that results keep coming.
     """
-    batches = _cut(records, max(top, _ANSWERS // _SLOW_RECORDS if slow else 5))
+    answers = max(top, _FEWEST_ANSWERS)
+    most_records = min(_ANSWERS // answers, _SLOW_RECORDS) if slow else _ANSWERS // answers
+    batches = _cut(records, most_records, most_records * _CHARACTERS_A_RECORD)
     opening = list(islice(batches, 2))
     if len(opening) < 2:
         yield work(opening[0] if opening else [])
@@ -52,8 +55,9 @@ def in_batches(
             yield running.popleft().result()
 
 
-def _cut(records: Iterable[Vulnerability], answers: int) -> Iterator[list[Vulnerability]]:
-    most_records, most_characters = _ANSWERS // answers, _ANSWER_CHARACTERS // answers
+def _cut(
+    records: Iterable[Vulnerability], most_records: int, most_characters: int
+) -> Iterator[list[Vulnerability]]:
     batch, characters = [], 0
     for record in records:
         batch.append(record)

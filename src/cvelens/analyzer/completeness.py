@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from cvelens.defences.risk import is_exposed
 from cvelens.domain.ids import is_cve, public_id
-from cvelens.domain.incomplete import Cause, Incomplete
+from cvelens.domain.incomplete import Cause, Incomplete, causes_of
 from cvelens.domain.report import NOT_A_DESCRIPTION, Report, Result, Status
 from cvelens.store.store import date_in
 from cvelens.text.display import counted
@@ -38,8 +38,8 @@ class Completeness:
 
     def __init__(self, scans: Iterable[Incomplete], data: Iterable[Incomplete]) -> None:
         self._scans, self._data = list(scans), list(data)
-        self._scan_causes = tuple(dict.fromkeys(scan.cause for scan in self._scans))
-        self._cve_causes = (*self._scan_causes, *(source.cause for source in self._data))
+        self._scan_causes = causes_of(self._scans)
+        self._cve_causes = causes_of(self._scans + self._data)
         self._invalid, self._unresolved = _Tally(), _Tally()
         self._has_exposed_cve = False
         self._results = self._stray_texts = 0
@@ -93,6 +93,14 @@ def _lacks_answers(result: Result) -> bool:
         or (result.weakness_verdict and not result.weaknesses)
         or (result.technique_verdict and not result.techniques)
     )
+
+
+def found_by_readers(saved: Report) -> list[Incomplete]:
+    """What a saved report says was incomplete, and cannot be worked out again from its results."""
+    causes = {Cause.SCAN, Cause.SBOM}
+    if all(result.status is not Status.INVALID for result in saved):
+        causes.add(Cause.INVALID)
+    return [item for item in saved.incomplete if item.cause in causes]
 
 
 def outdated_data(versions: Mapping[str, str], max_age: int, *, saved: bool) -> Iterator[Incomplete]:

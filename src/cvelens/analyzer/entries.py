@@ -1,4 +1,4 @@
-"""What the models add to an entry of the catalogues."""
+"""A catalogue entry's page, with a weakness's predicted techniques or a technique's CVEs from CTID."""
 
 from collections.abc import Iterator
 

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 
 from cvelens.domain.errors import CvelensError
 from cvelens.domain.gate_result import GateResult, GateState
-from cvelens.domain.incomplete import Incomplete
+from cvelens.domain.incomplete import Incomplete, causes_of
 from cvelens.domain.report import Report, Status
+from cvelens.text.display import counted
 from cvelens.writers.formats import Layout
 
 if TYPE_CHECKING:
@@ -30,9 +31,16 @@ class Outcome:
     incomplete: list[Incomplete]
     """What could not be checked, whether or not a gate was asked for."""
     statuses: Counter[Status]
-    layout: Layout = field(repr=False, compare=False)
+    layout: Layout = field(compare=False)
     """How the report was written."""
-    _report: Report | None = field(repr=False)
+    _report: Report | None
+
+    def __repr__(self) -> str:
+        facts = [f"exit code {self.exit_code.value}", counted(self.statuses.total(), "result")]
+        facts += [f"{gate.gate} {gate.state}" for gate in self.gates]
+        if self.incomplete:
+            facts.append(f"incomplete: {', '.join(causes_of(self.incomplete))}")
+        return f"<Outcome: {'; '.join(facts)}>"
 
     @property
     def passed(self) -> bool:

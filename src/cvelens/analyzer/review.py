@@ -28,6 +28,8 @@ def doubt(result: Result) -> str | None:
         return "contradicted"
     if result.status is Status.UNSURE:
         return "unsure"
+    if any(flaw.verdict is Verdict.UNSURE for flaw in result.flaws):
+        return "unsure of a flaw"
     return "unsure of the weakness" if result.weakness_verdict is Verdict.UNSURE else None
 
 

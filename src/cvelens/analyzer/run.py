@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from cvelens.analyzer.completeness import Completeness, outdated_data
+from cvelens.analyzer.completeness import Completeness, found_by_readers, outdated_data
 from cvelens.analyzer.mapper import Mapper
 from cvelens.analyzer.options import Options, ReadingOptions, ReportOptions
 from cvelens.analyzer.outcome import Outcome
@@ -16,7 +16,6 @@ from cvelens.analyzer.resources import Resources
 from cvelens.defences.credibility import CREDIBLE
 from cvelens.defences.gates import EntryGate, Gate
 from cvelens.domain.errors import CvelensError
-from cvelens.domain.incomplete import Cause
 from cvelens.domain.options import Question
 from cvelens.domain.report import Report, Settings
 from cvelens.domain.vulnerability import Vulnerability
@@ -74,9 +73,8 @@ def convert(
     if not isinstance(saved, Report):
         refuse_to_replace([Path(saved)], options.output, "the report")
         saved = read_report(Path(saved))
-    scans = [item for item in saved.incomplete if item.cause in (Cause.SCAN, Cause.SBOM)]
     data = outdated_data(saved.versions, options.max_age, saved=True)
-    completeness = Completeness(scans, data)
+    completeness = Completeness(found_by_readers(saved), data)
     return reporter.finish(
         [replace(saved, incomplete=[], gates=[])], len(saved), completeness, saved.settings
     )

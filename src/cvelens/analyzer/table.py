@@ -12,6 +12,9 @@ import polars as pl
 from cvelens.analyzer.pipeline import Analysis
 from cvelens.models.shortlist import SOURCES, Shortlist
 
+_SINGULAR = {"weaknesses": "weakness", "techniques": "technique"}
+_FLAT_FIELDS = ("name", "confidence", "source")
+
 
 def as_table(analyses: Iterable[Analysis]) -> pl.DataFrame:
     """A row for each record. Built once, at the end: a call into Polars costs as much as a hundred rows."""
@@ -60,3 +63,17 @@ def _answers(shortlists: list[Shortlist]) -> pl.Series:
     answered = counts > 0
     places = np.where(answered, answered.cumsum() - 1, len(lists))
     return lists.append(answers.clear().implode()).gather(places)
+
+
+def flattened(table: pl.DataFrame) -> pl.DataFrame:
+    """Each list of answers as plain columns: the fields of its first answer, and the ids of all."""
+    columns = []
+    for name in table.columns:
+        if singular := _SINGULAR.get(name):
+            first, ids = pl.col(name).list.first().struct, pl.element().struct.field("id")
+            columns.append(first.field("id").alias(f"top_{singular}"))
+            columns += [first.field(field).alias(f"top_{singular}_{field}") for field in _FLAT_FIELDS]
+            columns.append(pl.col(name).list.eval(ids).list.join("; ").alias(f"{singular}_ids"))
+        else:
+            columns.append(pl.col(name))
+    return table.select(columns)

@@ -1,4 +1,4 @@
-"""What many findings add up to: the weaknesses, techniques and mitigations that matter most."""
+"""A summary of many vulnerabilities: the weaknesses, techniques and mitigations that matter most."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -9,19 +9,35 @@ from typing import Generic
 import msgspec
 
 from cvelens.defences.coverage import Coverage, Detected
-from cvelens.defences.credibility import Mapped, credible, weight
+from cvelens.defences.credibility import CREDIBLE, Mapped, credible, weight
 from cvelens.defences.paths import remedies
-from cvelens.defences.risk import exposed_assets, is_exposed, is_vulnerability, risk
+from cvelens.defences.risk import (
+    KEV_THREAT,
+    SEVERITY_WEIGHTS,
+    exposed_assets,
+    is_exposed,
+    is_vulnerability,
+    risk,
+)
 from cvelens.domain.gate_result import GateResult
 from cvelens.domain.incomplete import Incomplete
 from cvelens.domain.report import Catalogue, Report, Result, Source, Technique, Weakness
 from cvelens.text.display import short_name
 
+METHOD = (
+    f"A vulnerability's risk is its severity ({min(SEVERITY_WEIGHTS.values()):g} to 1) times its threat (1, "
+    f"rising with EPSS to {KEV_THREAT:g} for KEV) times its assets. A weakness's or technique's exposure "
+    "adds up the risk of its vulnerabilities, each times the confidence of that answer. Analysts', stated "
+    f"and curated answers count in full; predictions under {CREDIBLE:.0%}, unsure results and findings that "
+    "are fixed, dismissed or not affected do not count. One vulnerability can enable several techniques, so "
+    "shares need not add up to 100%."
+)
+"""How the summary is worked out, for a report's reader."""
 _RISKIEST = 10
 
 
 class Exposure(msgspec.Struct, frozen=True):
-    """The risk that runs through one weakness or technique."""
+    """The risk of the vulnerabilities that have one weakness or technique, weighted by confidence."""
 
     id: str
     name: str
@@ -33,7 +49,7 @@ class Exposure(msgspec.Struct, frozen=True):
     confidence: float
     """The mean over its vulnerabilities, where a fact counts as 1."""
     vulnerabilities: list[str]
-    """Heaviest first."""
+    """Ids, by how much each contributes."""
     detections: tuple[str, ...] = ()
     """ATT&CK's detection strategies for a technique."""
     detected: Detected | None = None
@@ -49,7 +65,7 @@ class Step(msgspec.Struct, frozen=True):
     covered: float
     """By this step and those before it."""
     techniques: list[str]
-    """The exposed ones that it mitigates, heaviest first."""
+    """The exposed ones that it mitigates, by their exposure."""
 
 
 class Totals(msgspec.Struct):
@@ -78,7 +94,7 @@ class Summary(msgspec.Struct, frozen=True):
 
 
 class Fleet:
-    """Gathers a report part by part, keeping little of each result."""
+    """Builds a Summary from a report that is added part by part. It keeps ids and sums, not results."""
 
     def __init__(self, coverage: Coverage | None = None) -> None:
         self.versions: dict[str, str] = {}
@@ -90,7 +106,7 @@ class Fleet:
         self._coverage = coverage
         self._totals = Totals()
         self._assets: set[str] = set()
-        self._weaknesses, self._techniques = _Ledger[Weakness](), _Ledger[Technique]()
+        self._weaknesses, self._techniques = _ExposureTally[Weakness](), _ExposureTally[Technique]()
         self._flows: defaultdict[tuple[str, str], float] = defaultdict(float)
         self._riskiest: list[tuple[float, Result]] = []
 
@@ -102,8 +118,8 @@ class Fleet:
         self.is_empty = False
         self._totals.vulnerabilities += sum(map(is_vulnerability, part))
         exposed = [(risk(result), result) for result in part if is_exposed(result)]
-        for amount, result in exposed:
-            self._count(result, amount)
+        for its_risk, result in exposed:
+            self._count(result, its_risk)
         self._riskiest = nlargest(_RISKIEST, self._riskiest + exposed, key=itemgetter(0))
 
     def watching(self, parts: Iterable[Report]) -> Iterator[Report]:
@@ -123,22 +139,22 @@ class Fleet:
             [result for _, result in self._riskiest],
         )
 
-    def _count(self, result: Result, amount: float) -> None:
+    def _count(self, result: Result, its_risk: float) -> None:
         weaknesses, techniques = credible(result, result.weaknesses), credible(result, result.techniques)
         totals = self._totals
         totals.exposed += 1
         totals.unplaced += not techniques
         totals.kev += result.kev
         totals.findings += sum(finding.exposed for finding in result.findings)
-        totals.risk += amount
+        totals.risk += its_risk
         self._assets |= exposed_assets(result)
         for weakness in weaknesses:
-            self._weaknesses.add(weakness, result.id, amount)
+            self._weaknesses.add(weakness, result.id, its_risk)
         causes = sum(map(weight, weaknesses))
         for technique in techniques:
-            self._techniques.add(technique, result.id, amount)
+            self._techniques.add(technique, result.id, its_risk)
             for cause in weaknesses:
-                self._flows[cause.id, technique.id] += amount * weight(technique) * weight(cause) / causes
+                self._flows[cause.id, technique.id] += its_risk * weight(technique) * weight(cause) / causes
 
     def _plan(self, techniques: list[Exposure]) -> Iterator[Step]:
         """Each step takes the mitigation that covers the most of what is still uncovered."""
@@ -156,22 +172,24 @@ class Fleet:
                 uncovered.pop(mitigated, None)
 
 
-class _Ledger(Generic[Mapped]):
+class _ExposureTally(Generic[Mapped]):
+    """Adds up, for each weakness or each technique, the exposure that vulnerabilities contribute."""
+
     def __init__(self) -> None:
         self.answers: dict[str, Mapped] = {}
-        self._parts: defaultdict[str, list[tuple[float, str]]] = defaultdict(list)
+        self._contributions: defaultdict[str, list[tuple[float, str]]] = defaultdict(list)
         self._predicted: defaultdict[str, float] = defaultdict(float)
-        self._beliefs: defaultdict[str, float] = defaultdict(float)
+        self._weights: defaultdict[str, float] = defaultdict(float)
 
-    def add(self, answer: Mapped, vulnerability: str, amount: float) -> None:
+    def add(self, answer: Mapped, vulnerability: str, its_risk: float) -> None:
         self.answers[answer.id] = answer
-        self._parts[answer.id].append((amount * weight(answer), vulnerability))
-        self._beliefs[answer.id] += weight(answer)
+        self._contributions[answer.id].append((its_risk * weight(answer), vulnerability))
+        self._weights[answer.id] += weight(answer)
         if answer.source is Source.PREDICTED:
-            self._predicted[answer.id] += amount * answer.confidence
+            self._predicted[answer.id] += its_risk * answer.confidence
 
     def ranked(self, whole: float, coverage: Coverage | None) -> list[Exposure]:
-        sums = {entry: sum(amount for amount, _ in parts) for entry, parts in self._parts.items()}
+        sums = {entry: sum(exposure for exposure, _ in parts) for entry, parts in self._contributions.items()}
         return [
             Exposure(
                 entry,
@@ -179,8 +197,8 @@ class _Ledger(Generic[Mapped]):
                 exposure,
                 exposure / whole,
                 self._predicted[entry] / exposure,
-                self._beliefs[entry] / len(self._parts[entry]),
-                [name for _, name in sorted(self._parts[entry], key=itemgetter(0), reverse=True)],
+                self._weights[entry] / len(self._contributions[entry]),
+                [name for _, name in sorted(self._contributions[entry], key=itemgetter(0), reverse=True)],
                 getattr(self.answers[entry], "detections", ()),
                 coverage.of(entry) if coverage else None,
             )
@@ -189,6 +207,7 @@ class _Ledger(Generic[Mapped]):
 
 
 def summarise(*parts: Report, coverage: Coverage | None = None) -> Summary:
+    """The summary of a report, or of its parts. With `coverage`, it has the detection gaps."""
     fleet = Fleet(coverage)
     for part in parts:
         fleet.add(part)

@@ -1,6 +1,7 @@
 """The conditions of `--fail-on`, and what each makes of one result."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
@@ -16,7 +17,7 @@ KEV = "kev"
 
 
 @dataclass(frozen=True)
-class Gate:
+class Gate(ABC):
     """A condition on exposed results. Subclasses say what trips it, and what keeps it from checking."""
 
     condition: str
@@ -26,17 +27,17 @@ class Gate:
     blocked_by: ClassVar[frozenset[Cause]] = frozenset({Cause.INVALID, Cause.SCAN, Cause.SBOM, Cause.INPUT})
     """What keeps it from passing, wherever in the run it arose."""
 
+    @abstractmethod
     def breach(self, result: Result) -> str | None:
         """Why the result trips the gate, if it does."""
-        raise NotImplementedError
 
+    @abstractmethod
     def near_miss(self, result: Result) -> str | None:
-        """Why a result that does not trip the gate might have, were the model surer."""
-        return None
+        """Why a result that does not trip the gate is not ruled out either."""
 
+    @abstractmethod
     def blind_spot(self, result: Result, settings: Settings | None) -> Cause | None:
         """Why the gate cannot examine the result, if it cannot. `settings` are the report's."""
-        raise NotImplementedError
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,9 @@ class KevGate(Gate):
 
     def breach(self, result: Result) -> str | None:
         return "known to be exploited" if result.kev else None
+
+    def near_miss(self, result: Result) -> str | None:
+        return None if is_cve(result.id) else "no CVE id"
 
     def blind_spot(self, result: Result, settings: Settings | None) -> Cause | None:
         # KEV lists CVEs, and an advisory that is known by its id alone may stand for one.

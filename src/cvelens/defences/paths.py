@@ -16,10 +16,11 @@ class Path(NamedTuple):
     technique: Technique
     weakness: str | None
     pattern: str | None
-    """The CAPEC entry that joins the two. Without one, only the technique's own source vouches for it."""
+    """The CAPEC entry that joins the two. Without one, the link is predicted, curated or an analyst's."""
 
 
 def paths(result: Result, catalogue: Catalogue) -> list[Path]:
+    """One for each credible technique, from a weakness that CAPEC joins to it or else from the first."""
     weaknesses = [weakness.id for weakness in credible(result, result.weaknesses)]
     found = []
     for technique in credible(result, result.techniques):
@@ -45,12 +46,13 @@ def _ordered(mitigations: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def mitigations(result: Result) -> list[str]:
-    """Those that answer the most of a vulnerability's credible techniques come first."""
+    """The ids of the credible techniques' mitigations, by the weight of the techniques that each hinders."""
     reach: dict[str, int] = {}
     for technique in credible(result, result.techniques):
-        amount = round(1000 * weight(technique))
+        # Whole numbers, so that equal sums tie exactly and keep their order.
+        thousandths = round(1000 * weight(technique))
         for remedy in remedies(technique):
-            reach[remedy] = reach.get(remedy, 0) + amount
+            reach[remedy] = reach.get(remedy, 0) + thousandths
     return sorted(reach, key=reach.__getitem__, reverse=True)
 
 

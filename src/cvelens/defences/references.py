@@ -19,6 +19,7 @@ class References:
         self._paths: dict[str, Catalogue] = {}
 
     def behind(self, answers: Iterable[str]) -> Catalogue:
+        """Every tactic, these answers, and their attack patterns, mitigations and detections."""
         catalogue = self._tactics.copy()
         for answer in sorted(answers):
             if answer not in self._paths:
@@ -27,6 +28,7 @@ class References:
         return catalogue
 
     def reported_uses(self, vulnerability: str) -> tuple[ReportedUse, ...]:
+        """The groups and software whose procedures in ATT&CK name this CVE."""
         if self._with_prose and vulnerability.startswith("CVE-"):
             return self._reported_uses.get(vulnerability, ())
         return ()

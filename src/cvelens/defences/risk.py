@@ -4,14 +4,15 @@ from cvelens.domain.cvss import parse_cvss
 from cvelens.domain.report import Result, Status
 from cvelens.domain.vulnerability import Severity
 
-_SEVERITY_WEIGHTS = {
+SEVERITY_WEIGHTS = {
     Severity.CRITICAL: 1.0,
     Severity.HIGH: 0.75,
     Severity.MEDIUM: 0.5,
     Severity.LOW: 0.25,
     Severity.NONE: 0.1,
 }
-_EXPLOITED = 5.0
+KEV_THREAT = 5.0
+"""How many times an exploited vulnerability outweighs one that is not likely to be."""
 
 
 def is_vulnerability(result: Result) -> bool:
@@ -31,7 +32,7 @@ def severity(result: Result) -> Severity | None:
     """The scanner's worst rating, since it knows the platform; otherwise the CVSS base score's."""
     exposed = [finding for finding in result.findings if finding.exposed]
     if rated := [finding.severity for finding in exposed or result.findings if finding.severity]:
-        return max(rated, key=_SEVERITY_WEIGHTS.__getitem__)
+        return max(rated, key=SEVERITY_WEIGHTS.__getitem__)
     if result.cvss and (vector := parse_cvss(result.cvss)):
         return Severity.of_score(vector.score)
     return None
@@ -41,7 +42,5 @@ def risk(result: Result) -> float:
     """Severity times threat times assets; 0 where nothing is exposed."""
     if not is_exposed(result):
         return 0.0
-    threat = 1 + (_EXPLOITED - 1) * (1.0 if result.kev else result.epss or 0.0)
-    return (
-        _SEVERITY_WEIGHTS[severity(result) or Severity.MEDIUM] * threat * (len(exposed_assets(result)) or 1)
-    )
+    threat = 1 + (KEV_THREAT - 1) * (1.0 if result.kev else result.epss or 0.0)
+    return SEVERITY_WEIGHTS[severity(result) or Severity.MEDIUM] * threat * (len(exposed_assets(result)) or 1)

@@ -28,7 +28,7 @@ class GateResult(msgspec.Struct, frozen=True):
     state: GateState
     tripped_by: list[Match]
     near_misses: list[Match]
-    """Predictions within the gate that were too unsure to trip it."""
+    """What is not ruled out, such as a prediction too unsure to trip the gate. These do not block it."""
     blocked_by: list[Cause]
     """What it could not check."""
     allowed: list[Cause]

@@ -1,5 +1,6 @@
 """What a run could not check, and why."""
 
+from collections.abc import Iterable
 from enum import StrEnum
 
 import msgspec
@@ -32,3 +33,8 @@ class Incomplete(msgspec.Struct, frozen=True, omit_defaults=True):
     """One line that says what was not checked, and the next step."""
     examples: tuple[str, ...] = ()
     """The first few rows or ids concerned."""
+
+
+def causes_of(items: Iterable[Incomplete]) -> tuple[Cause, ...]:
+    """Each cause once, in order."""
+    return tuple(dict.fromkeys(item.cause for item in items))

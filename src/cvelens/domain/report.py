@@ -8,7 +8,7 @@ from typing import Annotated
 import msgspec
 
 from cvelens.domain.gate_result import GateResult
-from cvelens.domain.incomplete import Cause, Incomplete
+from cvelens.domain.incomplete import Cause, Incomplete, causes_of
 from cvelens.domain.options import Question
 from cvelens.domain.vulnerability import Finding
 
@@ -146,6 +146,11 @@ class Result(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     incomplete: tuple[Cause, ...] = ()
     """What in the report's `incomplete` also bears on this result, for formats that hold only results."""
 
+    @property
+    def flaws(self) -> list[Weakness]:
+        """The leading answer of each flaw where the text describes several; otherwise none."""
+        return [weakness for weakness in self.weaknesses if weakness.verdict]
+
     def answers_to(self, question: Question) -> Sequence[Weakness | Technique]:
         return self.weaknesses if question is Question.CWE else self.techniques
 
@@ -221,7 +226,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
         if len(self) > _RESULTS_IN_REPR:
             lines.append(f"and {len(self) - _RESULTS_IN_REPR:,} more")
         if self.incomplete:
-            lines.append(f"incomplete: {', '.join(dict.fromkeys(item.cause for item in self.incomplete))}")
+            lines.append(f"incomplete: {', '.join(causes_of(self.incomplete))}")
         if self.gates:
             lines.append(f"gates: {', '.join(f'{gate.gate} {gate.state}' for gate in self.gates)}")
         return "\n  ".join(lines) + ">"

@@ -7,7 +7,7 @@ from typing import TypeVar, cast
 
 from cvelens.domain.gate_result import GateResult, Match
 from cvelens.domain.incomplete import Cause
-from cvelens.domain.report import Flag, FlagKind, Source, Technique, Weakness
+from cvelens.domain.report import Flag, FlagKind, Result, Source, Technique, Weakness
 
 Value = TypeVar("Value")
 
@@ -22,6 +22,7 @@ _MATCHES_NAMED = 5
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _COMMON_NAME = re.compile(r"\('(.+?)'\)$")
 _CAUSES = {
+    Cause.INVALID: "invalid: an earlier report in the input left out rows that could not be read",
     Cause.SCAN: "scan: a scan in the input was not complete",
     Cause.SBOM: "sbom: an SBOM in the input may never have been scanned",
     Cause.KEV: "kev: not checked against a current KEV",
@@ -85,6 +86,15 @@ def explain_flag(flag: Flag) -> str:
     return f"{problem}; {better.id} {short_name(better.name)} fits better ({percent(better.confidence)})"
 
 
+def notes_on(result: Result) -> list[str]:
+    """What a reader should know beside the answers: doubts, flags, and what the input lacked."""
+    notes = [result.reason] if result.reason else []
+    if broader := result.broader:
+        name = f"{broader.id} {short_name(broader.name)}"
+        notes.append(f"the text supports only the broader {name} ({percent(broader.confidence)})")
+    return [*notes, *map(explain_flag, result.flags), *result.notes]
+
+
 def explain_cause(cause: Cause) -> str:
     """What a cause in a result's `incomplete` means for it."""
     return _CAUSES.get(cause, cause)
@@ -101,7 +111,7 @@ def explain_gate(gate: GateResult) -> str | None:
         return f"could not check everything for the gate {gate.name}; {remedy}"
     remarks = [f"allowed to be incomplete: {', '.join(gate.allowed)}"] if gate.allowed else []
     if gate.near_misses:
-        remarks.append(f"{len(gate.near_misses):,} too unsure to count: {_first_matches(gate.near_misses)}")
+        remarks.append(f"{len(gate.near_misses):,} not ruled out: {_first_matches(gate.near_misses)}")
     return f"passed {gate.name}; {'; '.join(remarks)}" if remarks else None
 
 

@@ -14,6 +14,7 @@ from cvelens.analyzer.run import reading_of, run
 from cvelens.defences.risk import risk
 from cvelens.domain.errors import InputError
 from cvelens.domain.files import NamedFile
+from cvelens.domain.incomplete import causes_of
 from cvelens.domain.report import Report
 from cvelens.domain.vulnerability import Row, Vulnerability
 from cvelens.readers import ReadOptions, read
@@ -93,6 +94,6 @@ def _telling(outcome: Outcome) -> Headers:
     headers = {
         "Cvelens-Exit-Code": str(outcome.exit_code.value),
         "Cvelens-Gates": ", ".join(f"{gate.gate}={gate.state}" for gate in outcome.gates),
-        "Cvelens-Incomplete": ", ".join(dict.fromkeys(item.cause for item in outcome.incomplete)),
+        "Cvelens-Incomplete": ", ".join(causes_of(outcome.incomplete)),
     }
     return {name: value for name, value in headers.items() if value}

@@ -1,23 +1,46 @@
-"""Routes for the queue and for decisions."""
+"""Routes for an analyst's work: one result at a time, the queue, and decisions."""
 
 from typing import Annotated
 
+import msgspec
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from cvelens.analyzer.analyzer import Analyzer
 from cvelens.analyzer.review import doubt, read_decisions, write_decisions
 from cvelens.domain.decision import Decision, Subject, subject_key
+from cvelens.domain.errors import InputError
+from cvelens.domain.ids import public_id
+from cvelens.domain.options import Scope
 from cvelens.domain.report import Report
 from cvelens.domain.vulnerability import Vulnerability
+from cvelens.readers.rows import read_row
 from cvelens.store.decisions import Decisions
-from cvelens.web.schema import JSONL, Imported, Queue, Row, Waiting, body_of, content, reply, takes
+from cvelens.web.schema import (
+    JSONL,
+    Imported,
+    Queue,
+    Row,
+    TypedRow,
+    Viewed,
+    Waiting,
+    body_of,
+    content,
+    reply,
+    takes,
+)
+from cvelens.writers.result_view import view_of
 
 _TEXT = {"schema": {"type": "string", "description": "One Decision a line."}}
 
 
 def review_routes(analyzer: Analyzer, decisions: Decisions) -> APIRouter:
     router = APIRouter(tags=["review"])
+
+    @router.post("/view", responses={200: content(Viewed)}, openapi_extra=takes(content(TypedRow)))
+    async def view(request: Request, scope: Scope = analyzer.options.scope) -> Response:
+        """Map one row, and add what the workbench needs to show it."""
+        return reply(await run_in_threadpool(_viewed, analyzer, await body_of(request, TypedRow), scope))
 
     @router.get("/review", responses={200: content(Queue)})
     def queue(limit: Annotated[int, Query(ge=0, le=200)] = 50) -> Response:
@@ -71,6 +94,17 @@ def review_routes(analyzer: Analyzer, decisions: Decisions) -> APIRouter:
         return reply(Imported(await run_in_threadpool(lambda: decisions.merge(list(lines)))))
 
     return router
+
+
+def _viewed(analyzer: Analyzer, typed: TypedRow, scope: Scope) -> Viewed:
+    fields = msgspec.structs.asdict(typed)
+    if text := fields.pop("text"):
+        fields["id" if public_id(text) else "description"] = text
+    report = analyzer.run(read_row(fields, "request", "item", 1), scope=scope).report
+    if len(report) != 1:
+        raise InputError("request", "the row names several vulnerabilities; use /v1/map")
+    view = view_of(report[0], report.catalogue)
+    return Viewed(Row(**fields), report[0], view, report.catalogue, report.incomplete)
 
 
 def _row(record: Vulnerability) -> Row:

@@ -7,9 +7,11 @@ from fastapi import Request, Response
 
 from cvelens.domain.decision import Decision, Subject
 from cvelens.domain.errors import InputError
+from cvelens.domain.incomplete import Incomplete
 from cvelens.domain.report import Catalogue, Result
 from cvelens.knowledge import Entry
 from cvelens.knowledge.pages import Page
+from cvelens.writers.result_view import ResultView
 
 Body = TypeVar("Body")
 
@@ -26,6 +28,22 @@ class Row(msgspec.Struct):
     cvss: str | None = None
     capec: str | list[str] | None = None
     aliases: str | list[str] | None = None
+
+
+class TypedRow(Row):
+    text: str | None = None
+    """An id or a description, whichever it turns out to be."""
+
+
+class Viewed(msgspec.Struct):
+    """One result as the workbench shows it."""
+
+    row: Row
+    """What `POST /v1/map` maps to the same result."""
+    result: Result
+    view: ResultView
+    catalogue: Catalogue
+    incomplete: list[Incomplete]
 
 
 class Problem(msgspec.Struct):
@@ -58,7 +76,7 @@ class Imported(msgspec.Struct):
 
 
 def components() -> dict[str, Any]:
-    types = (Row, Problem, Health, Queue, Imported, Decision, Subject, Page, Entry)
+    types = (Row, TypedRow, Viewed, Problem, Health, Queue, Imported, Decision, Subject, Page, Entry)
     return msgspec.json.schema_components(types, ref_template=_REFERENCE)[1]
 
 

@@ -26,9 +26,8 @@ def write(parts: Iterable[Report], out: IO[bytes], layout: Layout) -> None:
 
 
 def _block(result: Result, attack_version: str) -> dict[str, object]:
-    weaknesses = [
-        w for w in publishable(result.weaknesses, result.weakness_verdict) if w.usage != "Prohibited"
-    ]
+    published = publishable(result.weaknesses, result.weakness_verdict)
+    weaknesses = [weakness for weakness in published if weakness.usage != "Prohibited"]
     techniques = publishable(result.techniques, result.technique_verdict)
     problems = [
         {"descriptions": [{"lang": "en", "type": "CWE", "cweId": w.id, "description": f"{w.id} {w.name}"}]}
@@ -45,11 +44,14 @@ def _block(result: Result, attack_version: str) -> dict[str, object]:
     mapping = {"taxonomyName": "ATT&CK", "taxonomyVersion": attack_version, "taxonomyRelations": relations}
     answers: list[Weakness | Technique] = [*weaknesses, *techniques]
     notes = (result.reason, *map(explain_flag, result.flags), *map(explain_cause, result.incomplete))
+    left_out = (
+        f"left out {flaw.id}, as that flaw is unsure" for flaw in result.flaws if flaw not in published
+    )
     provenance = {
         "id": result.id,
         "status": result.status,
-        "answers": [{"id": a.id, "source": a.source, "confidence": a.confidence} for a in answers],
-        "notes": list(filter(None, notes)),
+        "answers": list(map(_origin, answers)),
+        "notes": list(filter(None, (*notes, *left_out))),
         "notice": MITRE_NOTICE,
     }
     # The schema allows no empty list, and extensions only under `x_`.
@@ -59,3 +61,10 @@ def _block(result: Result, attack_version: str) -> dict[str, object]:
         "x_cvelens": provenance,
     }
     return {name: value for name, value in block.items() if value}
+
+
+def _origin(answer: Weakness | Technique) -> dict[str, object]:
+    origin: dict[str, object] = {"id": answer.id, "source": answer.source, "confidence": answer.confidence}
+    if isinstance(answer, Weakness) and answer.passage:
+        origin["passage"] = answer.passage.text
+    return origin

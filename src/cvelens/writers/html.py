@@ -14,11 +14,12 @@ from markupsafe import Markup
 from msgspec.structs import replace
 
 from cvelens.defences.credibility import credible
-from cvelens.defences.fleet import Fleet
-from cvelens.defences.risk import exposed_assets, risk, severity
+from cvelens.defences.fleet import METHOD, Fleet
+from cvelens.defences.risk import exposed_assets, is_exposed, is_vulnerability, risk, severity
 from cvelens.domain.report import Report, Result, Source
 from cvelens.text.display import MITRE_NOTICE, explain_gate
 from cvelens.writers.formats import Layout
+from cvelens.writers.result_view import view_of
 
 SCRIPTS = ("elements.js", "vulnerability.js", "summary.js", "flow.js", "table.js", "report.js")
 _CHUNK_RESULTS = 100
@@ -45,8 +46,11 @@ def _chunks(parts: Iterable[Report]) -> Iterator[object]:
     for part in parts:
         for start in range(0, len(part), _CHUNK_RESULTS):
             results = part.results[start : start + _CHUNK_RESULTS]
-            details = msgspec.json.encode([replace(result, description="") for result in results])
-            yield {"rows": list(map(_row, results)), "details": gzip.compress(details, 3, mtime=0)}
+            details = [
+                (replace(result, description=""), view_of(result, part.catalogue)) for result in results
+            ]
+            packed = gzip.compress(msgspec.json.encode(details), 3, mtime=0)
+            yield {"rows": list(map(_row, results)), "details": packed}
 
 
 def _row(result: Result) -> object:
@@ -63,6 +67,7 @@ def _row(result: Result) -> object:
         "severity": severity(result),
         "assets": len(exposed_assets(result)),
         "kev": result.kev,
+        "closed": is_vulnerability(result) and not is_exposed(result),
     }
     return {name: value for name, value in row.items() if value}
 
@@ -73,6 +78,7 @@ def _overview(fleet: Fleet) -> object:
         "summary": summary,
         "catalogue": fleet.catalogue,
         "versions": fleet.versions,
+        "method": METHOD,
         "incomplete": fleet.incomplete,
         "gates": [
             {"state": gate.state, "text": explain_gate(gate) or f"passed {gate.name}"} for gate in fleet.gates

@@ -6,7 +6,7 @@ from cvelens.defences.credibility import credible
 from cvelens.defences.paths import detections, mitigations
 from cvelens.defences.risk import exposed_assets, is_exposed, risk, severity
 from cvelens.domain.report import Catalogue, Result, Technique, Verdict, Weakness
-from cvelens.text.display import basis, explain_cause, explain_flag, one_line, short_name
+from cvelens.text.display import basis, explain_cause, notes_on, one_line, short_name
 
 Cell = str | float | bool | None
 
@@ -16,7 +16,7 @@ COLUMNS = (
     *("id", "aliases", "status"),
     *(column.format(question) for question in ("weakness", "technique") for column in _ANSWER_COLUMNS),
     *("tactics", "mitigations", "detections", "exposed", "risk", "severity", "kev", "epss"),
-    *("assets", "packages", "notes", "cwe", "cvss", "description", "incomplete"),
+    *("assets", "packages", "notes", "cwe", "cvss", "description", "flaws", "incomplete"),
 )
 
 
@@ -38,10 +38,11 @@ def as_row(result: Result, catalogue: Catalogue) -> list[Cell]:
         result.epss,
         _joined(sorted(exposed_assets(result))),
         _joined(finding.package for finding in result.findings if finding.exposed),
-        _joined((result.reason, *map(explain_flag, result.flags), *result.notes)),
+        _joined(notes_on(result)),
         _joined(result.cwe),
         result.cvss,
         one_line(result.description),
+        _joined(map(_flaw, result.flaws)),
         _joined(map(explain_cause, result.incomplete)),
     ]
 
@@ -52,6 +53,11 @@ def _answers(answers: Sequence[Weakness | Technique], verdict: Verdict | None) -
     top = answers[0]
     ranking = "; ".join(f"{answer.id} ({basis(answer)})" for answer in answers)
     return top.id, short_name(top.name), top.confidence, top.source, verdict, ranking
+
+
+def _flaw(flaw: Weakness) -> str:
+    passage = f": “{flaw.passage.text}”" if flaw.passage else ""
+    return f"{flaw.id} ({flaw.verdict}, {basis(flaw)}){passage}"
 
 
 def _joined(texts: Iterable[str | None]) -> str:

@@ -5,7 +5,7 @@ from typing import IO
 
 from rich.segment import Segment
 
-from cvelens.defences.credibility import credible
+from cvelens.defences.credibility import LIKELY, credible
 from cvelens.defences.paths import mitigations, paths
 from cvelens.domain.incomplete import Incomplete
 from cvelens.domain.report import (
@@ -65,9 +65,9 @@ def _block(result: Result, catalogue: Catalogue, width: int, with_paths: bool) -
     yield [Segment(one_line(result.id), BOLD), Segment(aliases, DIM), status, threat, odds]
     if result.description:
         yield [Segment("  " + clip(result.description[: 4 * width], width - 2).rstrip(), DIM)]
-    yield from _answers("Weakness", result.weaknesses, result.weakness_verdict, width)
+    yield from _weaknesses(result, width)
     if result.broader:
-        yield narrowed(_answer("Broader", result.broader, "out of scope", width), width)
+        yield narrowed(_answer("Broader", result.broader, "less specific", width), width)
     yield from _answers("Technique", result.techniques, result.technique_verdict, width)
     if with_paths:
         yield from _paths(result, catalogue, width)
@@ -79,6 +79,23 @@ def _block(result: Result, catalogue: Catalogue, width: int, with_paths: bool) -
     for note in filter(None, (result.reason, *map(explain_flag, result.flags), *result.notes)):
         yield from wrapped("  Note".ljust(_LABEL), note, DOUBT, width)
     yield []
+
+
+def _weaknesses(result: Result, width: int) -> Iterator[Line]:
+    """Where the text describes several flaws, each comes with its verdict and passage, before the rest."""
+    if not (flaws := result.flaws):
+        yield from _answers("Weakness", result.weaknesses, result.weakness_verdict, width)
+        return
+    for number, flaw in enumerate(flaws, 1):
+        fact = flaw.source is not Source.PREDICTED
+        remark = flaw.source.value if fact else str(flaw.verdict)
+        yield _answer(f"Flaw {number}", flaw, remark, width, fact=fact)
+        if flaw.passage:
+            yield from wrapped(_detail("passage"), f"“{gist(flaw.passage.text)}”", DIM, width)
+        yield from _evidence([cited for cited in flaw.evidence if cited != flaw.passage], width)
+    yield from _answers(
+        "Other", [weakness for weakness in result.weaknesses if not weakness.verdict], None, width
+    )
 
 
 def _answers(
@@ -107,7 +124,7 @@ def _answer(
         Segment(f"  {label}".ljust(_LABEL)),
         Segment(answer.id.ljust(_ID_COLUMN), ID),
         Segment(clip(indent + short_name(answer.name), name_width)),
-        Segment(confidence.rjust(_CONFIDENCE), BOLD if answer.confidence >= 0.5 else DIM),
+        Segment(confidence.rjust(_CONFIDENCE), BOLD if answer.confidence >= LIKELY else DIM),
         Segment(f"  {remark}".rstrip(), DIM),
     ]
 
@@ -128,7 +145,7 @@ def _paths(result: Result, catalogue: Catalogue, width: int) -> Iterator[Line]:
         yield from wrapped(lead, f"{chain} → {', '.join(technique.tactics)} (catalogued)", None, width)
         for label, ids in (("mitigate", technique.mitigations), ("detect", technique.detections)):
             yield from wrapped(_detail(label), _names(ids, catalogue, len(ids)), DIM, width)
-    for cause in credible(result, result.weaknesses)[:1]:
+    for cause in credible(result, result.flaws) or credible(result, result.weaknesses)[:1]:
         for advice in catalogue[cause.id].advice[:1]:
             yield from wrapped("  Advice".ljust(_LABEL), f"{gist(advice)} ({cause.id}, © MITRE)", DIM, width)
 

@@ -29,6 +29,7 @@ _WIDE = (
     "value",
     "incomplete",
     "examples",
+    "flaws",
 )
 _PERCENTAGES = ("confidence", "share", "predicted", "adds", "covered", "epss")
 

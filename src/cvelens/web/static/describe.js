@@ -7,8 +7,6 @@ const EXAMPLES = {
   "Missing authorization": "The export endpoint of Example Desk does not check the user's permissions, so any signed-in user can download other customers' invoices.",
 };
 const SCOPES = { allowed: "Those that MITRE allows", all: "Every entry", fine: "Base and variant entries", nvd: "NVD’s list" };
-// As in domain/ids.py, which has the last word.
-const ID_LIKE = /^(?:https?:\/\/\S*)?(?:CVE.?\d{4}.\d{4,}|GHSA(?:-\w{4}){3}|(?:GO|PYSEC|RUSTSEC|MAL|OSV|GSD|HSEC|PSF|RSEC|EUVD)-\d{4}-\d+)\S*$/i;
 
 function describeScreen() {
   const output = region("div.output");
@@ -29,8 +27,7 @@ function describeScreen() {
   }
 
   async function update() {
-    const typed = text.value.trim();
-    const row = { [ID_LIKE.test(typed) ? "id" : "description"]: typed, cwe: cwe.value, cvss: cvss.value };
+    const row = { text: text.value.trim(), cwe: cwe.value, cvss: cvss.value };
     if (!Object.values(row).some((value) => value.trim())) {
       return output.show(stateView("What is the root cause, and what will an attacker do?",
         "Answers appear as you type, with the phrases that decide them. The text goes to this server only, and is not kept unless you record a decision.",

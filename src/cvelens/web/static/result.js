@@ -9,11 +9,12 @@ const ACTIONS = {
 };
 
 /**
- * Maps `row`, and promises the result and its neighbours in CWE. A row is what `POST /v1/map` takes.
+ * Maps `typed`, which is what `POST /v1/view` takes, and promises the result and its neighbours in CWE.
  * `changed()` is called after each decision, and `buttons` join the heading.
  */
-async function workViews(row, { query = {}, signal, changed, buttons }) {
-  const { results: [result], catalogue } = await fetchJson("v1/map", { json: [row], query: { ...query, format: "json" }, signal });
+async function workViews(typed, { query = {}, signal, changed, buttons }) {
+  const { row, result, view, catalogue, incomplete } = await fetchJson("v1/view", { json: typed, query, signal });
+  const notes = [...view.notes, ...incomplete.filter(({ cause }) => cause !== "input").map(({ message }) => message)];
   // The id of a row without one only names its place.
   const subject = { id: row.id ? result.id : undefined, description: result.description };
   const decidable = ["mapped", "unsure", "unresolved"].includes(result.status) && (result.description || row.id);
@@ -31,10 +32,10 @@ async function workViews(row, { query = {}, signal, changed, buttons }) {
         h("h2", { tabindex: -1 }, subject.id ?? "This description", h(`span.badge.${result.status === "mapped" ? "fact" : "doubt"}`, result.status)),
         h("div.buttons",
           decidable && h("button.plain", { onclick: () => decide("accept", null) }, "Add an answer"),
-          result.status === "mapped" && h("button.plain", { onclick: attempt(copy) }, "Copy CVE record block"),
+          view.credible.length > 0 && h("button.plain", { onclick: attempt(copy) }, "Copy CVE record block"),
           buttons)),
       historyView(history, (id) => button("withdraw", { id, name: "" })),
-      vulnerabilityView(result, catalogue, controls)),
+      vulnerabilityView({ ...result, view: { ...view, notes } }, catalogue, controls)),
     decidable && nearest && hierarchyView(nearest.id, (entry) => decide("accept", entry)),
   ];
 }

@@ -12,17 +12,9 @@ function embeddedRows(source) {
 
 async function embeddedResult({ details, place, description }) {
   const packed = new Blob([Uint8Array.from(atob(details), (character) => character.charCodeAt(0))]);
-  const results = await new Response(packed.stream().pipeThrough(new DecompressionStream("gzip"))).json();
-  return { ...results[place], description };
-}
-
-function methodView() {
-  return card("How to read this", [
-    "A vulnerability’s risk is its severity (0.1 to 1) × its threat (1, rising with EPSS to 5 for KEV) × its assets. ",
-    "A weakness’s or technique’s exposure adds up the risk of its vulnerabilities, each × the confidence of that answer. ",
-    "Analysts’, stated and curated answers count in full; predictions under 30%, unsure results and findings that are fixed, ",
-    "dismissed or not affected do not count. One vulnerability can enable several techniques, so shares need not add up to 100%.",
-  ]);
+  const pairs = await new Response(packed.stream().pipeThrough(new DecompressionStream("gzip"))).json();
+  const [result, view] = pairs[place];
+  return { ...result, description, view };
 }
 
 function incompleteView(incomplete) {
@@ -38,7 +30,7 @@ function gateView({ state, text }) {
 
 /** `source` is the report's document: this page, or one that the workbench has fetched. */
 function reportViews(source) {
-  const { summary, catalogue, versions, incomplete, gates } = JSON.parse(source.getElementById("overview").textContent);
+  const { summary, catalogue, versions, method, incomplete, gates } = JSON.parse(source.getElementById("overview").textContent);
   const rows = embeddedRows(source);
   const table = tableView(rows, catalogue, embeddedResult);
   const select = (id) => {
@@ -54,7 +46,7 @@ function reportViews(source) {
     flowView(summary, select),
     gapsView(summary, select),
     rows.length > 0 ? table.element : incomplete.length === 0 && card("No vulnerabilities", "The input holds none."),
-    rows.length > 0 && methodView(),
+    rows.length > 0 && card("How to read this", method),
   ];
   return { headline: headlineView(summary, incomplete.length > 0), sections, versions };
 }

@@ -88,9 +88,9 @@ function rowView(row, catalogue, load) {
       h("span.what",
         h("b", row.id), row.kev && kevBadge(),
         row.status !== "mapped" && h("span.badge.doubt", row.status),
-        !row.risk && ["mapped", "unsure", "unresolved"].includes(row.status) && h("span.badge", "not exposed"),
+        row.closed && h("span.badge", "not exposed"),
         h("span.excerpt", row.description?.slice(0, 200))),
-      h("span.tags", weaknesses.slice(0, 2).map(([id, basis]) => tag("weakness", id, basis, shortName(catalogue[id].name)))),
+      h("span.tags", weaknesses.map(([id, basis]) => tag("weakness", id, basis, shortName(catalogue[id].name)))),
       h("span.tags", techniques.map(([id, basis]) => tag("technique", id, basis, id))),
       h("span", severityBadge(row.severity)),
       h("span.risk", h("b", row.risk ? number(row.risk) : "–"), row.assets && h("small", counted(row.assets, "asset")))));

@@ -1,0 +1,32 @@
+"""What the pages need to show a result. It is worked out here, so that their JavaScript decides nothing."""
+
+import msgspec
+
+from cvelens.defences.credibility import credible
+from cvelens.defences.paths import paths
+from cvelens.domain.report import Catalogue, Result
+from cvelens.text.display import notes_on
+
+
+class PathView(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The ids along one path from a weakness to a technique."""
+
+    technique: str
+    weakness: str | None = None
+    pattern: str | None = None
+
+
+class ResultView(msgspec.Struct, frozen=True):
+    credible: list[str]
+    """The ids of the answers that count."""
+    paths: list[PathView]
+    notes: list[str]
+
+
+def view_of(result: Result, catalogue: Catalogue) -> ResultView:
+    answers = (*credible(result, result.weaknesses), *credible(result, result.techniques))
+    return ResultView(
+        [answer.id for answer in answers],
+        [PathView(path.technique.id, path.weakness, path.pattern) for path in paths(result, catalogue)],
+        notes_on(result),
+    )
