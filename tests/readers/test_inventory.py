@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -43,6 +45,14 @@ def test_text_never_merges_and_own_ids_merge_only_with_the_same_text():
 def test_a_withdrawn_duplicate_does_not_reject_its_cve():
     assert not merged(row(GHSA, "dup", aliases=[CVE], rejected=True), row(CVE, "live"))[0].rejected
     assert merged(row(CVE), row(CVE, "** REJECT ** unused"))[0].rejected
+
+
+def test_a_long_chain_of_aliases_is_one_vulnerability_in_either_order():
+    names = [f"GO-2030-{number:05}" for number in range(5_000)]
+    links = [row(name, aliases=[other]) for name, other in pairwise(names)]
+    for rows in (links, links[::-1], links[::2] + links[1::2][::-1]):
+        (one,) = merged(*rows)
+        assert len(one.aliases) == len(names) - 1
 
 
 @given(

@@ -4,7 +4,7 @@ import json
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from reading import CVE, GHSA, OTHER, V2, V3, inventory, refusal, states
+from reading import CVE, GHSA, OTHER, V2, V3, incomplete, inventory, refusal, states
 
 from cvelens.domain.errors import InputError
 from cvelens.domain.vulnerability import Finding
@@ -273,6 +273,8 @@ def with_analysis(state):
 
 SUPPRESSED = {"Type": "vulnerability", "Status": "fixed", "Finding": TRIVY_ENTRY}
 UNCALLED = [{"ids": [GHSA], "experimental_analysis": {GHSA: {"called": False}}}]
+UNIMPORTANT = [{"ids": [GHSA], "experimental_analysis": {GHSA: {"called": True, "unimportant": True}}}]
+NOT_CALLED = "Your code imports orm, but doesn\u2019t appear to call any of the vulnerable symbols."
 STATEMENT = {"vulnerability": {"name": CVE}, "products": [{"@id": "app"}], "status": "not_affected"}
 
 
@@ -284,6 +286,8 @@ STATEMENT = {"vulnerability": {"name": CVE}, "products": [{"@id": "app"}], "stat
         (TRIVY | {"Results": [{"Target": "app", "ExperimentalModifiedFindings": [SUPPRESSED]}]}, "fixed"),
         (GRYPE | {"matches": [], "ignoredMatches": [GRYPE_MATCH]}, "dismissed"),
         (osv_scan(OSV_PACKAGE | {"groups": UNCALLED}), "not_affected"),
+        (osv_scan(OSV_PACKAGE | {"groups": UNIMPORTANT}), "informational"),
+        (sarif(SARIF_RESULT | {"message": {"text": NOT_CALLED}}), "not_affected"),
         (with_analysis("not_affected"), "not_affected"),
         (with_analysis("resolved"), "fixed"),
         (with_analysis("in_triage"), "under_investigation"),
@@ -404,6 +408,86 @@ def test_an_empty_report_has_no_findings(report):
 )
 def test_a_failed_or_unknown_report_is_an_error(report, cause):
     assert cause in refusal(report)
+
+
+@pytest.mark.parametrize(
+    "invocation",
+    [
+        {"executionSuccessful": False},
+        {"executionSuccessful": True, "toolExecutionNotifications": [{"level": "error"}]},
+    ],
+)
+def test_a_scan_that_failed_in_part_gives_its_findings_and_says_so(invocation):
+    failed = sarif(SARIF_RESULT, invocations=[invocation])
+    beside_a_clean_run = sarif() | {"runs": sarif()["runs"] + sarif(invocations=[invocation])["runs"]}
+    assert list(inventory(failed)) == [CVE]
+    for report in (failed, beside_a_clean_run):
+        (item,) = incomplete(report)
+        assert item.cause == "scan" and item.message.startswith("stdin: the scan failed in part: Scanner")
+
+
+@pytest.mark.parametrize(("tool", "causes"), [("trivy", ["sbom"]), ("acme-sbom", ["sbom"]), ("grype", [])])
+def test_an_sbom_without_vulnerabilities_may_never_have_been_scanned(tool, causes):
+    bom = CYCLONEDX | {"metadata": {"tools": [{"name": tool}]}, "vulnerabilities": []}
+    assert [item.cause for item in incomplete(bom)] == causes
+
+
+def test_csaf_threats_and_fixes_hold_for_their_own_products_and_groups():
+    tree = {"product_groups": [{"group_id": "G", "product_ids": ["a", "b"]}]}
+    entry = {
+        "cve": CVE,
+        "product_status": {"known_affected": ["a", "b", "c", "d"], "fixed": ["d"]},
+        "threats": [
+            {"category": "impact", "details": "Low", "product_ids": ["c"]},
+            {"category": "impact", "details": "Critical", "group_ids": ["G"]},
+            {"category": "impact", "details": "Moderate"},
+        ],
+        "remediations": [
+            {"category": "vendor_fix", "details": "2", "group_ids": ["G"], "product_ids": ["d"]}
+        ],
+    }
+    findings = inventory(CSAF | {"product_tree": tree, "vulnerabilities": [entry]})[CVE].findings
+    assert [(f.asset, f.severity, f.fix, f.exposed) for f in findings] == [
+        ("a", "critical", "2", True),
+        ("b", "critical", "2", True),
+        ("c", "low", None, True),
+        ("d", "medium", "2", True),
+    ]
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        {"id": f"ACME-7 ({CVE})"},
+        {"id": "ACME-7", "properties": {"cve": [CVE]}},
+        {"id": "ACME-7", "shortDescription": {"text": f"SQL injection ({CVE})"}},
+    ],
+)
+def test_a_sarif_rule_of_the_tools_own_gives_its_cve(rule):
+    rule = rule | {"properties": rule.get("properties", {}) | {"security-severity": "Critical"}}
+    flaw = inventory(sarif({"ruleIndex": 0}, tool={"driver": {"rules": [rule]}}))[CVE]
+    assert (flaw.aliases, flaw.findings[0].severity) == (("ACME-7",), "critical")
+
+
+def test_ubuntus_priority_is_the_severity_whichever_record_comes_first():
+    own = {"id": f"UBUNTU-{CVE}", "upstream": [CVE], "severity": [{"type": "Ubuntu", "score": "high"}]}
+    records = [{"id": "USN-1-1", "upstream": [CVE, OTHER]}, own]
+    flaws = inventory(osv_scan(OSV_PACKAGE | {"vulnerabilities": records}))
+    assert [(v.id, [f.severity for f in v.findings]) for v in flaws.values()] == [
+        (CVE, ["high"]),
+        (OTHER, [None]),
+    ]
+
+
+def test_other_kinds_of_trivy_operator_report_are_left_out():
+    image = {"artifact": {"repository": "app"}, "vulnerabilities": [{"vulnerabilityID": CVE}]}
+    assert list(
+        inventory({"apiVersion": "v1", "items": [{"report": {"checks": []}}, {"report": image}]})
+    ) == [CVE]
+
+
+def test_an_open_alert_outlasts_the_withdrawal_of_a_duplicate_advisory():
+    assert not inventory([ALERT | {"security_advisory": ADVISORY | {"withdrawn_at": "2030"}}])[CVE].rejected
 
 
 def test_a_failed_workload_is_accounted_for_beside_the_others():

@@ -6,18 +6,13 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from reading import rows_of
 
 from cvelens.domain.errors import InputError
-from cvelens.readers import ReadOptions, read
 
 TEXT = 'Café “portal”: SQL injection, via "id"; unauthenticated'
 ROWS = [{"id": "A-1", "description": TEXT, "cwe": "89"}, {"id": "A-2", "description": "XSS", "cwe": ""}]
 EXPECTED = [("A-1", TEXT, ("CWE-89",)), ("A-2", "XSS", ())]
-
-
-def rows_of(content, name="stdin", **options):
-    content = content.encode() if isinstance(content, str) else content
-    return list(read(io.BytesIO(content), ReadOptions(**options), name))
 
 
 def essentials(rows):

@@ -13,12 +13,37 @@ V3 = "CVSS:3.1/AV:N/AC:L/PR:N/UI:N/S:U/C:H/I:H/A:H"
 V2 = "AV:N/AC:L/Au:N/C:P/I:P/A:P"
 
 
-def inventory(content, name="stdin", **options):
-    """The distinct vulnerabilities by id. Anything but text or bytes is written as JSON first."""
+def rows_of(content, name="stdin", **options):
+    """Anything but text or bytes is written as JSON first."""
     content = content if isinstance(content, str | bytes) else json.dumps(content, indent=1)
     stream = io.BytesIO(content.encode() if isinstance(content, str) else content)
-    with Inventory(read(stream, ReadOptions(**options), name)) as distinct:
-        return {vulnerability.id: vulnerability for vulnerability in distinct}
+    return list(read(stream, ReadOptions(**options), name))
+
+
+def inventory(content, name="stdin", **options):
+    """The distinct vulnerabilities of one file, by id."""
+    with Inventory(rows_of(content, name, **options)) as flaws:
+        return {vulnerability.id: vulnerability for vulnerability in flaws}
+
+
+def distinct(*files):
+    """The distinct vulnerabilities of several files."""
+    with Inventory(row for content in files for row in rows_of(content)) as flaws:
+        return list(flaws)
+
+
+def incomplete(content):
+    with Inventory(rows_of(content)) as flaws:
+        return list(flaws.incomplete)
+
+
+def is_exposed(vulnerability):
+    findings = vulnerability.findings
+    return not vulnerability.rejected and (not findings or any(found.exposed for found in findings))
+
+
+def places(vulnerability):
+    return [finding.asset for finding in vulnerability.findings]
 
 
 def refusal(content, name="scan", **options):

@@ -12,9 +12,9 @@ _GHSA = re.compile(r"(?:https?://\S*?)?GHSA((?:-[0-9a-z]{4}){3})/?", re.IGNORECA
 _ADVISORY = re.compile(r"(?:GO|PYSEC|RUSTSEC|MAL|OSV|GSD|HSEC|PSF|RSEC|EUVD)-\d{4}-\d+", re.IGNORECASE)
 # Publishers whose ids mean the same in every file: distributions, vendors, databases and scanners' checks.
 _PUBLISHED = re.compile(
-    r"(?:DSA|DLA|DTSA|USN|LSN|RH[SBE]A|AL[SBE]A|R[LX]SA|ELSA|CESA|ALAS\w*|GLSA|ASA|AVG|MGASA|FEDORA|PHSA|OESA"
-    r"|(?:open)?SUSE|UBUNTU|DEBIAN|ALPINE|CGA|BIT|CURL|DRUPAL|JLSEC|SNYK|BDSA|XRAY|SONATYPE|WS|GMS|NSWG|NPM"
-    r"|CNVD|CNNVD|JVNDB|BDU|ZDI|VMSA|ICSA|MFSA|XSA|NESSUS|QID)[-:][\w:.-]*\d[\w:.-]*"
+    r"(?:DSA|DLA|DTSA|USN|LSN|RH[SBE]A|AL[SBE]A|R[LX]SA|ELSA|CESA|ALAS\w*|GLSA|ASA|MGASA|FEDORA|PHSA|OESA"
+    r"|(?:open)?SUSE|UBUNTU|DEBIAN|ALPINE|CGA|BIT|CURL|DRUPAL|JLSEC|SNYK|BDSA|sonatype|WS|GMS|NSWG"
+    r"|CNVD|CNNVD|JVNDB|BDU|ZDI|VMSA|ICSA)[-:][\w.]+[-:][\w:.-]+|(?:NESSUS|QID|NPM|XRAY|XSA)-\d+"
     r"|1\.3\.6\.1\.4\.1\.25623\.[\d.]+"  # OpenVAS
 )
 _PLACEHOLDER = re.compile(r"(?:(?:NVD-)?CWE-)?(?:noinfo|other|unknown)|none|null|nan|n/?a|-1?", re.IGNORECASE)

@@ -27,11 +27,12 @@ _REFERRING_WORD = re.compile(
 _REFERRING_PHRASE = re.compile(
     r"(?i)\b(?:similar|related|(?:un)?like|see|incomplete|regression|variant|duplicate|siehe|voir)\b"
 )
+_VERB = re.compile(r" (?:is|was|are|were|ha[sd]|have|can|could|may|does|did|allows|lets|affects|describes)\b")
 _AFFECTED_BY = re.compile(r"(?i)(?<!not )\b(?:vulnerable to|affected by)\W*$")
 
 _OF_OTHERS = re.compile(
-    r"\b(?:related|references?|referenced|x?refs|xref|see also|similar|duplicates?|supersed\w*|parent"
-    r"|ignor\w*|exclu\w*|suppress\w*|(?:allow|white) ?list\w*|waive\w*|exceptions?|pedigree"
+    r"\b(?:related|previous|references?|referenced|x?refs|xref|see also|similar|duplicates?|supersed\w*"
+    r"|parent|ignor\w*|exclu\w*|suppress\w*|(?:allow|white) ?list\w*|waive\w*|exceptions?|pedigree"
     r"|verwandte?|referenzen|verweise?|siehe|r[ée]f[ée]rences|liée?s|voir aussi|relacionad\w*|referencias)\b"
 )
 _OF_PROSE = re.compile(
@@ -87,8 +88,7 @@ def _named_in_cell(cell: str) -> list[str]:
         is_sentence = len(_WORD.findall(cell)) > _MOST_WORDS or cell.rstrip().endswith((".", "。"))
         if not _AFFECTED_BY.search(before[-40:]) and (is_sentence or _refers(before)):
             return []
-    elif re.match(r" [a-z]", after) and len(_WORD.findall(after)) > 4 and not after.startswith(" in "):
-        # The id is the subject of a sentence.
+    elif _is_predicate(after):
         return []
     named = cves_in(ids[0][0])
     for previous, following in zip(ids, ids[1:], strict=False):  # noqa: RUF007
@@ -97,6 +97,13 @@ def _named_in_cell(cell: str) -> list[str]:
             break
         named += cves_in(following[0])
     return named
+
+
+def _is_predicate(after: str) -> bool:
+    """Whether the words after an id make it the subject of a sentence."""
+    if not re.match(r" [a-z]", after) or len(_WORD.findall(after)) <= 4:
+        return False
+    return bool(_VERB.match(after)) or "." in re.sub(r"\.\w", "", after)
 
 
 def _refers(before: str) -> bool:

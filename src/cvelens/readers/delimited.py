@@ -9,7 +9,14 @@ from typing import NamedTuple
 
 from cvelens.domain.errors import InputError
 from cvelens.domain.vulnerability import Row
-from cvelens.readers.grid import NO_HEADER, TITLE_ROWS, header_score, read_grid, with_listed_cves
+from cvelens.readers.grid import (
+    NO_HEADER,
+    TITLE_ROWS,
+    header_above_cves,
+    header_score,
+    read_grid,
+    with_listed_cves,
+)
 from cvelens.readers.source import Source
 
 _DELIMITERS = ",;\t|"
@@ -48,7 +55,7 @@ def has_columns(source: Source) -> bool:
 def read_delimited(source: Source) -> Iterator[Row]:
     header = _find_header(source)
     if not header.score:
-        raise InputError(source.name, NO_HEADER, 1)
+        header = _header_of_unknown_names(source)
     with closing(_records(source, header)) as records:
         table = read_grid(records, source.name, "line", source.options.columns)
         above = (_cells(line, header.delimiter) for line in _opening_lines(source)[: header.line - 1])
@@ -65,6 +72,14 @@ def _find_header(source: Source) -> _Header:
         for cells in [_cells(line, delimiter)]
     )
     return max(candidates, key=lambda header: (header.score, -header.line, header.width))
+
+
+def _header_of_unknown_names(source: Source) -> _Header:
+    for delimiter in _DELIMITERS:
+        rows = [_cells(line, delimiter) for line in _opening_lines(source)]
+        if (index := header_above_cves(rows)) is not None:
+            return _Header(0, index + 1, delimiter, len(rows[index]))
+    raise InputError(source.name, NO_HEADER, 1)
 
 
 def _opening_lines(source: Source) -> list[str]:

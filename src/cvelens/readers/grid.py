@@ -3,7 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 
+from cvelens.domain.ids import cves_in
 from cvelens.domain.vulnerability import Row, Vulnerability
 from cvelens.readers.columns import (
     EXPECTED_COLUMNS,
@@ -23,7 +25,7 @@ TITLE_ROWS = 200
 NO_HEADER = f"no header row with a column named {EXPECTED_COLUMNS}; name yours with --column FIELD=HEADER"
 
 _DECISIVE = 100
-_FILLER = re.compile(r"(?i)(?:(?:grand )?total\b[\d\s:.,%]*|```\w*)?")
+_FILLER = re.compile(r"(?i)(?:(?:grand )?total\b[\d\s:.,%]*|```\w*|[-:\s]*)?")
 
 
 def header_score(cells: Sequence[str], chosen: Chosen) -> int:
@@ -35,6 +37,16 @@ def header_score(cells: Sequence[str], chosen: Chosen) -> int:
         return 0
     named = sum(bare_name(columns.get(field, "")) == bare_name(header) for field, header in chosen)
     return len(columns) + _DECISIVE * named
+
+
+def header_above_cves(rows: Sequence[Sequence[str]]) -> int | None:
+    """For a table with no known header: the index of the row of several names just above the first CVE."""
+    filled = [(index, cells) for index, cells in enumerate(rows) if any(cells)]
+    for (index, above), (_, cells) in pairwise(filled):
+        if any(map(listed_cves, cells)):
+            is_header = sum(map(bool, above)) > 1 and not any(map(cves_in, above))
+            return index if is_header else None
+    return None
 
 
 def read_grid(
@@ -93,7 +105,7 @@ def _distinct(headers: Sequence[str]) -> tuple[str, ...]:
 
 
 def _is_filler(cells: list[str]) -> bool:
-    """An empty row, a row of totals, or the fence around a table that was pasted from Markdown."""
+    """An empty row, a row of totals, or a fence or rule of a table that was pasted from Markdown."""
     return _FILLER.fullmatch(" ".join(cells).strip()) is not None
 
 

@@ -43,7 +43,10 @@ def is_json(source: Source) -> bool:
 
 def read_json(source: Source) -> Iterator[Row]:
     objects = _Objects(source)
-    yield from _read_lines(source, objects) if _has_a_row_a_line(source) else _read_documents(source, objects)
+    try:
+        yield from (_read_lines if _has_a_row_a_line(source) else _read_documents)(source, objects)
+    except RecursionError as error:
+        raise InputError(source.name, _cause(error)) from error
     if objects.headers:
         require_columns(source.options.columns, objects.headers, source.name)
 
@@ -183,7 +186,7 @@ class _Objects:
                 yield row
         except (ReportError, msgspec.ValidationError) as error:
             raise InputError(self._name, f"{known.name} report: {error}") from error
-        if not has_cves:
+        if not (has_cves or known.is_unmistakable):
             self._refuse_if_it_lists_cves(node, known)
 
     def _refuse_if_it_lists_cves(self, node: Node, known: Format) -> None:
@@ -191,8 +194,8 @@ class _Objects:
         if not node.mentions(b"CVE"):
             return
         for value in cve_values(node.whole()):
-            # SARIF lists every rule that was tried, and Grype repeats its configuration.
-            if value.alone and {"rules", "descriptor"}.isdisjoint(value.path):
+            # Grype repeats its configuration in `descriptor`.
+            if value.alone and value.path[0] != "descriptor":
                 raise unread(value, self._name, f"not quite a {known.name} report")
 
     def _is_foreign(self, node: Node) -> bool:

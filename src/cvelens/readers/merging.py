@@ -23,8 +23,7 @@ def merge(rows: Sequence[Vulnerability]) -> Vulnerability:
     """One vulnerability from the rows that name it, under its CVE id where it has one."""
     names = dict.fromkeys(chain.from_iterable(map(names_of, rows)))
     name = next(chain(filter(is_cve, names), filter(is_published, names), names), rows[0].id)
-    live = [row for row in rows if not row.rejected]
-    # An advisory that was withdrawn as a duplicate does not reject the CVE that it duplicated.
+    live = [row for row in rows if not row.rejected or _is_open_under_an_alias(row, name)]
     record_rejects = any(row.rejected and row.is_record and row.id == name for row in rows)
     still_open = record_rejects and any(found.exposed for row in live for found in row.findings)
     rejected = not live or (record_rejects and not still_open)
@@ -45,6 +44,11 @@ def merge(rows: Sequence[Vulnerability]) -> Vulnerability:
         epss=max((row.epss for row in rows if row.epss is not None), default=None),
         borrowed=fullest.borrowed,
     )
+
+
+def _is_open_under_an_alias(row: Vulnerability, name: str) -> bool:
+    """An advisory withdrawn as a duplicate does not close a finding of the CVE that it duplicated."""
+    return row.id != name and is_published(row.id) and any(found.exposed for found in row.findings)
 
 
 def names_of(row: Vulnerability) -> tuple[str, ...]:
@@ -105,7 +109,8 @@ def _after_vex(rows: Sequence[Vulnerability]) -> Iterator[Finding]:
         for statement in row.findings if row.is_vex else ():
             unused[statement, row.release] = None
             if statement.asset or statement.package:
-                statements[_subject(statement, row.release)][statement, row.release] = None
+                for subject in _subjects(statement, row.release):
+                    statements[subject][statement, row.release] = None
     for row in rows:
         for found in () if row.is_vex else row.findings:
             covering = [
@@ -124,12 +129,14 @@ def _after_vex(rows: Sequence[Vulnerability]) -> Iterator[Finding]:
     yield from (statement for statement, _ in unused)
 
 
-def _subject(statement: Finding, release: str) -> Place:
-    """What a statement is about. CycloneDX names the whole product as a component of itself."""
+def _subjects(statement: Finding, release: str) -> list[Place]:
+    """What a statement is about, by its package's name and by its package URL."""
+    asset = _unqualified(statement.asset)
     if statement.package == statement.asset and statement.version in (None, release):
-        return statement.asset, None, None, None
-    package = _unqualified(statement.purl) if statement.purl else statement.package
-    return _unqualified(statement.asset), package, statement.version, statement.location
+        # CycloneDX names the whole product as a component of itself.
+        return [(asset, None, None, None)]
+    packages = [statement.package, *([_unqualified(statement.purl)] if statement.purl else [])]
+    return [(asset, package, statement.version, statement.location) for package in packages]
 
 
 def _subjects_covering(found: Finding) -> Iterator[Place]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from cvelens.domain.errors import InputError
-from cvelens.domain.ids import TYPED_CVE, cves_in, public_id
+from cvelens.domain.ids import TYPED_CVE, public_id
 from cvelens.domain.incomplete import Cause, Incomplete
 from cvelens.domain.vulnerability import Row, Vulnerability
 from cvelens.readers.cve_values import is_about_others, named_cves
@@ -164,5 +164,5 @@ def _lines_that_name_cves(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[in
         # A paragraph can wrap just before an id.
         wraps = TYPED_CVE.match(line) and _UNFINISHED_SENTENCE.search(previous[-80:])
         if cves := named_cves(f"{previous} {line}" if wraps and not _COLUMN_GAP.search(line) else line):
-            yield number, line, [cve for cve in cves_in(line) if cve in cves] or cves
+            yield number, line, cves
         previous = line

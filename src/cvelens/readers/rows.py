@@ -45,9 +45,10 @@ def read_row(row: object, origin: str, unit: str, number: int, chosen: Chosen = 
         return invalid_row(f"expected an object with {EXPECTED_COLUMNS}", origin, unit, number)
     row = {header: encodable(value) for header, value in row.items() if isinstance(header, str)}
     columns = match_columns(tuple(row), chosen)
-    if not has_subject(columns) and not any(cve_values(row)):
+    read = read_cells(row, columns, origin, unit, number)
+    if read.anonymous and not has_subject(columns):
         return invalid_row(f"has no {EXPECTED_COLUMNS}", origin, unit, number)
-    return read_cells(row, columns, origin, unit, number)
+    return read
 
 
 def read_cells(
@@ -58,15 +59,23 @@ def read_cells(
     if len(row) == 2 and is_tidy(cells.get("id"), cells.get("description")):
         return Vulnerability(cells["id"], cells["description"])
     try:
-        for field, value in cells.items():
-            if not isinstance(value, str):
-                cells[field] = _as_text(field, value)
-        if len(cells.get("description", "")) > MAX_DESCRIPTION_CHARS:
-            raise ValueError(f"description is over the limit of {MAX_DESCRIPTION_CHARS:,} characters")
-    except ValueError as error:
+        return _vulnerability(row, columns, cells, f"{origin}:{number}")
+    except (ValueError, RecursionError) as error:
+        cause = str(error) if isinstance(error, ValueError) else "the row is nested too deeply"
         name = cells.get("id")
-        return invalid_row(str(error), origin, unit, number, name if isinstance(name, str) else None)
+        return invalid_row(cause, origin, unit, number, name if isinstance(name, str) else None)
+
+
+def _vulnerability(
+    row: Mapping[str, Any], columns: Mapping[str, str], cells: dict[str, Any], place: str
+) -> Vulnerability:
+    """`cells` are those of the row's known columns, by field."""
+    for field, cell in cells.items():
+        if not isinstance(cell, str):
+            cells[field] = _as_text(field, cell)
     description = cells.get("description", "")
+    if len(description) > MAX_DESCRIPTION_CHARS:
+        raise ValueError(f"description is over the limit of {MAX_DESCRIPTION_CHARS:,} characters")
     if "title" in cells and is_placeholder(description):
         description = cells["title"]
     name, cves, aliases = _ids(cells, columns)
@@ -94,7 +103,7 @@ def read_cells(
         aliases=cves + aliases,
         findings=findings,
         rejected=rejected,
-        place=f"{origin}:{number}",
+        place=place,
     )
 
 

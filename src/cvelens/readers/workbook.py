@@ -13,7 +13,14 @@ from cvelens.domain.vulnerability import Row, Vulnerability
 from cvelens.readers.archives import Allowance, open_zip
 from cvelens.readers.columns import Chosen
 from cvelens.readers.cve_values import cve_values, is_about_others
-from cvelens.readers.grid import NO_HEADER, TITLE_ROWS, header_score, read_grid, with_listed_cves
+from cvelens.readers.grid import (
+    NO_HEADER,
+    TITLE_ROWS,
+    header_above_cves,
+    header_score,
+    read_grid,
+    with_listed_cves,
+)
 from cvelens.readers.merging import names_of
 from cvelens.readers.reports import own
 from cvelens.readers.sheet_layout import Merge, SheetLayout, closed_up, layout_of, sheet_paths
@@ -41,10 +48,8 @@ def read_workbook(source: Source) -> Iterator[Row]:
     sheets = _sheets(source)
     shown = [sheet for sheet in sheets if sheet.is_visible or source.options.sheet]
     best = max((sheet.score for sheet in shown), default=0)
-    if not best:
-        raise InputError(source.name, NO_HEADER)
     # A cover sheet can say `Summary` too, so one known column counts only where no sheet has more.
-    tables = [sheet for sheet in shown if sheet.score >= min(best, 2)]
+    tables = [sheet for sheet in shown if sheet.score and sheet.score >= min(best, 2)]
     is_ours = any(own.is_table(sheet.rows[sheet.header]) for sheet in tables)
     others = [s for s in sheets if not (is_ours or is_about_others(s.name) or any(s is t for t in tables))]
     seen: set[str] = set()
@@ -57,6 +62,8 @@ def read_workbook(source: Source) -> Iterator[Row]:
             yield from (in_file(source.name, found) for found in own.lasting(cause, *rest[:1]))
     for sheet in others:
         yield from _read_if_it_adds_cves(sheet, source, seen)
+    if not (tables or seen):
+        raise InputError(source.name, NO_HEADER)
 
 
 def _read_sheet(sheet: _Sheet, source: Source, is_one_of_several: bool) -> Iterator[Row]:
@@ -148,7 +155,10 @@ def _prepared(source: Source) -> tuple[bytes, dict[str, SheetLayout], set[str]]:
 def _with_header(name: str, is_visible: bool, rows: dict[int, list[str]], chosen: Chosen) -> _Sheet:
     cells = list(rows.values())
     scores = [header_score(row, chosen) for row in cells[:TITLE_ROWS]] or [0]
-    return _Sheet(name, is_visible, list(rows), cells, scores.index(max(scores)), max(scores))
+    header, score = scores.index(max(scores)), max(scores)
+    if not score and (above := header_above_cves(cells[:TITLE_ROWS])) is not None:
+        header, score = above, 1
+    return _Sheet(name, is_visible, list(rows), cells, header, score)
 
 
 def _fill_merged_cells(sheet: _Sheet, columns: list[int], merges: list[Merge]) -> None:

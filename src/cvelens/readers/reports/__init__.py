@@ -22,6 +22,18 @@ from cvelens.readers.reports import (
     trivy,
 )
 
+_UNMISTAKABLE = frozenset(
+    {
+        "cvelens_report",
+        "techniques",
+        "ArtifactName",
+        "ArtifactType",
+        "bomFormat",
+        "runs",
+        "auditReportVersion",
+    }
+)
+
 
 class Format(NamedTuple):
     name: str
@@ -31,6 +43,11 @@ class Format(NamedTuple):
     confirms: Callable[[Node], bool] = lambda _: True
     is_scanner: bool = True
     """One tool issues the ids, so they hold in all its reports and not only within a file."""
+
+    @property
+    def is_unmistakable(self) -> bool:
+        """Whether its members are such as no other tool would write."""
+        return not _UNMISTAKABLE.isdisjoint(self.members.split())
 
 
 FORMATS = (

@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from cvelens.domain.cvss import best_vector
-from cvelens.domain.ids import is_cve
+from cvelens.domain.ids import cves_in, is_cve
 from cvelens.domain.incomplete import Cause, Incomplete
 from cvelens.domain.vulnerability import (
     AdvisorySource,
@@ -20,6 +20,7 @@ from cvelens.domain.vulnerability import (
     VexAnalysis,
     Vulnerability,
 )
+from cvelens.readers.cve_values import listed_cves
 from cvelens.readers.findings import finding, package_of, prose
 from cvelens.readers.node import Node, ReportError
 from cvelens.readers.words import rating, severity_of, state_of
@@ -63,6 +64,11 @@ def _is_from_a_scanner(bom: Node) -> bool:
 def _vulnerability(entry: Node, subject: Node, components: dict[str, _Component]) -> Vulnerability:
     name, is_ours = entry.text("id"), bool(_properties(entry, "cvelens:status"))
     others = [reference.text("id") for reference in entry.each("references")]
+    if not any(map(cves_in, (name, *others))):
+        # A tool with ids of its own may give the CVE only as the title of an advisory.
+        others += [
+            cve for advisory in entry.each("advisories") for cve in listed_cves(advisory.text("title"))
+        ]
     row = Vulnerability.of(
         name,
         prose(entry.text("description"), entry.text("detail")),

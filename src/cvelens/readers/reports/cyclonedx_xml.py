@@ -18,6 +18,7 @@ _LISTS = frozenset(
         "versions",
         "references",
         "responses",
+        "advisories",
     )
 )
 
