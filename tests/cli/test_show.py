@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 
 from cvelens import CvelensError
 from cvelens.cli.show import show
-from cvelens.knowledge.lookup import spelled, suggest
+from cvelens.knowledge.lookup import parse_id, suggest
 from cvelens.knowledge.pages import page
 
 
@@ -80,7 +80,7 @@ def test_mitres_prose_adds_a_definition_and_cves(catalogues):
     ],
 )
 def test_ids_however_they_are_typed(text, expected):
-    assert spelled(text) == expected
+    assert parse_id(text) == expected
 
 
 @pytest.mark.parametrize(

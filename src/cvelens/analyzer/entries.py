@@ -6,14 +6,14 @@ from cvelens.analyzer.mapper import Mapper
 from cvelens.domain.errors import CvelensError
 from cvelens.domain.vulnerability import Vulnerability
 from cvelens.knowledge import Entry, Kind
-from cvelens.knowledge.lookup import spelled
+from cvelens.knowledge.lookup import parse_id
 from cvelens.knowledge.pages import Neighbour, Page, Section, page
 from cvelens.text.display import one_line
 
 
 def entry_page(mapper: Mapper, name: str) -> Page:
     knowledge = mapper.models.knowledge
-    if (entry_id := spelled(name) or "") not in knowledge:
+    if (entry_id := parse_id(name) or "") not in knowledge:
         raise CvelensError(f"{one_line(name[:80])!r} is not in CWE, CAPEC or ATT&CK")
     entry = knowledge[knowledge.current(entry_id)]
     return page(knowledge, entry.id, _beyond_the_catalogues(mapper, entry))

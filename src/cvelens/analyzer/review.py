@@ -14,7 +14,7 @@ from cvelens.domain.errors import CvelensError, InputError
 from cvelens.domain.ids import public_id
 from cvelens.domain.report import FlagKind, Result, Status, Verdict
 from cvelens.knowledge import Kind, Knowledge
-from cvelens.knowledge.lookup import spelled
+from cvelens.knowledge.lookup import parse_id
 
 _ANSWERS = (Kind.WEAKNESS, Kind.TECHNIQUE, Kind.SUBTECHNIQUE)
 _EARLIEST, _CLOCK_SKEW = datetime(1999, 1, 1, tzinfo=UTC), timedelta(days=2)
@@ -88,7 +88,7 @@ def _normalised(decision: Decision) -> Decision:
 
 
 def _answer_id(text: str) -> str:
-    found = spelled(text)
+    found = parse_id(text)
     if not found or kind_of(found) not in (IdKind.CWE, IdKind.TECHNIQUE):
         raise CvelensError(f"{text[:80]!r} is not the id of a CWE or a technique, such as CWE-79 or T1190")
     return found

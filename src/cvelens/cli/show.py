@@ -50,13 +50,13 @@ def show(
 
 
 def _find(knowledge: "Knowledge", query: str) -> "Entry":
-    from cvelens.knowledge.lookup import named, spelled, suggest
+    from cvelens.knowledge.lookup import find_by_name, parse_id, suggest
 
-    if (entry_id := spelled(query)) and entry_id in knowledge:
+    if (entry_id := parse_id(query)) and entry_id in knowledge:
         if (current := knowledge.current(entry_id)) != entry_id:
             note(f"{entry_id} was revoked; {current} replaces it")
         return knowledge[current]
-    exact = named(knowledge, query)
+    exact = find_by_name(knowledge, query)
     if len(exact) == 1:
         return exact[0]
     if not (candidates := exact or suggest(knowledge, query)):

@@ -6,7 +6,7 @@ from cvelens.defences.gates import KEV, EntryGate, Gate, KevGate
 from cvelens.domain.errors import CvelensError
 from cvelens.domain.options import Question
 from cvelens.knowledge import Entry, Kind, Knowledge, Relation
-from cvelens.knowledge.lookup import named, spelled
+from cvelens.knowledge.lookup import find_by_name, parse_id
 from cvelens.text.display import short_name
 
 _CWE_KINDS = (Kind.WEAKNESS, Kind.CATEGORY, Kind.VIEW)
@@ -30,7 +30,7 @@ def parse_gate(text: str, knowledge: Knowledge) -> Gate:
         entry.id if least is None else f"{entry.id}:{least:g}",
         f"{entry.id} {short_name(entry.name)}" + ("" if least is None else f" at {100 * least:g}%"),
         Question.CWE if entry.kind in _CWE_KINDS else Question.ATTACK,
-        _included(entry, spelled(target), knowledge),
+        _included(entry, parse_id(target), knowledge),
         least,
     )
 
@@ -62,10 +62,10 @@ def _confidence(text: str, gate: str) -> float:
 
 def _entry(target: str, knowledge: Knowledge) -> Entry:
     # A bare number could be a CWE, a technique or a CVSS score.
-    entry = None if target.isdigit() else knowledge.get(knowledge.current(spelled(target) or ""))
+    entry = None if target.isdigit() else knowledge.get(knowledge.current(parse_id(target) or ""))
     if entry and _can_be_gated(entry):
         return entry
-    if tactics := [found for found in named(knowledge, target) if found.kind is Kind.TACTIC]:
+    if tactics := [found for found in find_by_name(knowledge, target) if found.kind is Kind.TACTIC]:
         return tactics[0]
     hint = f"; did you mean {' or '.join(close)}?" if (close := _close_gates(target, knowledge)) else ""
     raise CvelensError(
@@ -82,7 +82,7 @@ def _close_gates(target: str, knowledge: Knowledge) -> list[str]:
     entries = [entry for entry in knowledge.entries if entry.active and _can_be_gated(entry)]
     if target.isdigit():
         return [_label(entry) for entry in entries if entry.id in (f"CWE-{target}", f"T{target}")]
-    if spelled(target):
+    if parse_id(target):
         # Ids with neighbouring numbers have nothing to do with each other.
         return []
     typed = target.lower().replace("-", " ").replace("_", " ")

@@ -12,7 +12,7 @@ _MAX_QUERY = 200
 _ID_SUGGESTIONS, _NAME_SUGGESTIONS = 5, 10
 
 
-def spelled(text: str) -> str | None:
+def parse_id(text: str) -> str | None:
     """The id that someone typed, in its standard spelling, or None if the text is no id.
 
     `79`, `cwe 79` and the address of its page at MITRE all give `CWE-79`; `t1059/7` gives `T1059.007`.
@@ -27,7 +27,7 @@ def spelled(text: str) -> str | None:
     return f"{stem}.{subtechnique:0>3}" if subtechnique else stem
 
 
-def named(knowledge: Knowledge, text: str) -> list[Entry]:
+def find_by_name(knowledge: Knowledge, text: str) -> list[Entry]:
     """The active entries of exactly this name, whatever the case and punctuation."""
     wanted = _words(text)
     return [
@@ -40,7 +40,7 @@ def suggest(knowledge: Knowledge, text: str) -> list[Entry]:
     text = text[:_MAX_QUERY]
     entries = [entry for entry in knowledge.entries if entry.active]
     if re.search(r"\d\d", text) and len(text.split()) == 1:
-        typed_id, ids = spelled(text) or text.upper(), [entry.id for entry in entries]
+        typed_id, ids = parse_id(text) or text.upper(), [entry.id for entry in entries]
         if close_ids := get_close_matches(typed_id, ids, n=_ID_SUGGESTIONS, cutoff=0.7):
             return [knowledge[entry_id] for entry_id in close_ids]
     return _matching_words(knowledge, entries, text)[:_NAME_SUGGESTIONS]

@@ -12,7 +12,7 @@ from cvelens.analyzer.analyzer import Analyzer
 from cvelens.domain.errors import CvelensError, OptionError
 from cvelens.domain.vulnerability import Vulnerability
 from cvelens.knowledge import Entry
-from cvelens.knowledge.lookup import named, spelled, suggest
+from cvelens.knowledge.lookup import find_by_name, parse_id, suggest
 from cvelens.knowledge.pages import Page
 from cvelens.store import Store
 from cvelens.store.database import StoreError
@@ -86,9 +86,9 @@ def _entry_routes(analyzer: Analyzer) -> APIRouter:
         q: Annotated[str, Query(max_length=200, description="An id, a name or a near miss.")],
     ) -> Response:
         """Find entries of CWE, CAPEC and ATT&CK."""
-        exact = knowledge.get(knowledge.current(spelled(q) or ""))
+        exact = knowledge.get(knowledge.current(parse_id(q) or ""))
         return reply(
-            [exact] if exact else list(dict.fromkeys((*named(knowledge, q), *suggest(knowledge, q))))
+            [exact] if exact else list(dict.fromkeys((*find_by_name(knowledge, q), *suggest(knowledge, q))))
         )
 
     @router.get("/entries/{id}", responses={200: content(Page)})
