@@ -44,6 +44,8 @@ def test(*options: str) -> None:
     """Run every test."""
     # A file's tests stay in one process, so that the models and servers that they share start once.
     in_parallel = ("--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile")
+    # With a thread for every core in each process, torch's threads wait on one another and training crawls.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
     run(dev_program("python"), "-m", "pytest", *in_parallel, *options)
 
 
