@@ -18,7 +18,7 @@ from cvelens.readers.columns import (
 from cvelens.readers.cve_values import cve_values, is_about_others, listed_cves
 from cvelens.readers.merging import names_of
 from cvelens.readers.reports import own
-from cvelens.readers.rows import invalid_row, read_cells
+from cvelens.readers.rows import invalid_row, is_tidy, read_cells
 from cvelens.readers.scanner_tables import layout_of, read_scan
 
 TITLE_ROWS = 200
@@ -61,12 +61,16 @@ def read_grid(
     require_columns(chosen, headers, origin)
     names = _distinct(headers)
     columns = match_columns(names, chosen)
+    is_id_and_text = names == (columns.get("id"), columns.get("description"))
     is_ours = own.is_table(headers)
     unnamed = [name for name, header in zip(names, headers, strict=True) if not header.strip()]
     for number, cells in body:
         if any(map(str.strip, cells[len(headers) :])):
             cause = f"{len(cells)} cells under {len(headers)} headers; quote text that holds the separator"
             yield invalid_row(cause, origin, unit, number)
+            continue
+        if is_id_and_text and len(cells) == 2 and is_tidy(*cells):
+            yield Vulnerability(cells[0], cells[1])
             continue
         row = dict(zip(names, cells + [""] * (len(headers) - len(cells)), strict=False))
         if is_ours:

@@ -84,7 +84,7 @@ class Inventory:
             self._file(row, row.id)
             return
         published = list(filter(is_published, names_of(row)))
-        own = self._own_key(row)
+        own = None if row.id in published else self._own_key(row)
         if not published:
             self._file(row, own)
             return
@@ -99,12 +99,10 @@ class Inventory:
                 self._listed_by[name][slot] = None
 
     def _own_key(self, row: Vulnerability) -> Hashable:
-        """The row's id within its file or tool. None for a published id, or where it joins no other row."""
+        """The row's id within its file or tool. None where it joins no other row."""
         if row.anonymous:
             # Its id is its place in a file, which comes again only where the file is given twice.
             return (row.scope, row.id, None) if row.scope else None
-        if is_published(row.id):
-            return None
         key = (row.scope, row.id)
         if row.description and not row.issued:
             # People reuse their own ids: with a second description, one names a second vulnerability.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from cvelens.domain.errors import InputError
-from cvelens.domain.ids import TYPED_CVE, public_id
+from cvelens.domain.ids import TYPED_CVE, is_cve, public_id
 from cvelens.domain.incomplete import Cause, Incomplete
 from cvelens.domain.vulnerability import Row, Vulnerability
 from cvelens.readers.cve_values import is_about_others, named_cves
@@ -85,6 +85,9 @@ def read_id_list(source: Source) -> Iterator[Row]:
 def _entries(text: str) -> Iterator[_Entry]:
     """Each line that is no comment."""
     for number, raw in _lines_but_references(text):
+        if is_cve(raw):
+            yield _Entry(number, raw, [raw], is_annotated=False)
+            continue
         bullet = _BULLET.match(raw)
         line = _COMMENT.sub("", raw[bullet.end() if bullet else 0 :]).strip(" \t,;\"'`")
         if not line:

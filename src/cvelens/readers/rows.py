@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from cvelens.domain.ids import TYPED_CVE, public_id
+from cvelens.domain.ids import TYPED_CVE, is_cve, public_id
 from cvelens.domain.vulnerability import Finding, Vulnerability
 from cvelens.readers.columns import (
     EXPECTED_COLUMNS,
@@ -100,7 +100,7 @@ def _vulnerability(
         cells.get("cwe"),
         cells.get("cvss"),
         capec=cells.get("capec"),
-        aliases=cves + aliases,
+        aliases=(cves if name else cves[1:]) + aliases,
         findings=findings,
         rejected=rejected,
         place=place,
@@ -128,7 +128,10 @@ def _ids(cells: Mapping[str, str], columns: Mapping[str, str]) -> tuple[str, lis
     aliases: list[str] = []
     for field in _ID_FIELDS:
         cell = cells.get(field, "").strip()
-        if not cell or is_placeholder(cell):
+        if is_placeholder(cell):
+            continue
+        if is_cve(cell):
+            cves.append(cell)
             continue
         if "cve" in columns[field].lower() and not cell.startswith("CVE"):
             cell = _CVE_WITHOUT_PREFIX.sub("CVE-", cell)
@@ -154,11 +157,15 @@ def _cves_elsewhere(row: Mapping[str, Any], columns: Mapping[str, str], *, has_c
     that has its CVE gains only those that another column lists.
     """
     read = [columns.get(field) for field in (*_ID_FIELDS, *(("description",) if has_cve else ()))]
-    rest = {header: value for header, value in row.items() if header not in read or type(value) is not str}
-    values = list(cve_values(rest)) if rest else []
-    if not values:
+    rest = {
+        header: value
+        for header, value in row.items()
+        # This spares most rows the search.
+        if type(value) is not str or (header not in read and ("CVE" in header or "cve" in value.lower()))
+    }
+    if not rest:
         return []
-    values = [value._replace(holder=row) if value.holder is rest else value for value in values]
+    values = [value._replace(holder=row) if value.holder is rest else value for value in cve_values(rest)]
     listed = [value for value in values if value.alone and not holds_prose(value.path[-1])]
     if has_cve or listed:
         return listed
@@ -170,7 +177,9 @@ def _occurrence(
     cells: Mapping[str, str], columns: Mapping[str, str], *, is_ticket: bool
 ) -> tuple[tuple[Finding, ...], bool]:
     """The finding that a row reports, if it reports one, and whether the row itself is withdrawn."""
-    facts = {field: cell for field in FINDING_FIELDS if _is_filled(field, cell := cells.get(field, ""))}
+    facts = {
+        field: cells[field] for field in FINDING_FIELDS if field in cells and _is_filled(field, cells[field])
+    }
     if "asset" not in facts and not is_placeholder(cells.get("address", "")):
         facts["asset"] = cells["address"]
     state = cells.get("state", "")
@@ -182,7 +191,7 @@ def _occurrence(
         return (), True
     if _only_says_a_fix_exists(state, facts, columns):
         state = "affected"
-    state = next((flag for flag in _FLAGS if is_yes(cells.get(flag, ""))), state)
+    state = next((flag for flag in _FLAGS if flag in cells and is_yes(cells[flag])), state)
     return ((finding(**facts, state=state),) if facts or state else ()), withdrawn
 
 

@@ -52,9 +52,12 @@ _LONGEST_PLACEHOLDER = 30
 
 def is_placeholder(cell: str) -> bool:
     """Whether a cell is empty, or says so with `N/A`, `-`, `TBD` or the like."""
-    return len(cell) <= _LONGEST_PLACEHOLDER and _PLACEHOLDER.fullmatch(cell) is not None
+    if not cell or len(cell) > _LONGEST_PLACEHOLDER or cell[-1].isdigit():
+        return not cell
+    return _PLACEHOLDER.fullmatch(cell) is not None
 
 
+@lru_cache(maxsize=256)
 def is_yes(cell: str) -> bool:
     """Whether a flag is set, by a known word for yes or by a date. Any other word leaves it unset."""
     word = cell.strip().casefold()
