@@ -29,7 +29,7 @@ def test_archives_are_read_through():
     assert refusal(zipped({"a.csv": ROWS, "b.json": "{"}), "all.zip").startswith("all.zip/b.json, line 1")
 
 
-def test_a_folder_is_read_in_order_without_its_litter(tmp_path):
+def test_a_folder_is_read_in_order_without_hidden_files(tmp_path):
     (tmp_path / "b").mkdir()
     (tmp_path / ".git").mkdir()
     with pytest.raises(InputError, match="holds no files"):
@@ -51,7 +51,7 @@ def nested(content, times):
 
 
 LAUGHS = '<?xml version="1.0"?><!DOCTYPE x [<!ENTITY a "ha"><!ENTITY b "&a;&a;">]><NessusClientData_v2>&b;'
-BLANKS = b" " * (archives.FREE_BYTES + 1)
+BLANKS = b" " * (archives.RATIO_FROM_BYTES + 1)
 
 
 @pytest.mark.parametrize(

@@ -2,13 +2,18 @@ import csv
 import io
 import json
 
+import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from reading import rows_of
 
 from cvelens.domain.errors import InputError
+from cvelens.readers.source import ReadOptions, Source
+from cvelens.readers.tables import read_table
+from cvelens.readers.values import read_values
 
 TEXT = 'Café “portal”: SQL injection, via "id"; unauthenticated'
 ROWS = [{"id": "A-1", "description": TEXT, "cwe": "89"}, {"id": "A-2", "description": "XSS", "cwe": ""}]
@@ -68,6 +73,52 @@ def test_any_bytes_give_rows_or_a_clear_error(content, name):
         assert all(row.id for row in rows_of(content, name))
     except InputError as error:
         assert str(error).startswith(name)
+
+
+@settings(max_examples=300)
+@given(st.text(min_size=1), st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]))
+def test_unicode_text_is_never_taken_for_another_encoding(text, encoding):
+    text = f"id,description\n{text}"
+    assert Source("a.csv", io.BytesIO(text.encode(encoding)), ReadOptions()).whole_text() == text
+
+
+def test_windows_text_is_read_however_late_its_first_accent_comes():
+    text = "A-1,plain\n" * 1_100_000 + "A-2,Café\n"
+    assert Source("a.csv", io.BytesIO(text.encode("cp1252")), ReadOptions()).whole_text() == text
+
+
+@pytest.mark.parametrize("series", [pd.Series, pl.Series])
+def test_a_series_of_ids_and_descriptions(series):
+    rows = list(read_values(series(["cve-2030-0001", None, TEXT])))
+    assert [(row.id, row.description, row.error) for row in rows] == [
+        ("CVE-2030-0001", "", None),
+        ("input:2", "", None),
+        ("input:3", TEXT, None),
+    ]
+
+
+def test_a_pandas_frame_with_mixed_and_missing_cells():
+    frame = pd.DataFrame(
+        {
+            "id": ["A-1", 7, pd.NA],
+            "description": [TEXT, None, float("nan")],
+            "cwe": [89, "CWE-79", np.array(["20"])],
+            "cvss": None,
+            "host": pd.Categorical(["web", None, None]),
+            0: [{"any": 1}, pd.NaT, object()],
+        }
+    )
+    assert [(row.id, row.description, row.cwe, len(row.findings)) for row in read_table(frame, "table")] == [
+        ("A-1", TEXT, ("CWE-89",), 1),
+        ("7", "", ("CWE-79",), 0),
+        ("table:3", "", ("CWE-20",), 0),
+    ]
+
+
+def test_a_row_that_is_nested_without_end_is_invalid():
+    row = {"id": "A-1"}
+    row["child"] = row
+    assert "nested too deeply" in next(read_values(row)).error
 
 
 def test_json_lines_in_utf16_that_are_cut_short_keep_their_whole_rows():

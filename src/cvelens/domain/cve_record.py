@@ -18,12 +18,12 @@ class CveRecord(msgspec.Struct, frozen=True, gc=False):
     cwe_cna: tuple[str, ...] = ()
     cwe_cisa: tuple[str, ...] = ()
     cwe_top25: tuple[str, ...] = ()
-    """MITRE's re-mapping for the CWE Top 25. It teaches the model, but the record does not state it."""
+    """MITRE's re-mapping for the CWE Top 25. It is used in training, and never shown as stated."""
     capec_cna: tuple[str, ...] = ()
     kev: bool = False
 
     def vulnerability(self) -> Vulnerability:
-        """With the weaknesses that any labeller states, NVD's first."""
+        """The record as an input row, with the weaknesses of every labeller, NVD's first."""
         return Vulnerability.of(
             self.id,
             self.description,

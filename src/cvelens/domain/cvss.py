@@ -1,7 +1,6 @@
 """CVSS vectors of every version, reduced to the conditions that they share."""
 
 import re
-from collections.abc import Iterable
 from functools import lru_cache
 
 import msgspec
@@ -66,19 +65,6 @@ def parse_cvss(text: str) -> Cvss | None:
         float(parsed.base_score),
         tuple(condition for condition in CONDITIONS if condition in conditions),
     )
-
-
-def best_vector(vectors: Iterable[str]) -> str | None:
-    """The first valid vector of version 3, which most records use, else of 4, else of 2.
-
-    Where all are broken it is the first, so that the record can say so.
-    """
-    return min(filter(None, vectors), key=_preference, default=None)
-
-
-def _preference(vector: str) -> int:
-    parsed = parse_cvss(vector)
-    return {"CVSS:3": 0, "CVSS:4": 1}.get(parsed.vector[:6], 2) if parsed else 3
 
 
 def describe(condition: str) -> str:

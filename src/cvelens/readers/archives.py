@@ -17,18 +17,18 @@ if TYPE_CHECKING:
 MAX_NESTING = 3
 MAX_BYTES = 8 << 30
 MAX_RATIO = 500
-FREE_BYTES = 32 << 20
-"""The ratio is not held against an archive that unpacks to less."""
+RATIO_FROM_BYTES = 32 << 20
+"""An archive that unpacks to less than this may have any ratio."""
 
 _CHUNK_BYTES = 1 << 20
 # Names of files that usually travel with data and are none. The last two are the CVE list's change logs.
-_PAPERS = frozenset(
+_DOCUMENTATION = frozenset(
     {"readme", "license", "licence", "notice", "copying", "contributing", "changelog", "delta", "deltalog"}
 )
-_LITTER = frozenset({"__macosx", "thumbs.db", "desktop.ini"})
+_SYSTEM_FILES = frozenset({"__macosx", "thumbs.db", "desktop.ini"})
 
 
-class Allowance:
+class UnpackingBudget:
     """How much an input may unpack to, through all the archives inside it."""
 
     def __init__(self, outermost: Source) -> None:
@@ -41,7 +41,7 @@ class Allowance:
         self.check_ratio(self._spent, self._packed)
 
     def check_ratio(self, unpacked: int, packed: int) -> None:
-        if unpacked > max(FREE_BYTES, MAX_RATIO * packed):
+        if unpacked > max(RATIO_FROM_BYTES, MAX_RATIO * packed):
             raise InputError(self._name, f"unpacks to more than the limit of {MAX_RATIO} times its size")
 
 
@@ -60,33 +60,35 @@ def is_workbook(source: Source) -> bool:
         return "xl/workbook.xml" in archive.namelist()
 
 
-def files_in(folder: Path, *, with_papers: bool = False) -> Iterator[Path]:
+def files_in(folder: Path, *, with_documentation: bool = False) -> Iterator[Path]:
     def refuse(error: OSError) -> None:
         raise unreadable(error.filename, error) from error
 
     for parent, folders, files in os.walk(folder, onerror=refuse):
         folders[:] = sorted(name for name in folders if not _is_hidden(name))
         names = (
-            name for name in sorted(files) if not _is_hidden(name) and (with_papers or not is_paper(name))
+            name
+            for name in sorted(files)
+            if not _is_hidden(name) and (with_documentation or not is_documentation(name))
         )
         paths = (Path(parent, name) for name in names)
         yield from filter(Path.is_file, paths)
 
 
-def gunzipped(source: Source, allowance: Allowance) -> Iterator[Source]:
+def gunzipped(source: Source, budget: UnpackingBudget) -> Iterator[Source]:
     with spool() as copy:
         with _unpacking(source, gzip.BadGzipFile), gzip.open(source.rewound()) as packed:
             while chunk := packed.read(_CHUNK_BYTES):
-                allowance.spend(copy.write(chunk))
-                allowance.check_ratio(copy.tell(), source.file.tell())
-        yield Source(source.name, copy, source.options, source.is_paper)
+                budget.spend(copy.write(chunk))
+                budget.check_ratio(copy.tell(), source.file.tell())
+        yield Source(source.name, copy, source.options, source.is_documentation)
 
 
-def unzipped(source: Source, allowance: Allowance) -> Iterator[Source]:
+def unzipped(source: Source, budget: UnpackingBudget) -> Iterator[Source]:
     with open_zip(source) as archive:
         members = [m for m in archive.infolist() if m.filename[-1:] != "/" and not _is_hidden(m.filename)]
         # zipfile reads no more than the size that a member declares.
-        allowance.spend(sum(member.file_size for member in members))
+        budget.spend(sum(member.file_size for member in members))
         for member in sorted(members, key=lambda member: member.filename):
             if member.flag_bits & 1:
                 raise InputError(source.name, "the archive is encrypted; unpack it first")
@@ -97,7 +99,10 @@ def unzipped(source: Source, allowance: Allowance) -> Iterator[Source]:
                     while chunk := packed.read(_CHUNK_BYTES):
                         copy.write(chunk)
                 yield Source(
-                    f"{source.name}/{member.filename}", copy, source.options, is_paper(member.filename)
+                    f"{source.name}/{member.filename}",
+                    copy,
+                    source.options,
+                    is_documentation(member.filename),
                 )
 
 
@@ -120,13 +125,14 @@ def _unpacking(source: Source, *damage: type[Exception]) -> Iterator[None]:
         raise unreadable(source.name, error) from error
 
 
-def is_paper(path: str) -> bool:
-    return PurePath(path).stem.lower() in _PAPERS
+def is_documentation(path: str) -> bool:
+    """Whether a file is named like a project's documentation, such as README or LICENSE."""
+    return PurePath(path).stem.lower() in _DOCUMENTATION
 
 
 def _is_hidden(path: str) -> bool:
     # `~$` marks the lock file of an open workbook.
     return any(
-        (name.startswith((".", "~$")) and name != "..") or name.lower() in _LITTER
+        (name.startswith((".", "~$")) and name != "..") or name.lower() in _SYSTEM_FILES
         for name in PurePath(path).parts
     )

@@ -84,7 +84,7 @@ def chosen_columns(settings: Iterable[str]) -> Chosen:
 
 
 def require_columns(chosen: Chosen, headers: Iterable[str], origin: str) -> None:
-    """A mistyped header must not fall back silently on another column."""
+    """Refuse a table that lacks a header named with `--column`, rather than read another column."""
     present = {bare_name(header): header for header in headers}
     for _, header in chosen:
         if bare_name(header) not in present:

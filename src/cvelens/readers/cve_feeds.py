@@ -1,11 +1,13 @@
-"""One decoded item of a public CVE source as a CveRecord: NVD 2.0 and 1.1, CVE JSON 5, CISA KEV.
+"""The public CVE feeds, NVD 2.0 and 1.1, CVE JSON 5 and CISA's KEV: telling them apart, and reading an item.
 
-Each function raises ValueError, with the cause, for an item of another shape. Unknown fields are ignored.
+Each `*_record` function raises ValueError, with the cause, for an item of another shape. Unknown fields
+are ignored.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from enum import Enum
 from typing import Any
 
 from cvelens.domain.cve_record import CveRecord
@@ -17,9 +19,23 @@ _NVD = "nvd@nist.gov"
 _CISA = "134c704f-9b21-4f2e-91b3-4a467353bcc0"
 _CWE = re.compile(r"\bCWE-(\d{1,9})\b", re.IGNORECASE)
 _CAPEC = re.compile(r"\bCAPEC-(\d{1,9})\b", re.IGNORECASE)
-# Version 3 first: most records have it, and it says all that the models ask.
+# Version 3 comes first: most records have it, and it has every metric that the models use.
 _NVD_METRICS = ("cvssMetricV31", "cvssMetricV30", "cvssMetricV40", "cvssMetricV2")
 _CVE5_METRICS = ("cvssV3_1", "cvssV3_0", "cvssV4_0", "cvssV2_0")
+
+
+class FeedKind(Enum):
+    """Each value names the members that a whole document of that kind always has."""
+
+    CVE5 = "cveMetadata"
+    NVD1 = "CVE_Items"
+    NVD2 = "vulnerabilities totalResults"
+    KEV = "vulnerabilities catalogVersion"
+
+
+def feed_kind(members: Collection[str]) -> FeedKind | None:
+    """Which feed a JSON document is, by the names of its top-level members."""
+    return next((kind for kind in FeedKind if all(name in members for name in kind.value.split())), None)
 
 
 def nvd2_record(item: Item) -> CveRecord:
@@ -106,6 +122,7 @@ def kev_record(entry: Item) -> CveRecord:
 
 @contextmanager
 def _shaped_as(kind: str) -> Iterator[None]:
+    """Turns a missing or mistyped field into a ValueError that names the kind of item."""
     try:
         yield
     except KeyError as error:

@@ -32,7 +32,10 @@ class _Header(NamedTuple):
 
 
 def is_delimited(source: Source) -> bool:
-    """Without the suffix it takes two known columns: a line of an advisory can read `Description`."""
+    """Whether the file is named as CSV, or has a header of two known columns.
+
+    One known column is too little, since a line of an advisory can read `Description`.
+    """
     if source.suffix in _SUFFIXES:
         return True
     if "\0" in source.opening:

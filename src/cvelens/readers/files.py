@@ -21,10 +21,10 @@ def read(origin: Path | IO[bytes], options: ReadOptions | None = None, name: str
     """Every row of a file or folder, or of a stream called `name`. A file with only bad rows is an error."""
     has_data = False
     for source in _all_sources(origin, options or ReadOptions(), name):
-        if not source.is_paper:
+        if not source.is_documentation:
             has_data = True
             yield from _read_source(source)
-        elif rows := _read_paper(source):
+        elif rows := _read_if_a_report(source):
             has_data = True
             yield from rows
     if not has_data:
@@ -47,7 +47,7 @@ def _read_source(source: Source) -> Iterator[Row]:
         raise InputError(first_error, "no row could be read")
 
 
-def _read_paper(source: Source) -> list[Row]:
+def _read_if_a_report(source: Source) -> list[Row]:
     """A file with a name such as README or LICENSE is read only if it is a report or a list after all."""
     from cvelens.readers.detect import PLAIN_TEXT, reader_for
 
@@ -69,9 +69,9 @@ def _read_paper(source: Source) -> list[Row]:
 
 
 def sources_in(origin: Path | IO[bytes], options: ReadOptions, name: str = "stdin") -> Iterator[Source]:
-    """Each file, unpacked, but for papers such as README. It can be read until the next is asked for."""
+    """Each file, unpacked, except a README and the like. It can be read until the next is asked for."""
     source = None
-    for source in (source for source in _all_sources(origin, options, name) if not source.is_paper):
+    for source in (source for source in _all_sources(origin, options, name) if not source.is_documentation):
         yield source
     if source is None:
         raise _nothing_to_read(origin, name)
@@ -80,11 +80,11 @@ def sources_in(origin: Path | IO[bytes], options: ReadOptions, name: str = "stdi
 def _all_sources(origin: Path | IO[bytes], options: ReadOptions, name: str) -> Iterator[Source]:
     files: Iterable[Path | IO[bytes]] = [origin]
     if isinstance(origin, Path) and os.path.isdir(origin):  # noqa: PTH112 (Path.is_dir can raise)
-        files = list(archives.files_in(origin, with_papers=True))
+        files = list(archives.files_in(origin, with_documentation=True))
     for file in files:
         with open_source(file, options, name) as source:
-            source.is_paper = file is not origin and archives.is_paper(source.name)
-            yield from _unpacked(source, archives.Allowance(source), 0)
+            source.is_documentation = file is not origin and archives.is_documentation(source.name)
+            yield from _unpacked(source, archives.UnpackingBudget(source), 0)
 
 
 def _nothing_to_read(origin: Path | IO[bytes], name: str) -> InputError:
@@ -93,11 +93,11 @@ def _nothing_to_read(origin: Path | IO[bytes], name: str) -> InputError:
     return InputError(origin if isinstance(origin, Path) else name, f"the {kind} holds no files to read")
 
 
-def _unpacked(source: Source, allowance: archives.Allowance, depth: int) -> Iterator[Source]:
+def _unpacked(source: Source, budget: archives.UnpackingBudget, depth: int) -> Iterator[Source]:
     if archives.is_gzip(source):
-        members = archives.gunzipped(source, allowance)
+        members = archives.gunzipped(source, budget)
     elif archives.is_zip(source) and not archives.is_workbook(source):
-        members = archives.unzipped(source, allowance)
+        members = archives.unzipped(source, budget)
     else:
         yield source
         return
@@ -105,6 +105,6 @@ def _unpacked(source: Source, allowance: archives.Allowance, depth: int) -> Iter
         raise InputError(source.name, f"archives are nested deeper than the limit of {archives.MAX_NESTING}")
     member = None
     for member in members:
-        yield from _unpacked(member, allowance, depth + 1)
+        yield from _unpacked(member, budget, depth + 1)
     if member is None:
         raise InputError(source.name, "the archive holds no files to read")

@@ -1,4 +1,4 @@
-"""What scanners have in common: findings, packages, and bulletins that list several CVEs."""
+"""What scanners have in common: findings, packages, vectors, and bulletins that list several CVEs."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -8,6 +8,7 @@ from urllib.parse import unquote
 
 from msgspec.structs import replace
 
+from cvelens.domain.cvss import parse_cvss
 from cvelens.domain.ids import cves_in
 from cvelens.domain.vulnerability import Finding, Vulnerability
 from cvelens.readers.words import dismissal_of, severity_of, state_of
@@ -32,19 +33,19 @@ def finding(
         package, installed = package_of(purl)
         version = version or installed
     return Finding(
-        _shared(asset),
-        _shared(package),
-        _shared(version),
-        _shared(fix),
+        _interned(asset),
+        _interned(package),
+        _interned(version),
+        _interned(fix),
         severity_of(severity),
         state_of(state),
-        _shared(location) if location != asset else None,
-        _shared(purl) if purl.startswith("pkg:") else None,
+        _interned(location) if location != asset else None,
+        _interned(purl) if purl.startswith("pkg:") else None,
         analysis=dismissal_of(state),
     )
 
 
-def _shared(text: str) -> str | None:
+def _interned(text: str) -> str | None:
     # A large scan repeats the same few names a million times.
     return intern(text.strip()) or None
 
@@ -58,6 +59,20 @@ def package_of(reference: str) -> tuple[str, str]:
     """The name and version in a package URL. Any other reference is a name."""
     purl = re.match(r"pkg:[^/]+/(@?[^@?#]+)(?:@([^?#]+))?", unquote(reference))
     return (purl[1], purl[2] or "") if purl else (reference, "")
+
+
+def best_vector(vectors: Iterable[str]) -> str | None:
+    """The first valid vector of version 3, which most records use, else of 4, else of 2.
+
+    If all are broken, the first is returned, so that the result can note it.
+    """
+    return min(filter(None, vectors), key=_preference, default=None)
+
+
+def _preference(vector: str) -> int:
+    """Lower is better."""
+    parsed = parse_cvss(vector)
+    return {"CVSS:3": 0, "CVSS:4": 1}.get(parsed.vector[:6], 2) if parsed else 3
 
 
 def prose(*parts: str) -> str:

@@ -31,12 +31,12 @@ _COLLECTIONS = frozenset(
     | {"runs", "items", "data", "report", "components", "dependencies", "statements", "objects", "violations"}
 )
 _FAILURES = frozenset({"error", "errors", "message"})
-_TELLTALES = _COLLECTIONS | _FAILURES
+_REPORT_MEMBERS = _COLLECTIONS | _FAILURES
 _UNKNOWN = f"unknown kind of JSON; expected a supported report, or rows with {EXPECTED_COLUMNS}"
 
 
 def is_json(source: Source) -> bool:
-    """Prose can open with a bracket too: `[Security] ...`."""
+    # Prose can open with a bracket too, as in `[Security] ...`.
     opens_like_json = re.match(r'\{\s*["}]|\[\s*(?:[\[{"\]]|$)', source.opening) is not None
     return opens_like_json or source.suffix in (".json", ".sarif", *_LINE_SUFFIXES)
 
@@ -75,22 +75,22 @@ def _read_lines(source: Source, objects: "_Objects") -> Iterator[Row]:
                     raise InputError(name, _cause(error), number) from error
                 yield invalid_row(_cause(error), name, "line", number)
                 continue
-            if type(row) is dict and not chosen and (columns := _surely_plain(tuple(row))):
+            if type(row) is dict and not chosen and (columns := _columns_of_plain_row(tuple(row))):
                 yield read_cells(row, columns, name, "line", number)
             else:
                 yield from objects.read(Node(row), "line", number)
 
 
 @lru_cache(maxsize=256)
-def _surely_plain(members: tuple[str, ...]) -> dict[str, str]:
-    """The columns of a row that needs no closer look."""
-    suspect = candidates(members) or _TELLTALES.intersection(map(str.lower, members))
+def _columns_of_plain_row(members: tuple[str, ...]) -> dict[str, str]:
+    """The columns of an object with these members, or none if it may be a report or an error."""
+    suspect = candidates(members) or _REPORT_MEMBERS.intersection(map(str.lower, members))
     columns = match_columns(members)
     return columns if has_subject(columns) and not suspect else {}
 
 
 def _read_documents(source: Source, objects: "_Objects") -> Iterator[Row]:
-    """Usually there is one; `gh api --paginate` and `jq` write several."""
+    """The rows of each JSON document in a file. `gh api --paginate` and `jq` write several."""
     content = _utf8(source)
     try:
         documents = msgspec.json.Decoder(msgspec.Raw).decode_lines(content)
@@ -134,6 +134,7 @@ class _Objects:
         self.headers: dict[str, None] = {}
 
     def knows(self, node: Node) -> bool:
+        """Whether a document is a known report or a single row."""
         if self._format(node):
             return True
         columns = match_columns(tuple(node.value), self._chosen) if node.is_object else {}
@@ -141,7 +142,7 @@ class _Objects:
         return (
             has_subject(columns)
             and set(columns.values()) != {"title", "status"}
-            and not self._is_foreign(node)
+            and not self._is_unknown_report(node)
         )
 
     def read(self, node: Node, unit: str, number: int) -> Iterator[Row]:
@@ -152,7 +153,7 @@ class _Objects:
         elif not node.is_object:
             row = {"id": node.value} if public_id(node.text()) or named_cves(node.text()) else node.value
             yield read_row(row, self._name, unit, number)
-        elif self._is_foreign(node):
+        elif self._is_unknown_report(node):
             unknown = invalid_row(_failure(node) or _UNKNOWN, self._name, unit, number)
             yield from read_unknown(node.whole(), self._name, number) or [unknown]
         else:
@@ -198,7 +199,7 @@ class _Objects:
             if value.alone and value.path[0] != "descriptor":
                 raise unread(value, self._name, f"not quite a {known.name} report")
 
-    def _is_foreign(self, node: Node) -> bool:
+    def _is_unknown_report(self, node: Node) -> bool:
         """Whether an object is some tool's report, or an error, and not one row."""
         columns = match_columns(tuple(node.value), self._chosen)
         if _failure(node) and "id" not in columns:

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
-# Larger values are decoded a level at a time, so that a report costs little more than its own bytes.
+# Larger values are decoded a level at a time, so that a report needs little more memory than its own bytes.
 _EAGER_BYTES = 1 << 18
 _ONE_LEVEL: dict[bytes, Any] = {b"{": dict[str, Raw], b"[": list[Raw]}
 

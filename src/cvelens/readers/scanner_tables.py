@@ -1,4 +1,4 @@
-"""The tables that network scanners export: each is a list of columns over one reader."""
+"""The tables that network scanners export. One reader serves them all, given each one's columns."""
 
 import html
 import re
@@ -91,8 +91,9 @@ _MARKUP = re.compile(r"(?i)</?(?:p|br|a|b|i|ul|ol|li|pre|code)\b[^<>]*>")
 
 
 def layout_of(headers: Iterable[str]) -> Layout | None:
-    """A check's id beside a title or CVEs. A bare `Plugin` can also be a column of a WordPress inventory."""
+    """The scanner whose headers these are: it takes a check's id, beside a title or CVEs."""
     present = set(map(bare_name, headers))
+    # A bare `Plugin` can also be a column of a WordPress inventory.
     if "pluginname" not in present:
         present.discard("plugin")
     for layout in (NESSUS, QUALYS, OPENVAS):

@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 import shutil
 import zlib
 from collections.abc import Iterator
@@ -34,7 +35,7 @@ class Source:
     name: str
     file: IO[bytes]
     options: ReadOptions
-    is_paper: bool = False
+    is_documentation: bool = False
     """It lies in a folder or archive, under a name such as README or LICENSE."""
 
     @property
@@ -55,7 +56,7 @@ class Source:
 
     @cached_property
     def unicode_encoding(self) -> str:
-        """Which UTF the input would be in. PowerShell redirects to UTF-16, and Notepad adds a mark."""
+        """The encoding of JSON or XML. PowerShell redirects to UTF-16, and Notepad adds a byte order mark."""
         return json.detect_encoding(self.head)
 
     @cached_property
@@ -68,13 +69,19 @@ class Source:
         """The encoding of text that a person or a spreadsheet saved."""
         from charset_normalizer import from_bytes
 
-        usual = ["utf_8", "utf_16", "cp1252"]
-        matches = from_bytes(self.rewound().read(), cp_isolation=usual, threshold=1e9)
-        # Text that is valid UTF-8 is UTF-8, whichever reading the library finds more natural.
-        possible = [name for name in usual if any(name in match.could_be_from_charset for match in matches)]
-        if not possible:
+        # With a sample of one character the library takes the first encoding that fits, instead of guessing
+        # at the language, which misreads short UTF-8.
+        match = from_bytes(
+            self.rewound().read(),
+            steps=1,
+            chunk_size=1,
+            threshold=math.inf,
+            cp_isolation=["utf_8", "utf_16", "cp1252"],
+            preemptive_behaviour=False,
+        ).best()
+        if match is None:
             raise InputError(self.name, "not UTF-8, UTF-16 or Windows-1252 text; save it as UTF-8")
-        return "utf_8_sig" if possible[0] == "utf_8" else possible[0]
+        return "utf_8_sig" if match.encoding == "utf_8" else match.encoding
 
     @cached_property
     def fingerprint(self) -> str:

@@ -20,7 +20,10 @@ Input: TypeAlias = "str | PathLike[str] | NamedFile | Mapping[str, object] | Row
 
 
 def read_values(value: object, options: ReadOptions | None = None) -> Iterator[Row]:
-    """A string is an id or a description, and never a path: text from elsewhere must not open files."""
+    """The rows of any `Input`, or of a data frame or Series.
+
+    A string is an id or a description and never a path, so that text from elsewhere cannot open files.
+    """
     return _read(value, options or ReadOptions(), count(1))
 
 

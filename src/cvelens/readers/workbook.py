@@ -10,7 +10,7 @@ from xml.etree.ElementTree import ParseError
 from cvelens.domain.errors import InputError
 from cvelens.domain.ids import TYPED_CVE
 from cvelens.domain.vulnerability import Row, Vulnerability
-from cvelens.readers.archives import Allowance, open_zip
+from cvelens.readers.archives import UnpackingBudget, open_zip
 from cvelens.readers.columns import Chosen
 from cvelens.readers.cve_values import cve_values, is_about_others
 from cvelens.readers.grid import (
@@ -127,7 +127,7 @@ def _prepared(source: Source) -> tuple[bytes, dict[str, SheetLayout], set[str]]:
     wanted = source.options.sheet
     layouts, replaced = {}, {}
     with open_zip(source) as archive:
-        Allowance(source).spend(sum(member.file_size for member in archive.infolist()))
+        UnpackingBudget(source).spend(sum(member.file_size for member in archive.infolist()))
         paths = {name: path for name, path in sheet_paths(archive).items() if "chartsheets/" not in path}
         for name in (name for name in paths if not wanted or name.casefold() == wanted.casefold()):
             xml = archive.read(paths[name])

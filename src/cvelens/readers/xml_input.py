@@ -60,14 +60,14 @@ def read_xml(source: Source) -> Iterator[Row]:
 
 
 def _stream(source: Source) -> AbstractContextManager[IO[Any]]:
-    """PowerShell writes UTF-16 and leaves the declaration saying UTF-8."""
+    """Bytes, or text where PowerShell wrote UTF-16 and left the declaration saying UTF-8."""
     if source.unicode_encoding.startswith("utf-8"):
         return nullcontext(source.rewound())
     return source.text(source.unicode_encoding, "replace")
 
 
 def _root(source: Source) -> str:
-    """Entities can be declared only before the root, so past this check the faster parser is safe."""
+    """The root's tag. Entities, which are refused here, can come only before it, so the rest is safe."""
     from defusedxml import DefusedXmlException
     from defusedxml.ElementTree import iterparse as guarded
 

@@ -16,7 +16,7 @@ from cvelens.domain.errors import InputError
 from cvelens.domain.ids import is_cve
 from cvelens.knowledge.files import parse_catalogue, shipped_knowledge
 from cvelens.knowledge.graph import CATALOGUE_OF, CATALOGUES, release_order
-from cvelens.readers.cve_feeds import cve5_record, kev_record, nvd1_record, nvd2_record
+from cvelens.readers.cve_feeds import FeedKind, cve5_record, feed_kind, kev_record, nvd1_record, nvd2_record
 from cvelens.store.feeds import (
     BY_CVE_PROGRAM,
     BY_NVD,
@@ -87,13 +87,14 @@ def _json_feed(content: bytes, name: str) -> Feed | None:
     def field(key: str, kind: Any) -> Any:
         return msgspec.json.decode(document[key], type=kind)
 
-    if "cveMetadata" in document:
+    feed = feed_kind(document)
+    if feed is FeedKind.CVE5:
         return Cves([cve_row(cve5_record(msgspec.json.decode(content)), BY_CVE_PROGRAM)])
-    if "CVE_Items" in document:
+    if feed is FeedKind.NVD1:
         return Cves(nvd_rows(field("CVE_Items", list[msgspec.Raw]), name, nvd1_record))
-    if {"vulnerabilities", "totalResults"} <= document.keys():
+    if feed is FeedKind.NVD2:
         return Cves(nvd_rows(field("vulnerabilities", list[msgspec.Raw]), name))
-    if {"vulnerabilities", "catalogVersion"} <= document.keys():
+    if feed is FeedKind.KEV:
         version = field("catalogVersion", str)
         # The version tells how current the list is. CISA's is a date, but its schema does not promise one.
         if not date_in(version) and "dateReleased" in document:

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from cvelens.domain.vulnerability import Row
-from cvelens.readers.cve_feeds import cve5_record, kev_record, nvd1_record, nvd2_record
+from cvelens.readers.cve_feeds import FeedKind, cve5_record, kev_record, nvd1_record, nvd2_record
 from cvelens.readers.node import Node
 from cvelens.readers.reports import (
     csaf,
@@ -38,9 +38,10 @@ _UNMISTAKABLE = frozenset(
 class Format(NamedTuple):
     name: str
     members: str
-    """Those that an object of this format always has."""
+    """The names, separated by spaces, of the members that an object of this format always has."""
     read: Callable[[Node], Iterable[Row]]
     confirms: Callable[[Node], bool] = lambda _: True
+    """A closer look, where other JSON has the same members."""
     is_scanner: bool = True
     """One tool issues the ids, so they hold in all its reports and not only within a file."""
 
@@ -49,6 +50,8 @@ class Format(NamedTuple):
         """Whether its members are such as no other tool would write."""
         return not _UNMISTAKABLE.isdisjoint(self.members.split())
 
+
+_read_nvd_reply = cve_sources.reader(nvd2_record, "vulnerabilities")
 
 FORMATS = (
     Format("cvelens", "cvelens_report results", own.read_report, is_scanner=False),
@@ -66,16 +69,16 @@ FORMATS = (
     Format("SARIF", "version runs", sarif.read, is_scanner=False),
     Format("CSAF", "document", csaf.read, csaf.is_document, is_scanner=False),
     Format("OpenVEX", "@context statements", openvex.read, openvex.is_document, is_scanner=False),
-    Format("CVE", "cveMetadata", cve_sources.reader(cve5_record)),
-    Format("KEV", "catalogVersion vulnerabilities", cve_sources.reader(kev_record, "vulnerabilities")),
+    Format("CVE", FeedKind.CVE5.value, cve_sources.reader(cve5_record)),
+    Format("KEV", FeedKind.KEV.value, cve_sources.reader(kev_record, "vulnerabilities")),
+    Format("NVD", FeedKind.NVD1.value, cve_sources.reader(nvd1_record, "CVE_Items")),
+    Format("NVD", FeedKind.NVD2.value, _read_nvd_reply),
+    # What people cut out of those feeds, and the replies of other APIs that wrap the same items.
     Format("KEV", "cveID dateAdded", cve_sources.reader(kev_record)),
-    Format(
-        "NVD", "vulnerabilities", cve_sources.reader(nvd2_record, "vulnerabilities"), cve_sources.is_nvd_reply
-    ),
+    Format("NVD", "vulnerabilities", _read_nvd_reply, cve_sources.is_nvd_reply),
     Format("NVD", "cve_items", cve_sources.reader(nvd2_record, "cve_items")),
     Format("NVD", "cve", cve_sources.reader(nvd2_record), cve_sources.is_nvd_item),
     Format("NVD", "id descriptions", cve_sources.reader(nvd2_record), cve_sources.is_bare_nvd_item),
-    Format("NVD", "CVE_Items", cve_sources.reader(nvd1_record, "CVE_Items")),
     Format(
         "NVD", "result", cve_sources.reader(nvd1_record, "result", "CVE_Items"), cve_sources.is_old_nvd_reply
     ),
@@ -101,5 +104,5 @@ FORMATS = (
 
 @lru_cache(maxsize=256)
 def candidates(members: tuple[str, ...]) -> tuple[Format, ...]:
-    """Cached, so that a file of plain rows pays for this once."""
+    """The formats that an object with these members may have. A file of plain rows asks only once."""
     return tuple(known for known in FORMATS if set(known.members.split()) <= set(members))

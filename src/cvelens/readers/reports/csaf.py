@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from cvelens.domain.cvss import best_vector
 from cvelens.domain.ids import public_id
 from cvelens.domain.vulnerability import Finding, Vulnerability
 from cvelens.readers.columns import bare_name
-from cvelens.readers.findings import finding, prose
+from cvelens.readers.findings import best_vector, finding, prose
 from cvelens.readers.node import Node
 from cvelens.readers.words import rating, severity_of
 

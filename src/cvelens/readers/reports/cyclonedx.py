@@ -9,7 +9,6 @@ from urllib.parse import unquote
 import msgspec
 from msgspec.structs import replace
 
-from cvelens.domain.cvss import best_vector
 from cvelens.domain.ids import cves_in, is_cve
 from cvelens.domain.incomplete import Cause, Incomplete
 from cvelens.domain.vulnerability import (
@@ -21,7 +20,7 @@ from cvelens.domain.vulnerability import (
     Vulnerability,
 )
 from cvelens.readers.cve_values import listed_cves
-from cvelens.readers.findings import finding, package_of, prose
+from cvelens.readers.findings import best_vector, finding, package_of, prose
 from cvelens.readers.node import Node, ReportError
 from cvelens.readers.words import rating, severity_of, state_of
 

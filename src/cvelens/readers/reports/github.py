@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from cvelens.domain.cvss import best_vector
 from cvelens.domain.vulnerability import Finding, FindingState, Vulnerability
-from cvelens.readers.findings import finding, prose
+from cvelens.readers.findings import best_vector, finding, prose
 from cvelens.readers.node import Node, ReportError
 
 

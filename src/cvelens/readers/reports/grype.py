@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from cvelens.domain.cvss import best_vector
 from cvelens.domain.ids import is_cve
 from cvelens.domain.vulnerability import Finding, FindingState, Vulnerability
-from cvelens.readers.findings import finding
+from cvelens.readers.findings import best_vector, finding
 from cvelens.readers.node import Node
 
 
@@ -51,7 +50,7 @@ def _vulnerabilities(match: Node, asset: str, state: str) -> Iterator[Vulnerabil
 
 
 def _merged(name: str, records: list[Node], found: Finding) -> Vulnerability:
-    """A distribution's record is often bare, and the text is in the related one from NVD."""
+    """One row from a match's records. A distribution's often has no text, and NVD's related one does."""
 
     def facts(kind: str) -> list[Node]:
         return [fact for record in records for fact in record.each(kind) if fact.text("cve") in (name, "")]

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
-from cvelens.domain.cvss import best_vector
 from cvelens.domain.vulnerability import FindingState, Severity, Vulnerability
-from cvelens.readers.findings import bulletin, finding, port_of, prose
+from cvelens.readers.findings import best_vector, bulletin, finding, port_of, prose
 from cvelens.readers.node import ReportError
 from cvelens.readers.scanner_tables import NESSUS, referenced_cwes
 from cvelens.readers.words import severity_of

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from cvelens.domain.cvss import best_vector
 from cvelens.domain.ids import is_cve
 from cvelens.domain.vulnerability import Finding, FindingState, Vulnerability
-from cvelens.readers.findings import finding, prose
+from cvelens.readers.findings import best_vector, finding, prose
 from cvelens.readers.merging import one_cve_each
 from cvelens.readers.node import Node
 from cvelens.readers.words import rating
@@ -20,7 +19,7 @@ _MEMBERS = frozenset(
 
 
 def is_record(record: Node) -> bool:
-    """A user's own row can have an id and a date too."""
+    """Whether an object is an OSV record, and not a user's row that also has an id and a date."""
     affected = record.at("affected")
     return "schema_version" in record or (
         set(record.value) <= _MEMBERS
@@ -75,7 +74,7 @@ def _vulnerability(record: Node) -> Vulnerability:
 
 
 def _package(entry: Node, asset: str) -> Iterator[Vulnerability]:
-    """Several databases report one flaw in the package, and that is one finding."""
+    """The rows of one package. Records of one flaw from several databases share one finding."""
     package = entry.at("package")
     groups = {name: group for group in entry.each("groups") for name in group.texts("ids")}
     records = [(record, _vulnerability(record)) for record in entry.each("vulnerabilities")]

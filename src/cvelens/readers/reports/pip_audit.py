@@ -8,7 +8,7 @@ from cvelens.readers.node import Node
 
 
 def is_report(report: Node) -> bool:
-    """A package.json has `dependencies` too."""
+    """Whether this is pip-audit's report, and not a package.json, which has `dependencies` too."""
     return report.value.keys() <= {"dependencies", "fixes"} and (
         report.at("dependencies").is_list
         and all("vulns" in entry or "skip_reason" in entry for entry in report.each("dependencies"))

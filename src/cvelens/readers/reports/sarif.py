@@ -5,12 +5,11 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from cvelens.domain.cvss import best_vector
 from cvelens.domain.ids import is_cve, public_id
 from cvelens.domain.incomplete import Cause, Incomplete
 from cvelens.domain.vulnerability import Finding, FindingState, Row, Vulnerability
 from cvelens.readers.cve_values import cve_values, split_id
-from cvelens.readers.findings import finding, prose
+from cvelens.readers.findings import best_vector, finding, prose
 from cvelens.readers.node import Node, ReportError
 from cvelens.readers.words import rating, severity_of
 from cvelens.text.display import one_line
@@ -169,7 +168,7 @@ def _security_severity(properties: Node) -> str:
 
 
 def _level(result: Node, rule: Node) -> str:
-    """Only a failure takes its rule's level."""
+    """A result's level. By the standard, only one of the kind `fail` falls back on its rule's."""
     failed = result.text("kind") in ("", "fail")
     return result.text("level") or (
         rule.text("defaultConfiguration", "level") or "warning" if failed else "none"

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from cvelens.domain.cvss import best_vector
 from cvelens.domain.vulnerability import Vulnerability
-from cvelens.readers.findings import finding
+from cvelens.readers.findings import best_vector, finding
 from cvelens.readers.node import Node, ReportError
 
 _CLUSTER_LISTS = ("Resources", "Findings", "Vulnerabilities", "Misconfigurations")
