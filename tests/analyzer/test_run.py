@@ -89,6 +89,15 @@ def test_the_kev_gate_needs_a_current_kev_in_a_run_and_in_a_saved_report(with_st
         assert convert(analyzer.map(inputs), gated, analyzer.resources).exit_code == code
 
 
+def test_the_output_never_replaces_an_input(analyzer, tmp_path):
+    scan = tmp_path / "scan.jsonl"
+    scan.write_text(json.dumps(HARMLESS))
+    for inputs in (scan, [[scan]], tmp_path, tmp_path.glob("*.jsonl")):
+        with pytest.raises(CvelensError, match="would replace an input"):
+            analyzer.run(inputs, output=scan)
+    assert json.loads(scan.read_text()) == HARMLESS
+
+
 def test_a_later_update_does_not_vouch_for_a_report_made_without_kev(with_store):
     saved = with_store(None).map({"id": EXPLOITED, "description": SQL})
     current = with_store(0)

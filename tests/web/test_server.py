@@ -108,7 +108,7 @@ def test_health_and_entries(http, analyzer):
     [
         ("/v1/map", {"json": {"description": SQL}}, 400, "expected a JSON array"),
         ("/v1/map", {"content": '[{"id": '}, 400, "cut short"),
-        ("/v1/map", {"content": "[" * 100_000}, 400, "nested too deeply"),
+        ("/v1/map", {"content": "[" * 1_000_000}, 400, "nested too deeply"),
         ("/v1/map?top=51", {"json": []}, 422, "top: "),
         ("/v1/map?top=0", {"json": []}, 422, "top: must be at least 1"),
         ("/v1/map?top=1&top=2", {"json": []}, 422, "top: is given more than once"),

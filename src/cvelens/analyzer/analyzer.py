@@ -1,6 +1,6 @@
 """The Python interface."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -43,7 +43,6 @@ class Analyzer:
         models: Models | Path | str | None = None,
         store: Store | bool = True,
         llm: "Endpoint | None" = None,
-        online: bool | Collection[str] | None = None,
         advise: Callable[[str], None] = lambda advice: None,
         **fields: Any,
     ) -> None:
@@ -52,8 +51,6 @@ class Analyzer:
             llm = llm or v2w.llm
         if isinstance(llm, str):
             fields["llm"], llm = llm, None
-        if online is not None:
-            fields["online"] = online if isinstance(online, bool | str) else frozenset(online)
         self.options = replace(options or Options(), **fields)
         self.resources = Resources(models or self.options.models, store, llm, advise)
         self.models, self.store = self.resources.models, self.resources.store

@@ -1,5 +1,6 @@
 """How an option is declared, so that the command, HTTP and Python can all be built from one declaration."""
 
+from collections.abc import Collection
 from dataclasses import Field, dataclass, fields
 from enum import Enum
 from functools import cache
@@ -60,6 +61,8 @@ class Declaration:
         kind = self.types[0]
         if isinstance(given, self.types):
             value = given
+        elif frozenset in self.types and isinstance(given, Collection) and not isinstance(given, str):
+            value = frozenset(given)
         elif kind is bool:
             value = _BOOLEANS.get(str(given).lower())
         else:

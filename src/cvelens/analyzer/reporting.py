@@ -39,7 +39,8 @@ class Reporter:
         if options.coverage:
             from cvelens.defences import coverage
 
-            refuse_to_replace(options.coverage, options.output, "your coverage")
+            for source in options.coverage:
+                refuse_to_replace(source, options.output, "your coverage")
             self._coverage = coverage.Coverage.read(options.coverage).current(knowledge)
 
     @property
@@ -106,12 +107,10 @@ class Reporter:
         return parts
 
 
-def refuse_to_replace(sources: Iterable[object], output: Path | None, what: str) -> None:
-    """Raises if `output` is one of the paths among `sources`, or a file in one of those folders."""
+def refuse_to_replace(source: object, output: Path | None, what: str) -> None:
+    """Raises if `source` is the path of `output`, or of a folder that holds it."""
     # Path's own tests raise on a name that is too long or forbidden.
-    if output is None or not os.path.isfile(output):  # noqa: PTH113
+    if not (output and isinstance(source, os.PathLike) and os.path.isfile(output) and os.path.exists(source)):  # noqa: PTH110, PTH113
         return
-    places = (output, *output.resolve().parents)
-    paths = [source for source in sources if isinstance(source, os.PathLike)]
-    if any(place.samefile(path) for path in filter(os.path.exists, paths) for place in places):
+    if any(place.samefile(source) for place in (output, *output.resolve().parents)):
         raise CvelensError(f"{output}: writing there would replace {what}; choose another name")

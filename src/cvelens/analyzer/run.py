@@ -45,7 +45,7 @@ def run(
     resources = resources or Resources(options.models)
     reporter = Reporter(options, resources.models.knowledge, stream)
     least_credible = _least_confidence_needed(reporter.gates, options.only)
-    refuse_to_replace(inputs if isinstance(inputs, list | tuple) else [inputs], options.output, "an input")
+    inputs = _unless_replaced(inputs, options.output) if options.output else inputs
     with Inventory(read_values(inputs, reading_of(options))) as inventory:
         mapper = resources.mapper(options, explain=reporter.wants_evidence, least_credible=least_credible)
         data_versions = resources.data_versions()
@@ -71,7 +71,7 @@ def convert(
     options = options or ReportOptions()
     reporter = Reporter(options, (resources or Resources()).models.knowledge, stream)
     if not isinstance(saved, Report):
-        refuse_to_replace([Path(saved)], options.output, "the report")
+        refuse_to_replace(Path(saved), options.output, "the report")
         saved = read_report(Path(saved))
     data = outdated_data(saved.versions, options.max_age, saved=True)
     completeness = Completeness(found_by_readers(saved), data)
@@ -82,6 +82,14 @@ def convert(
 
 def reading_of(options: ReadingOptions) -> ReadOptions:
     return ReadOptions(options.lines, chosen_columns(options.column), options.sheet)
+
+
+def _unless_replaced(inputs: Input, output: Path) -> Input:
+    """The same inputs, however deeply they are listed. Reaching one that `output` would replace raises."""
+    if isinstance(inputs, list | tuple | set | Iterator):
+        return (_unless_replaced(item, output) for item in inputs)
+    refuse_to_replace(inputs, output, "an input")
+    return inputs
 
 
 def _watched(mapper: Mapper, inventory: Inventory, watch: Watcher) -> Iterator[Report]:

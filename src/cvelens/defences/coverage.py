@@ -111,7 +111,10 @@ def _from_rules(path: Path | NamedFile) -> Iterator[str]:
 
 
 def _top_level_fields(path: Path | NamedFile) -> Iterator[dict[str, list[str]]]:
-    """The scalars under each key of each document. Events build no objects, so aliases cannot multiply."""
+    """For each YAML document, the scalars under each top-level key.
+
+    It reads the parser's events and builds no objects, so nested aliases cannot exhaust memory.
+    """
     import yaml
 
     fields: dict[str, list[str]] = {}

@@ -72,7 +72,7 @@ class Totals(msgspec.Struct):
     vulnerabilities: int = 0
     exposed: int = 0
     unplaced: int = 0
-    """Exposed, but without a credible technique."""
+    """How many are exposed and have no credible technique."""
     kev: int = 0
     findings: int = 0
     assets: int = 0

@@ -1,4 +1,4 @@
-"""The choices that users make about an analysis."""
+"""The values that the options of an analysis take. The options are in analyzer/options.py."""
 
 from enum import StrEnum
 

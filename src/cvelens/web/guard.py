@@ -1,4 +1,4 @@
-"""Who may ask, and how much they may send."""
+"""Access control and size limits for every request."""
 
 import hmac
 import re
@@ -18,7 +18,7 @@ _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([^:\[\]]+))(?::\d+)?")
 
 
 def is_loopback(host: str) -> bool:
-    """By its spelling alone: whoever owns another name can point it at this machine."""
+    """Whether the host is `localhost` or a loopback address. Other names are not resolved: DNS can rebind."""
     try:
         return host.lower() == "localhost" or ip_address(host).is_loopback
     except ValueError:
@@ -27,7 +27,10 @@ def is_loopback(host: str) -> bool:
 
 @dataclass
 class Guard:
-    """Stands before every route. The token is a header, not a cookie, so no other site can ride on it."""
+    """Middleware that checks each request's origin, token and size, and adds security headers.
+
+    The token is a header and not a cookie, so a browser never sends it on another site's behalf.
+    """
 
     app: ASGIApp
     token: str | None

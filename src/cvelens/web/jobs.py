@@ -1,4 +1,4 @@
-"""One request's run, which goes alike in the server and in a worker process."""
+"""Running one request. The server and its worker processes share this code."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -60,7 +60,7 @@ class Job(msgspec.Struct, frozen=True, dict=True):
         options = replace(self.asked.options, **uploads)  # type: ignore[arg-type]
         queue = partial(_queue_doubtful, Decisions(Store(self.home))) if self.asked.review else None
         outcome = run(rows, options, resources, stream=Stream(out, RESULT_ARRAY), watch=queue)
-        return _describing(options.chosen_format or RESULT_ARRAY) | _telling(outcome)
+        return _content_headers(options.chosen_format or RESULT_ARRAY) | _outcome_headers(outcome)
 
     def _uploads(self, wanted: str, files: Sequence[IO[bytes]]) -> list[NamedFile]:
         labelled = zip(self.parts or (), files, strict=False)
@@ -81,7 +81,7 @@ def _queue_doubtful(decisions: Decisions, part: Report, records: list[Vulnerabil
     decisions.enqueue((record, risk(result)) for record, result in pairs if doubt(result))
 
 
-def _describing(format: Format) -> Headers:
+def _content_headers(format: Format) -> Headers:
     charset = "; charset=utf-8" if format.media_type.startswith("text/") else ""
     headers = {"Content-Type": format.media_type + charset}
     if format.suffixes:
@@ -89,7 +89,7 @@ def _describing(format: Format) -> Headers:
     return headers
 
 
-def _telling(outcome: Outcome) -> Headers:
+def _outcome_headers(outcome: Outcome) -> Headers:
     """What the command says by its exit code and on standard error."""
     headers = {
         "Cvelens-Exit-Code": str(outcome.exit_code.value),

@@ -1,4 +1,4 @@
-"""Listening: on loopback, or with a token."""
+"""Starting the server. It listens on loopback, or on any address if it has a token."""
 
 import re
 import socket
@@ -34,7 +34,7 @@ def serve(
     max_upload_mb: int,
     announce: Callable[[str], None],
 ) -> None:
-    """Until it is interrupted. `announce` is told the address once connections are accepted."""
+    """Serve until interrupted. `announce` is told the address once connections are accepted."""
     check_access(host, token)
     app = create_app(models, Store(), token=token, max_upload_mb=max_upload_mb)
     # No access log: even an address can hold a search or the id of a flaw under embargo.

@@ -1,4 +1,4 @@
-"""The server's side of worker processes: admitting jobs, and seeing each to its end."""
+"""The server's side of worker processes: queueing large jobs, running them and sending their replies."""
 
 import asyncio
 import shutil
@@ -54,10 +54,10 @@ class Workers:
         await run_in_threadpool(shutil.rmtree, folder / worker.INPUTS)
         output = cleanup.enter_context((folder / worker.OUTPUT).open("rb"))
         headers = msgspec.json.decode((folder / worker.HEADERS).read_bytes())
-        return _ImpatientResponse(iter(lambda: output.read(_CHUNK_BYTES), b""), headers=headers)
+        return _ResponseWithTimeout(iter(lambda: output.read(_CHUNK_BYTES), b""), headers=headers)
 
 
-class _ImpatientResponse(StreamingResponse):
+class _ResponseWithTimeout(StreamingResponse):
     """Gives up on a client that stops reading, so that unread replies cannot fill the disk."""
 
     async def stream_response(self, send: Send) -> None:

@@ -21,11 +21,11 @@ def write(parts: Iterable[Report], out: IO[bytes], layout: Layout) -> None:
 
 def _encoded(rows: Iterable[Sequence[Cell]]) -> bytes:
     text = io.StringIO()
-    csv.writer(text).writerows(map(_inert, row) for row in rows)
+    csv.writer(text).writerows(map(_as_plain_value, row) for row in rows)
     return text.getvalue().encode()
 
 
-def _inert(cell: Cell) -> Cell:
+def _as_plain_value(cell: Cell) -> Cell:
     if isinstance(cell, bool):
         return "true" if cell else "false"
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell

@@ -51,12 +51,13 @@ def read_report(path: Path) -> Report:
         raise InputError(
             path, f"a report of format {report.cvelens_report}; this cvelens reads {REPORT_FORMAT}"
         )
-    if missing := next(_unlisted(report), None):
+    if missing := next(_missing(report), None):
         raise InputError(path, f"the report is damaged: it lacks {missing}")
     return report
 
 
-def _unlisted(report: Report) -> Iterator[str]:
+def _missing(report: Report) -> Iterator[str]:
+    """What the writers would look up in the report and not find."""
     weaknesses = {weakness.id for result in report for weakness in result.weaknesses}
     mentioned = weaknesses | {
         entry

@@ -44,7 +44,7 @@ def wrapped(lead: str, text: str, style: Style | None, width: int) -> Iterator[L
 
 
 def narrowed(line: Line, width: int) -> Line:
-    """On a narrow terminal, without the last columns where they do not fit."""
+    """The line, without the last columns where a narrow terminal has no room for them."""
     while width < _NARROW and len(line) > 1 and Segment.get_line_length(line) > width:
         line = line[:-1]
     return line

@@ -25,7 +25,7 @@ def write(parts: Iterable[Report], out: IO[bytes], layout: Layout) -> None:
     incomplete = "".join(f"Incomplete: {one_line(item.message)}. " for item in fleet.incomplete)
     layer = {
         "name": "cvelens exposure",
-        "description": f"A score is the risk that runs through a technique. {incomplete}{MITRE_NOTICE}",
+        "description": f"A score is the risk of what enables a technique. {incomplete}{MITRE_NOTICE}",
         "domain": "enterprise-attack",
         "versions": {
             "attack": fleet.versions["attack"].partition(".")[0],

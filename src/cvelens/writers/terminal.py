@@ -61,8 +61,8 @@ def _block(result: Result, catalogue: Catalogue, width: int, with_paths: bool) -
     aliases = f" ({one_line(', '.join(result.aliases))})" if result.aliases else ""
     status = Segment(f"  {result.status}", _STATUS_STYLES.get(result.status, DIM))
     threat = Segment("  known to be exploited" if result.kev else "", BAD)
-    odds = Segment("" if result.epss is None else f"  EPSS {percent(result.epss)}", DIM)
-    yield [Segment(one_line(result.id), BOLD), Segment(aliases, DIM), status, threat, odds]
+    epss = Segment("" if result.epss is None else f"  EPSS {percent(result.epss)}", DIM)
+    yield [Segment(one_line(result.id), BOLD), Segment(aliases, DIM), status, threat, epss]
     if result.description:
         yield [Segment("  " + clip(result.description[: 4 * width], width - 2).rstrip(), DIM)]
     yield from _weaknesses(result, width)

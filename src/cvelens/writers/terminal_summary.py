@@ -57,7 +57,7 @@ def _heading(title: str, names: int, *columns: str) -> Line:
 
 def _exposures(title: str, exposures: Sequence[Exposure], names: int) -> Iterator[Line]:
     if exposures:
-        yield from ([], _heading(title, names, "   share of risk", "  predicted   vulns  ", "heaviest"))
+        yield from ([], _heading(title, names, "   share of risk", "  predicted   vulns  ", "adds most"))
     for item in exposures[:_ROWS]:
         yield [
             *_measured(item.id, item.name, item.share, names),
