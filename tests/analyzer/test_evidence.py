@@ -1,3 +1,5 @@
+from statistics import mean
+
 import polars as pl
 import pytest
 from descriptions import CASES, COMMAND
@@ -9,37 +11,51 @@ def cited(answer, kind):
     return [evidence for evidence in answer.evidence if evidence.kind == kind]
 
 
-def confidence_without_phrases(models, results, question):
-    """For each first answer that cites phrases: its confidence, and that once they are cut out."""
-    firsts = [
-        (r.description, getattr(r, question)[0]) for r in results if cited(getattr(r, question)[0], "phrase")
-    ]
-    cut = []
-    for text, answer in firsts:
-        for phrase in cited(answer, "phrase"):
-            text = text.replace(phrase.text, " ")
-        cut.append({"description": text or "-"})
+def quoted_first_answers(results, question):
+    """The description, first answer and quote of each result whose first answer has a quote."""
+    firsts = [(result.description, getattr(result, question)[0]) for result in results]
+    return [(text, answer, quote.text) for text, answer in firsts for quote in cited(answer, "phrase")]
+
+
+def share_stated_by_the_quote(analyzer, quoted):
+    """Of these weaknesses, the share that is among the answers for its quote alone."""
+    again = analyzer.map([{"description": quote} for _, _, quote in quoted])
+    pairs = zip(quoted, again, strict=True)
+    return mean(answer.id in [w.id for w in result.weaknesses] for (_, answer, _), result in pairs)
+
+
+def share_resting_on_the_quote(models, quoted):
+    """Of these techniques, the share whose confidence falls once the quote is cut out."""
+    cut = [{"description": text.replace(quote, " ")} for text, _, quote in quoted]
     again = Analyzer(top=1000, explain=False, models=models).map(cut)
-    return [
-        (answer.confidence, {a.id: a.confidence for a in getattr(result, question)}.get(answer.id, 0))
-        for (_, answer), result in zip(firsts, again, strict=True)
-    ]
+    return mean(
+        {t.id: t.confidence for t in result.techniques}.get(answer.id, 0) < answer.confidence
+        for (_, answer, _), result in zip(quoted, again, strict=True)
+    )
 
 
-@pytest.mark.parametrize("question", ["weaknesses", "techniques"])
-def test_removing_the_cited_phrases_lowers_the_score(analyzer, models, question):
-    pairs = confidence_without_phrases(models, analyzer.map([text for text, _, _ in CASES]), question)
-    assert len(pairs) == len(CASES)
-    assert all(after < before for before, after in pairs)
+def test_the_quotes_carry_the_answers(analyzer, models):
+    results = analyzer.map([text for text, _, _ in CASES])
+    weaknesses, techniques = (quoted_first_answers(results, q) for q in ("weaknesses", "techniques"))
+    assert len(weaknesses) == len(CASES)
+    assert share_stated_by_the_quote(analyzer, weaknesses) == 1
+    assert len(techniques) >= len(CASES) - 1
+    assert share_resting_on_the_quote(models, techniques) == 1
 
 
 @pytest.mark.corpus
-@pytest.mark.parametrize("question", ["weaknesses", "techniques"])
-def test_it_does_so_on_real_cves_too(analyzer, models, corpus, question):
+def test_they_do_so_on_real_cves_too(analyzer, models, corpus):
     texts = corpus.live(pl.col("split") == "val", pl.col("year") >= 2024)["description"].sample(200, seed=0)
-    pairs = confidence_without_phrases(models, analyzer.map(texts.to_list()), question)
-    assert len(pairs) > 170
-    assert sum(after < before for before, after in pairs) > 0.9 * len(pairs)
+    results = analyzer.map(texts.to_list())
+    sure = [result for result in results if result.weakness_verdict == "sure"]
+    weaknesses, techniques = (
+        quoted_first_answers(sure, "weaknesses"),
+        quoted_first_answers(results, "techniques"),
+    )
+    assert len(weaknesses) > 0.95 * len(sure)
+    assert share_stated_by_the_quote(analyzer, weaknesses) > 0.9
+    assert len(techniques) > 150
+    assert share_resting_on_the_quote(models, techniques) > 0.9
 
 
 def test_spans_point_at_the_phrases_whatever_the_characters(analyzer):

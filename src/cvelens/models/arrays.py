@@ -60,3 +60,10 @@ def pick(matrix: NDArray[Any], columns: Ints) -> NDArray[Any]:
         picked: NDArray[Any] = matrix.take(columns + np.arange(len(matrix))[:, None] * matrix.shape[1])
         return picked
     return np.take_along_axis(matrix, columns, axis=1)
+
+
+def first_of_runs(values: Ints) -> Mask:
+    """Which values differ from the one before them. The first does."""
+    first = np.ones(len(values), bool)
+    np.not_equal(values[1:], values[:-1], out=first[1:])
+    return first

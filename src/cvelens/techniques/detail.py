@@ -57,7 +57,7 @@ class Detailer:
         """By the place of a record and technique in `rows` and `columns`, its likely sub-technique."""
         likely = sigmoid(self._to_subtechniques(inputs))
         records, found = np.nonzero((likely >= _STANDS_OUT) & (self.parents >= 0))
-        place_of = np.full((len(inputs), len(self.roles)), -1)
+        place_of = np.full((len(inputs), len(self.roles)), -1, np.int32)
         place_of[rows, columns] = np.arange(len(rows))
         places = place_of[records, self.parents[found]]
         # In rising order, so that of two under one parent the likelier is written last.

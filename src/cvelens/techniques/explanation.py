@@ -47,10 +47,11 @@ class Explainer:
         return cited
 
     def _phrases(self, batch: Batch, observation: Observation, chosen: Ints) -> Cited:
-        encoding, retriever = batch.once(self.encoder.encode), self.retriever
-        parts = effects.of_table(encoding.bags, retriever.term_rows, retriever.term_table, chosen)
-        least = np.where(observation.described[:, None], np.full(chosen.shape, _LEAST_PHRASE), np.inf)
-        return encoding.phrases.cite(parts, least)
+        phrases, retriever = batch.once(self.encoder.phrases), self.retriever
+        parts = effects.of_table(phrases.occurrences, retriever.term_rows, retriever.term_table, chosen)
+        totals = phrases.totals(parts)
+        described = observation.described[phrases.clauses.owner, None]
+        return phrases.cite(totals * ((totals >= _LEAST_PHRASE) & described))
 
     def _add_conditions(self, cited: Cited, observation: Observation, chosen: Ints) -> None:
         unusual = np.where(observation.conditions > 0.5, observation.conditions - self.typical_conditions, 0)

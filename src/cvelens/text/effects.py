@@ -3,25 +3,35 @@
 Every function returns occurrences by answers, for a term of weight 1.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.sparse import csr_array
 
 from cvelens.models.arrays import Floats, Ints
 from cvelens.text.profiles import row_of_each, rows_of
-from cvelens.text.vocabulary import Bags
 
 _BLOCK, _BLOCKS_AT_ONCE = 32, 64
 
 
-def of_embeddings(bags: Bags, embeddings: Floats, directions: Floats) -> Floats:
+class Occurrences(NamedTuple):
+    """Terms where they stand in a batch, text after text."""
+
+    columns: Ints
+    """The term's column in the vocabulary."""
+    owners: Ints
+    """The text that it is in."""
+
+
+def of_embeddings(found: Occurrences, embeddings: Floats, directions: Floats) -> Floats:
     """`directions` is texts by answers by width: the gradient of each answer's logit."""
     # Each text fills whole blocks of terms, so that one batched product serves texts of any length.
-    counts = np.bincount(bags.owners, minlength=len(directions))
+    counts = np.bincount(found.owners, minlength=len(directions))
     blocks = (counts + _BLOCK - 1) // _BLOCK
     padding = (blocks * _BLOCK - counts).cumsum()
-    place = np.arange(len(bags.owners)) + np.repeat(np.append(0, padding)[:-1], counts)
+    place = np.arange(len(found.owners)) + np.repeat(np.append(0, padding)[:-1], counts)
     terms = np.zeros((blocks.sum(), _BLOCK), np.intp)
-    terms.ravel()[place] = bags.columns
+    terms.ravel()[place] = found.columns
     text = np.repeat(np.arange(len(directions)), blocks)
     effects = np.empty((len(terms), directions.shape[1], _BLOCK, 1), np.float32)
     for first in range(0, len(terms), _BLOCKS_AT_ONCE):
@@ -33,22 +43,22 @@ def of_embeddings(bags: Bags, embeddings: Floats, directions: Floats) -> Floats:
     return by_occurrence
 
 
-def of_table(bags: Bags, rows: Ints, table: Floats, chosen: Ints) -> Floats:
+def of_table(found: Occurrences, rows: Ints, table: Floats, chosen: Ints) -> Floats:
     """`table` has a column for each possible answer, and `rows` gives each term's row in it."""
-    cells = chosen.take(bags.owners, axis=0)
-    cells += (rows.take(bags.columns) * table.shape[1])[:, None]
+    cells = chosen.take(found.owners, axis=0)
+    cells += (rows.take(found.columns) * table.shape[1])[:, None]
     return table.take(cells)
 
 
-def of_sparse_table(bags: Bags, table: csr_array, chosen: Ints) -> Floats:
+def of_sparse_table(found: Occurrences, table: csr_array, chosen: Ints) -> Floats:
     """`table` is terms by possible answers."""
     texts, answers = chosen.shape
     rank_of = np.full((texts, table.shape[1]), answers, np.int16)
     np.put_along_axis(rank_of, chosen, np.arange(answers, dtype=np.int16), axis=1)
-    listed, cells = rows_of(table, bags.columns)
+    listed, cells = rows_of(table, found.columns)
     occurrence = listed.take(row_of_each(cells))
-    ranks = rank_of.take((bags.owners * table.shape[1]).take(occurrence) + cells.indices)
+    ranks = rank_of.take((found.owners * table.shape[1]).take(occurrence) + cells.indices)
     kept = np.flatnonzero(ranks < answers)
-    effects = np.zeros((len(bags.columns), answers), np.float32)
+    effects = np.zeros((len(found.columns), answers), np.float32)
     effects[occurrence[kept], ranks[kept]] = cells.data[kept]
     return effects

@@ -12,8 +12,10 @@ import numpy as np
 
 from cvelens.models.arrays import Ints, Keys
 
+WORD, STEM, PAIR, STEMS_APART = range(4)
+"""The kinds of term. The last is a pair of stems with one word between them."""
 TERM_REACH = (0, 0, 1, 2)
-"""How far each kind of term reaches past its first word: word, stem, pair, and stems one word apart."""
+"""How many words each kind of term reaches past its first."""
 
 _FOLD = bytes(
     ord(char.lower()) if char in string.ascii_letters else ord("0") if char in string.digits else 0
@@ -45,8 +47,7 @@ class Tokens:
 
 def tokenize(texts: Sequence[str]) -> Tokens:
     """Words are runs of ASCII letters and digits, without case. Any run of numbers is one word."""
-    # One byte a character keeps places in the buffer equal to places in the text.
-    raw = b" ".join([b"", *[text.encode("ascii", "replace") for text in texts], b" " * 8])
+    raw = joined(texts)
     folded = raw.translate(_FOLD)
     offsets = np.cumsum([0, *map(len, texts)]) + np.arange(1, len(texts) + 2)
     inside = np.frombuffer(folded, np.uint8) != 0
@@ -75,11 +76,16 @@ def tokenize(texts: Sequence[str]) -> Tokens:
     words[long] = _mix(words[long] + _eight_bytes(folded, end[long] - 8))
     stems = _mix((head & _FIRST_BYTES[_STEM_LETTERS]) + _STEM_MARK)
     terms = np.zeros((len(words), len(TERM_REACH)), np.uint64)
-    terms[:, 0] = words
-    terms[:, 1] = stems * (length >= _STEM_LETTERS)
-    terms[:-1, 2] = _mix(words[:-1] * np.uint64(31) + words[1:]) * (owner[:-1] == owner[1:])
-    terms[:-2, 3] = _mix(stems[:-2] * np.uint64(41) + stems[2:]) * (owner[:-2] == owner[2:])
+    terms[:, WORD] = words
+    terms[:, STEM] = stems * (length >= _STEM_LETTERS)
+    terms[:-1, PAIR] = _mix(words[:-1] * np.uint64(31) + words[1:]) * (owner[:-1] == owner[1:])
+    terms[:-2, STEMS_APART] = _mix(stems[:-2] * np.uint64(41) + stems[2:]) * (owner[:-2] == owner[2:])
     return Tokens(owner, bounds, start, end, offsets, terms)
+
+
+def joined(texts: Sequence[str]) -> bytes:
+    """The texts between spaces, at one byte a character, so that a place in one is a place in the other."""
+    return b" ".join([b"", *[text.encode("ascii", "replace") for text in texts], b" " * 8])
 
 
 def _eight_bytes(buffer: bytes, places: Ints) -> Keys:

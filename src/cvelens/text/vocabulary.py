@@ -42,11 +42,6 @@ class Bags:
         """The term of each occurrence."""
         return self.looked_up.take(self.found)
 
-    @cached_property
-    def owners(self) -> Ints:
-        """The text of each occurrence."""
-        return self.tokens.owner.take(self.found // len(TERM_REACH)).astype(np.intp)
-
 
 class Vocabulary:
     """A hash table from a term's key to its column. A key's slot is its highest bits."""
@@ -65,11 +60,14 @@ class Vocabulary:
         """Each term needs a slot to itself. Of those that share one, the earliest in `keys` stays."""
         return np.sort(np.unique(_slots(keys), return_index=True)[1])
 
+    def look_up(self, terms: Keys) -> tuple[Ints, Mask]:
+        """A column for each term, and whether the vocabulary has the term, without which that is any."""
+        columns = self._columns.take(_slots(terms)).astype(np.intp)
+        return columns, self.keys.take(columns) == terms
+
     def read(self, texts: Sequence[str]) -> Bags:
         tokens = tokenize(texts)
-        terms = tokens.terms.ravel()
-        looked_up = self._columns.take(_slots(terms)).astype(np.intp)
-        known = self.keys.take(looked_up) == terms
+        looked_up, known = self.look_up(tokens.terms.ravel())
 
         # A term counts once in a text. With the text in an integer's high bits and the term in its low
         # ones, a single sort brings the repeats together. This is the hottest path of a prediction.

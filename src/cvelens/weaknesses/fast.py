@@ -27,14 +27,13 @@ from cvelens.text import effects
 from cvelens.text.phrases import Phrases
 from cvelens.text.profiles import match
 from cvelens.text.vocabulary import Bags, Vocabulary
+from cvelens.weaknesses.evidence import cite_flaws
 from cvelens.weaknesses.lexicon import definitions, lineage, weakness_profiles
 
 # An entry newer than the model has no training CVEs, so its term profile counts for more.
 _NEW_ENTRY_LEXICAL_GAIN, _NEW_ENTRY_LIFT = 2.5, 1.0
 # From this probability that a text is about a vulnerability, the relevance model leaves its scores alone.
 _PLAINLY_RELEVANT = 0.999
-_LEAST_CITED_LOGIT = 0.3
-_LEAST_EXPLAINED = 0.005
 _METRIC_BOUNDS = list(accumulate(map(len, METRICS.values())))[:-1]
 
 
@@ -93,10 +92,6 @@ class Encoding:
     probabilities: Floats
     irrelevance: Floats
     """The probability that the text describes no vulnerability."""
-
-    @cached_property
-    def phrases(self) -> Phrases:
-        return Phrases(self.bags)
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,18 +166,20 @@ class FastWeaknesses:
 
     def explain(self, batch: Batch, chosen: Ints) -> list[tuple[Evidence, ...]]:
         """A term's effect is its embedding times the gradient of the logit, plus its lexical part."""
-        encoding, layers = batch.once(self.encode), self.layers
+        encoding, phrases, layers = batch.once(self.encode), batch.once(self.phrases), self.layers
         entries = layers.entries[chosen]
         through = self._entries_by_hidden[chosen]
         through *= (encoding.hidden > 0)[:, None, :]
         gradients = entries + self._products.back_from_hidden(
             through.reshape(-1, len(layers.hidden))
         ).reshape(entries.shape)
-        parts = effects.of_sparse_table(encoding.bags, self.profiles, chosen)
-        parts += effects.of_embeddings(encoding.bags, self.embeddings, gradients)
-        # What speaks for an answer that the model has ruled out would only mislead.
-        considered = pick(encoding.probabilities, chosen) >= _LEAST_EXPLAINED
-        return encoding.phrases.cite(parts, np.where(considered, _LEAST_CITED_LOGIT, np.inf))
+        lexical = effects.of_sparse_table(phrases.occurrences, self.profiles, chosen)
+        learned = effects.of_embeddings(phrases.occurrences, self.embeddings, gradients)
+        return cite_flaws(phrases, lexical, learned, pick(encoding.probabilities, chosen))
+
+    def phrases(self, batch: Batch) -> Phrases:
+        """The clauses that evidence can quote. Techniques quote them too."""
+        return Phrases(batch.once(self.encode).bags, self.profiles)
 
     @cached_property
     def _entries_by_hidden(self) -> Floats:
