@@ -26,6 +26,9 @@ class Cache:
         try:
             if self.path:
                 self.path.parent.mkdir(parents=True, exist_ok=True)
+                if not self.path.exists():
+                    # Parses quote descriptions, which may be under embargo.
+                    self.path.touch(0o600)
             with closing(sqlite3.connect(self.path or ":memory:", timeout=60)) as database:
                 found = _fill(database, keys, compute)
         except (OSError, sqlite3.Error) as error:
