@@ -60,9 +60,12 @@ class Detailer:
         place_of = np.full((len(inputs), len(self.roles)), -1, np.int32)
         place_of[rows, columns] = np.arange(len(rows))
         places = place_of[records, self.parents[found]]
+        asked = np.flatnonzero(places >= 0)
         # In rising order, so that of two under one parent the likelier is written last.
-        named = sorted(zip(likely[records, found].tolist(), places.tolist(), found.tolist(), strict=True))
-        return {place: (self.subtechniques[sub], share) for share, place, sub in named if place >= 0}
+        asked = asked[np.argsort(likely[records[asked], found[asked]], kind="stable")]
+        records, found, places = records[asked], found[asked], places[asked]
+        named = zip(places.tolist(), found.tolist(), likely[records, found].tolist(), strict=True)
+        return {place: (self.subtechniques[sub], share) for place, sub, share in named}
 
     @cached_property
     def _to_subtechniques(self) -> Exact:
