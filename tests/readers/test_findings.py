@@ -62,6 +62,11 @@ def test_a_flag_is_set_only_by_a_known_yes(flag):
     assert not any(map(exposed, ["TRUE", "yes", "WAHR", "1", "2030-02-01", "01.02.2030"]))
 
 
+@pytest.mark.parametrize("headers", ["State,Status", "Status,Status"])
+def test_of_two_states_in_a_row_open_wins(headers):
+    assert states(inventory(f"CVE,{headers}\n{CVE},Closed,Open\n")[CVE]) == ["affected"]
+
+
 def test_only_a_record_rejects_a_cve_and_never_over_an_open_finding():
     record = {"cveMetadata": {"cveId": CVE, "state": "REJECTED"}}
     ticket = f"CVE,Status\n{CVE},Rejected\n"
@@ -102,6 +107,10 @@ def test_a_placeholder_is_no_id_or_asset():
         (True, [("192.0.2.1", "nan")]),
         (True, []),
     ]
+
+
+def test_a_port_that_a_spreadsheet_saved_as_a_decimal_is_the_same_port():
+    assert len(inventory(f"CVE,Host,Port\n{CVE},web,443\n{CVE},web,443.0\n")[CVE].findings) == 1
 
 
 def test_an_own_id_holds_within_its_file():

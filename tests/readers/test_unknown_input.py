@@ -62,7 +62,7 @@ def test_an_id_in_any_dress(cell):
             "[critical] [{}] https://web.example",
             "{} …",
         ),
-        "{} heap overflow in the font parser",
+        "{} lets a crafted font overflow the heap.",
     ],
 )
 def test_a_list_of_annotated_ids(line):
@@ -87,6 +87,8 @@ def test_a_list_can_have_headings_and_a_part_that_is_ignored():
         f"Description,Host\n{CVE}: {TEXT},web\n",
         f"ID,Labels,Labels,Host\n7,urgent,{CVE},web\n",
         f"Faille;Host\n{CVE};web\n",
+        f"Reference,Title,Host\n{CVE},Overflow,web\n",
+        f"Description,Host\nFont parser overflow ({CVE}),web\n",
         f"ID,Host,\n7,web,{CVE}\n",
         f"ID,Host,{CVE},{OTHER}\n7,web,x,\n",
         f"ID,Host,CVE References\n7,web,{CVE}\n",
@@ -132,6 +134,15 @@ def test_a_mention_in_a_row_is_no_finding(extra):
     assert list(inventory([{"id": "A-1", "description": TEXT, **extra}])) == ["A-1"]
 
 
+def test_a_row_with_too_many_cells_is_invalid_and_keeps_its_cve():
+    flaws = inventory(f"ID,Description\nA-1,{TEXT}\n\nweb,{CVE},open\n", "a.csv")
+    assert [(v.id, bool(v.error)) for v in flaws.values()] == [
+        ("A-1", False),
+        ("a.csv:4", True),
+        (CVE, False),
+    ]
+
+
 def test_cves_above_the_header_are_read_unless_the_table_has_them():
     table = f"CVE,Host,Status\n{CVE},web,Fixed\n"
     assert cves(f"{CVE},{OTHER}\n\n{table}", "a.csv") == [OTHER]
@@ -143,6 +154,8 @@ def test_cves_above_the_header_are_read_unless_the_table_has_them():
     [
         f"{TEXT} It is like {CVE}, and unlike {OTHER}.",
         f"{CVE} was fixed only in part, so that the parser still overflows.",
+        f"{TEXT}  NOTE: this might overlap {CVE}; {OTHER}",
+        f"Due to an incomplete fix for  {CVE} https://a.example , fonts overflow.",
         f"ACME-SA-7\n\n{TEXT}\n\nReferences\n----------\n\n- {CVE}\n- {OTHER}\n- CVE-2030-0003\n",
         f"ACME-SA-7\n{TEXT}\nSee also: {CVE}, {OTHER}\nhttps://nvd.example/CVE-2030-0003\n",
     ],

@@ -36,10 +36,11 @@ _SPELLINGS = {
     "severity": "severity severitylevel risk riskrating",
     "location": "location path port serviceport",
     "state": "vexstatus findingstatus state status vulnstatus",
-    # Read beside `id`, `description` and `asset` where a table has both.
+    # Read beside `id`, `description`, `asset` and `state` where a table has both.
     "cve": _CVE,
     "title": _TITLE,
     "address": _ADDRESS,
+    "status": "status statusrepeat2",
 }
 FINDING_FIELDS = ("asset", "package", "version", "fix", "severity", "location", "purl")
 EXPECTED_COLUMNS = "id, description, cwe or cvss"

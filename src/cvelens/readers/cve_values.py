@@ -12,14 +12,17 @@ from typing import NamedTuple
 from cvelens.domain.ids import TYPED_CVE, cves_in
 from cvelens.readers.words import is_placeholder
 
-_LINK = re.compile(r"(?:https?://|www\.)[^\s\"'<>|]+")
+_LINK = re.compile(r" ?(?:https?://|www\.)[^\s\"'<>|]+")
 _NICKNAME = re.compile(r"\([^()]{1,40}\)")
 _OTHER_ID = re.compile(r"\b[A-Z][A-Za-z]{1,15}(?:[-:][0-9A-Za-z]{1,12}){1,5}")
 _CONJUNCTION = re.compile(r"\b(?:and|und|et|y)\b")
 # Chinese and Japanese have no spaces, so each character counts as a word. Versions and file names do not.
 _WORD = re.compile(r"[\u3040-\u9fff]|(?<![\w./@-])[^\W\d_]++(?![\w/@-]|\.\w)")
-# Where one cell of a screen report, or a label, ends and the next begins.
-_CELL_BREAK = re.compile(r"[\t\n|│┃;]| {2,}|(?<!CVE): | [-\u2013\u2014] |\"[:,]|(?<=\S),(?=\S)")
+# Where one cell of a screen report or one JSON value ends, and what may end a label or a column.
+_HARD_BREAK = re.compile(r"[\t\n|│┃]|\"[:,]")
+_SOFT_BREAK = re.compile(r";| {2,}|(?<!CVE): | [-\u2013\u2014] |(?<=\S),(?=\S)")
+_PROSE_WORD = re.compile(r"\b(?:[Tt]h(?:e|is|at)|which|der|die|das|l[ea]s?|el)\b")
+_LABEL_CHARS = 60
 _MOST_WORDS = 10
 _REFERRING_WORD = re.compile(
     r"to|for|of|as|than|by|with|from|in|on|after|about|and|or|not|is|was|vs|cf|wie|zu|für|von|de|à|pour|como"
@@ -73,12 +76,24 @@ def named_cves(text: str) -> list[str]:
         return []
     named: list[str] = []
     label = ""
-    for cell in _CELL_BREAK.split(_LINK.sub(" ", text)):
-        if not TYPED_CVE.search(cell):
-            label = cell.strip() or label
-        elif len(label.split()) > 3 or not is_about_others(label):
-            named += listed_cves(cell) or _named_in_cell(cell)
+    for line in _HARD_BREAK.split(_LINK.sub("", text)):
+        words_before, is_prose = 0, False
+        for cell in _SOFT_BREAK.split(line):
+            if not TYPED_CVE.search(cell):
+                label = cell.strip()[-_LABEL_CHARS:] or label
+            elif not (is_about_others(" ".join(label.split()[-3:])) or (words_before and _ends_open(label))):
+                named += listed_cves(cell) or _named_in_cell(cell)
+            words_before += len(_WORD.findall(cell))
+            is_prose = is_prose or _PROSE_WORD.search(cell) is not None
+            if is_prose and words_before > _MOST_WORDS:
+                # Past this point, a colon or a double space is a sentence's punctuation.
+                break
     return list(dict.fromkeys(named))
+
+
+def _ends_open(label: str) -> bool:
+    """Whether a label is the first half of a sentence, such as `an incomplete fix for`."""
+    return _REFERRING_WORD.fullmatch(label.rpartition(" ")[2]) is not None and not _AFFECTED_BY.search(label)
 
 
 def _named_in_cell(cell: str) -> list[str]:
@@ -117,7 +132,7 @@ def is_about_others(header: str) -> bool:
     """Whether a column, member or heading lists related, referenced or ignored ids."""
     words = _words_of(header)
     # OpenVAS and its kin call a finding's own CVEs "CVE references".
-    return _OF_OTHERS.search(words) is not None and not words.startswith("cve ref")
+    return _OF_OTHERS.search(words) is not None and not words.startswith(("cve ref", "vulnerability ref"))
 
 
 @lru_cache(maxsize=1024)

@@ -68,6 +68,7 @@ def read_grid(
         if any(map(str.strip, cells[len(headers) :])):
             cause = f"{len(cells)} cells under {len(headers)} headers; quote text that holds the separator"
             yield invalid_row(cause, origin, unit, number)
+            yield from map(Vulnerability, _listed_in(cells))
             continue
         if is_id_and_text and len(cells) == 2 and is_tidy(*cells):
             yield Vulnerability(cells[0], cells[1])

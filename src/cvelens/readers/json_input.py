@@ -197,7 +197,7 @@ class _Objects:
         for value in cve_values(node.whole()):
             # Grype repeats its configuration in `descriptor`.
             if value.alone and value.path[0] != "descriptor":
-                raise unread(value, self._name, f"not quite a {known.name} report")
+                raise unread(value, self._name, f"it resembles {known.name}'s JSON, but is another kind")
 
     def _is_unknown_report(self, node: Node) -> bool:
         """Whether an object is some tool's report, or an error, and not one row."""

@@ -57,6 +57,9 @@ def is_id_list(source: Source) -> bool:
     entries = list(islice(_entries(source.opening), _SAMPLED_LINES))
     if not entries or _SCREEN_REPORT.search(source.opening):
         return False
+    if len(entries) == 1 and entries[0].is_annotated and not named_cves(entries[0].text):
+        # One sentence that starts with an id is an advisory. Several are a list.
+        return False
     may_be_rows = source.options.columns or any(entry.is_annotated for entry in entries)
     if may_be_rows and (source.options.lines or has_columns(source)):
         return False
@@ -97,7 +100,7 @@ def _entries(text: str) -> Iterator[_Entry]:
             yield _Entry(number, line, words, is_annotated=False)
         else:
             leading = public_id(words[0].rstrip(".:")) if words else None
-            ids = named_cves(line) or ([leading] if leading and not TYPED_CVE.search(leading) else [])
+            ids = named_cves(line) or ([leading] if leading else [])
             yield _Entry(number, line, ids, is_annotated=bool(ids))
 
 

@@ -15,22 +15,15 @@ from cvelens.readers.columns import (
     match_columns,
 )
 from cvelens.readers.cve_values import CveValue, cve_values, holds_prose, named_cves, split_id
-from cvelens.readers.findings import finding
-from cvelens.readers.words import FALSE_POSITIVE, RISK_ACCEPTED, is_placeholder, is_yes
+from cvelens.readers.row_finding import FLAGS, OCCURRENCE_FIELDS, occurrence
+from cvelens.readers.words import is_placeholder
 from cvelens.text.display import encodable
 
 MAX_DESCRIPTION_CHARS = 1_000_000
 
 _ID_FIELDS = ("id", "cve", "aliases")
-_FLAGS = ("rejected", FALSE_POSITIVE, RISK_ACCEPTED)
 # A value of another type than text spoils the row in these fields, and is passed over in the rest.
 _STRICT_FIELDS = frozenset({"id", "description", "cwe", "cvss", "capec", "aliases"})
-_CONTEXT_FIELDS = frozenset({"state", "address", *_FLAGS, *FINDING_FIELDS})
-_REJECTED = frozenset({"rejected", "reject", "withdrawn"})
-# These states belong to a CVE's record, and say nothing of an occurrence.
-_RECORD_STATES = frozenset(
-    {"published", "reserved", "received", "awaitinganalysis", "undergoinganalysis", "analyzed", "modified"}
-)
 _TIDY_ID = re.compile(r"CVE-[0-9]{4}-[0-9]{4,9}|(?!.*(?:CVE|GHSA))[A-Z0-9-]{0,25}[0-9]").fullmatch
 _PROSE = re.compile(r"(?!(?i:rejected |cve))\w++\W++\w++\W++\w").match
 _CVE_WITHOUT_PREFIX = re.compile(r"(?:^|(?<=[,;|\s]))(?<!cve )(?=(?:19|20)\d\d-\d{4,9}(?:$|[,;|\s]))", re.I)
@@ -85,15 +78,13 @@ def _vulnerability(
             description = ""
         if value.holder is not row and "state" in match_columns(tuple(map(str, value.holder))):
             # The row's state is not that of a finding nested in it.
-            cells = {field: cell for field, cell in cells.items() if field not in ("state", *_FLAGS)}
+            cells = {field: cell for field, cell in cells.items() if field not in ("state", *FLAGS)}
     findings: tuple[Finding, ...] = ()
     rejected = False
-    if not _CONTEXT_FIELDS.isdisjoint(cells):
-        findings, rejected = _occurrence(
-            cells, columns, is_ticket=bool(name and cves and not public_id(name))
-        )
-        if findings and not cves and TYPED_CVE.match(description):
-            cves = named_cves(description.partition("\n")[0])
+    if not OCCURRENCE_FIELDS.isdisjoint(cells):
+        findings, rejected = occurrence(cells, columns, is_ticket=bool(name and cves and not public_id(name)))
+        if findings and not cves:
+            cves = named_cves(description)
     return Vulnerability.of(
         name or next(iter(cves), None),
         description,
@@ -165,49 +156,15 @@ def _cves_elsewhere(row: Mapping[str, Any], columns: Mapping[str, str], *, has_c
     }
     if not rest:
         return []
+    if "id" not in columns:
+        # With no other id, a row's "Reference" is its own.
+        rest = {"id" if bare_name(header) == "reference" else header: value for header, value in rest.items()}
     values = [value._replace(holder=row) if value.holder is rest else value for value in cve_values(rest)]
     listed = [value for value in values if value.alone and not holds_prose(value.path[-1])]
     if has_cve or listed:
         return listed
     places = [columns.get(field) for field in FINDING_FIELDS]
     return [value for value in values if value.alone or value.path[0] not in places]
-
-
-def _occurrence(
-    cells: Mapping[str, str], columns: Mapping[str, str], *, is_ticket: bool
-) -> tuple[tuple[Finding, ...], bool]:
-    """The finding that a row reports, if it reports one, and whether the row itself is withdrawn."""
-    facts = {
-        field: cells[field] for field in FINDING_FIELDS if field in cells and _is_filled(field, cells[field])
-    }
-    if "asset" not in facts and not is_placeholder(cells.get("address", "")):
-        facts["asset"] = cells["address"]
-    state = cells.get("state", "")
-    if (is_placeholder(state) and bare_name(state) != "notapplicable") or bare_name(state) in _RECORD_STATES:
-        state = ""
-    withdrawn = is_yes(cells.get("rejected", ""))
-    says_rejected = withdrawn or state.strip().lower() in _REJECTED
-    if says_rejected and not is_ticket and facts.keys().isdisjoint(("asset", "package", "location", "purl")):
-        return (), True
-    if _only_says_a_fix_exists(state, facts, columns):
-        state = "affected"
-    state = next((flag for flag in _FLAGS if flag in cells and is_yes(cells[flag])), state)
-    return ((finding(**facts, state=state),) if facts or state else ()), withdrawn
-
-
-def _is_filled(field: str, cell: str) -> bool:
-    # `None` is a severity, and `nan` and `null` are packages.
-    return (field in ("severity", "package") and cell.isalpha() and cell != "NaN") or not is_placeholder(cell)
-
-
-def _only_says_a_fix_exists(state: str, facts: Mapping[str, str], columns: Mapping[str, str]) -> bool:
-    """Scanners write `fixed` beside the version that would fix a package. People write `Fixed` when it is."""
-    if state.strip().lower() != "fixed":
-        return False
-    if bare_name(columns.get("package", "")) == "pkgname":
-        return True
-    is_scanners_column = bare_name(columns.get("fix", "fix")) != "fix"
-    return is_scanners_column and state.islower() and facts.get("fix") not in (None, facts.get("version"))
 
 
 def _as_text(field: str, value: Any) -> str:
@@ -218,7 +175,7 @@ def _as_text(field: str, value: Any) -> str:
         return ""
     if type(value) in (int, float) and field != "description":
         return str(value).removesuffix(".0")
-    if field in _FLAGS:
+    if field in FLAGS:
         return str(value)
     if field in _ID_FIELDS and isinstance(value, dict | list | tuple) and any(cve_values({field: value})):
         is_flat = field != "id" and not isinstance(value, dict) and all(type(item) is str for item in value)

@@ -1,0 +1,65 @@
+"""The finding that a row of the user's own reports: where it is, and whether it is open."""
+
+import re
+from collections.abc import Mapping
+
+from cvelens.domain.vulnerability import Finding
+from cvelens.readers.columns import FINDING_FIELDS, bare_name
+from cvelens.readers.findings import finding
+from cvelens.readers.words import FALSE_POSITIVE, RISK_ACCEPTED, is_placeholder, is_yes
+
+FLAGS = ("rejected", FALSE_POSITIVE, RISK_ACCEPTED)
+OCCURRENCE_FIELDS = frozenset({"state", "address", *FLAGS, *FINDING_FIELDS})
+_REJECTED = frozenset({"rejected", "reject", "withdrawn"})
+# Of two columns with these names, one that says so in these words keeps the finding open.
+_PLAIN_STATES, _OPEN = ("state", "status"), ("open", "reopened")
+# These states belong to a CVE's record, and say nothing of an occurrence.
+_RECORD_STATES = frozenset(
+    {"published", "reserved", "received", "awaitinganalysis", "undergoinganalysis", "analyzed", "modified"}
+)
+
+
+def occurrence(
+    cells: Mapping[str, str], columns: Mapping[str, str], *, is_ticket: bool
+) -> tuple[tuple[Finding, ...], bool]:
+    """The finding that a row reports, if it reports one, and whether the row itself is withdrawn.
+
+    `cells` and `columns` give each field's cell and header. A ticket has an id of its own beside its CVE.
+    """
+    facts = {
+        field: cells[field] for field in FINDING_FIELDS if field in cells and _is_filled(field, cells[field])
+    }
+    if "asset" not in facts and not is_placeholder(cells.get("address", "")):
+        facts["asset"] = cells["address"]
+    if re.fullmatch(r"\d+\.0", facts.get("location", "")):
+        # A spreadsheet can save a port as `443.0`.
+        facts["location"] = facts["location"].removesuffix(".0")
+    state = cells.get("state", "")
+    if (is_placeholder(state) and bare_name(state) != "notapplicable") or bare_name(state) in _RECORD_STATES:
+        state = ""
+    withdrawn = is_yes(cells.get("rejected", ""))
+    says_rejected = withdrawn or state.strip().lower() in _REJECTED
+    if says_rejected and not is_ticket and facts.keys().isdisjoint(("asset", "package", "location", "purl")):
+        return (), True
+    is_disputed = (
+        cells.get("status", "").strip().lower() in _OPEN and bare_name(columns["state"]) in _PLAIN_STATES
+    )
+    if is_disputed or _only_says_a_fix_exists(state, facts, columns):
+        state = "affected"
+    state = next((flag for flag in FLAGS if flag in cells and is_yes(cells[flag])), state)
+    return ((finding(**facts, state=state),) if facts or state else ()), withdrawn
+
+
+def _is_filled(field: str, cell: str) -> bool:
+    # `None` is a severity, and `nan` and `null` are packages.
+    return (field in ("severity", "package") and cell.isalpha() and cell != "NaN") or not is_placeholder(cell)
+
+
+def _only_says_a_fix_exists(state: str, facts: Mapping[str, str], columns: Mapping[str, str]) -> bool:
+    """Scanners write `fixed` beside the version that would fix a package. People write `Fixed` when it is."""
+    if state.strip().lower() != "fixed":
+        return False
+    if bare_name(columns.get("package", "")) == "pkgname":
+        return True
+    is_scanners_column = bare_name(columns.get("fix", "fix")) != "fix"
+    return is_scanners_column and state.islower() and facts.get("fix") not in (None, facts.get("version"))
