@@ -9,6 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from reading import CVE, GHSA, OTHER, distinct, inventory, is_exposed, places, states
 
+from cvelens.readers.columns import chosen_columns
+
 SQL, XSS = "SQL injection in the order form", "Stored scripting in the comment field"
 
 
@@ -65,6 +67,12 @@ def test_a_flag_is_set_only_by_a_known_yes(flag):
 @pytest.mark.parametrize("headers", ["State,Status", "Status,Status"])
 def test_of_two_states_in_a_row_open_wins(headers):
     assert states(inventory(f"CVE,{headers}\n{CVE},Closed,Open\n")[CVE]) == ["affected"]
+
+
+@pytest.mark.parametrize("field", ["state", "status"])
+def test_the_column_of_states_can_be_named(field):
+    chosen = chosen_columns([f"{field}=Zustand"])
+    assert states(inventory(f"CVE,Zustand\n{CVE},Fixed\n", columns=chosen)[CVE]) == ["fixed"]
 
 
 def test_only_a_record_rejects_a_cve_and_never_over_an_open_finding():

@@ -80,7 +80,7 @@ def chosen_columns(settings: Iterable[str]) -> Chosen:
             raise CvelensError(
                 f"--column {setting}: expected FIELD=HEADER, with one of {', '.join(_SPELLINGS)}"
             )
-        chosen.append((bare_name(field), header))
+        chosen.append(("state" if bare_name(field) == "status" else bare_name(field), header))
     return tuple(chosen)
 
 

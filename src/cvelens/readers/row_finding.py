@@ -11,7 +11,7 @@ from cvelens.readers.words import FALSE_POSITIVE, RISK_ACCEPTED, is_placeholder,
 FLAGS = ("rejected", FALSE_POSITIVE, RISK_ACCEPTED)
 OCCURRENCE_FIELDS = frozenset({"state", "address", *FLAGS, *FINDING_FIELDS})
 _REJECTED = frozenset({"rejected", "reject", "withdrawn"})
-# Of two columns with these names, one that says so in these words keeps the finding open.
+# Where a row has two columns with these names, either one can keep the finding open with these words.
 _PLAIN_STATES, _OPEN = ("state", "status"), ("open", "reopened")
 # These states belong to a CVE's record, and say nothing of an occurrence.
 _RECORD_STATES = frozenset(
@@ -41,9 +41,8 @@ def occurrence(
     says_rejected = withdrawn or state.strip().lower() in _REJECTED
     if says_rejected and not is_ticket and facts.keys().isdisjoint(("asset", "package", "location", "purl")):
         return (), True
-    is_disputed = (
-        cells.get("status", "").strip().lower() in _OPEN and bare_name(columns["state"]) in _PLAIN_STATES
-    )
+    other_state = cells.get("status", "").strip().lower()
+    is_disputed = other_state in _OPEN and bare_name(columns.get("state", "")) in _PLAIN_STATES
     if is_disputed or _only_says_a_fix_exists(state, facts, columns):
         state = "affected"
     state = next((flag for flag in FLAGS if flag in cells and is_yes(cells[flag])), state)
