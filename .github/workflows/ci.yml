@@ -41,7 +41,7 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: ${{ matrix.python-version }}
-      - run: python -m pip install '.[web]' hypothesis openpyxl pytest
+      - run: python -m pip install '.[web]' hypothesis openpyxl pandas pyarrow pytest
       - run: >
           python -m pytest --no-skips -m 'not slow'
           tests/{cli,defences,domain,knowledge,readers,released,store,text} tests/test_{llm,sameness}.py

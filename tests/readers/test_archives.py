@@ -65,7 +65,7 @@ BLANKS = b" " * (archives.RATIO_FROM_BYTES + 1)
         (lambda: LAUGHS, "declares entities"),
         (lambda: LAUGHS.encode("utf-16"), "declares entities"),
         (lambda: "<NessusClientData_v2>" + "<a>" * 100_000, "limit of 100 levels"),
-        (lambda: '{"matches":' * 100_000, "nested too deeply"),
+        (lambda: '{"matches":' * 1_000_000, "nested too deeply"),
         (lambda: gzip.compress(ROWS)[:-12], "cut short"),
         (lambda: zipped({"a.csv": ROWS})[:-30], "cut short"),
         (lambda: zipped({}), "holds no files"),

@@ -178,7 +178,7 @@ def test_a_list_of_ids():
         ("a.json", '[\n {"id": "A"},\n {"id": }\n]', "a.json, line 3: JSON is malformed"),
         ("a.json", '[\n {"id": "A"},\n {"id"', "a.json, line 3: JSON is cut short"),
         ("a.json", '{"name": "pen"}', "a.json, line 1: unknown kind of JSON"),
-        ("a.json", "[" * 100_000, "a.json, line 1: JSON is nested too deeply"),
+        ("a.json", "[" * 1_000_000, "a.json, line 1: JSON is nested too deeply"),
         ("a.jsonl", '{"name": "pen"}\n', "a.jsonl, line 1: has no id, description"),
         ("a.png", b"\x89PNG\r\n\x1a\n\0\0", "a.png, line 1: unknown format"),
         ("a.parquet", b"PAR1 and no more", "a.parquet: damaged Parquet"),

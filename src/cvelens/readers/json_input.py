@@ -111,7 +111,8 @@ def _utf8(source: Source) -> bytes | bytearray:
     if source.size > MAX_DOCUMENT_BYTES:
         raise InputError(source.name, f"over the limit of {MAX_DOCUMENT_BYTES >> 30} GiB for a JSON document")
     if source.unicode_encoding == "utf-8":
-        return source.rewound().read()
+        # Told the size, Python 3.15 does not hold the file twice while it reads.
+        return source.rewound().read(source.size)
     content = bytearray()
     with source.text(source.unicode_encoding, "replace") as text:
         while chunk := text.read(1 << 20):
