@@ -110,6 +110,10 @@ def test_a_row_keeps_its_cve_wherever_it_stands(content):
     assert (cves(content, name), places(flaws[CVE])) == ([CVE], ["web"])
 
 
+def test_a_row_without_a_cve_keeps_its_advisory():
+    assert list(inventory(f"ID,Name,Related\n7,{GHSA},\n8,Weak cipher,{GHSA}\n")) == [GHSA, "8"]
+
+
 def test_a_frame_keeps_a_cve_in_any_column():
     columns = {"id": ["7"], "name": [CVE], "found": [[OTHER]], "count": [1]}
     for frame in (pl.DataFrame(columns), pd.DataFrame(columns)):

@@ -105,6 +105,12 @@ def test_an_incomplete_scan_stays_so_in_a_saved_report(analyzer, form):
     assert {item.cause for item in incomplete(written(analyzer.map(files), form))} == {"scan", "sbom"}
 
 
+@pytest.mark.parametrize("form", ["json", "jsonl"])
+def test_a_report_whose_only_cves_are_in_its_evidence_is_read_back(analyzer, form):
+    content = written(analyzer.map({"id": "A-1", "description": TEXT}), form)
+    assert b"CVE-" in content and list(inventory(content)) == ["A-1"]
+
+
 def stix(report):
     return json.loads(written(report, "stix"))["objects"]
 

@@ -14,13 +14,22 @@ from cvelens.readers.columns import (
     has_subject,
     match_columns,
 )
-from cvelens.readers.cve_values import CveValue, cve_values, holds_prose, named_cves, split_id
+from cvelens.readers.cve_values import (
+    CveValue,
+    cve_values,
+    holds_prose,
+    is_about_others,
+    named_cves,
+    split_id,
+)
 from cvelens.readers.row_finding import FLAGS, OCCURRENCE_FIELDS, occurrence
 from cvelens.readers.words import is_placeholder
 from cvelens.text.display import encodable
 
 MAX_DESCRIPTION_CHARS = 1_000_000
 
+# A row of a feed, with only these fields, needs no search for findings or for further CVEs.
+_FEED_FIELDS = frozenset({"id", "description", "cwe", "cvss"})
 _ID_FIELDS = ("id", "cve", "aliases")
 # A value of another type than text spoils the row in these fields, and is passed over in the rest.
 _STRICT_FIELDS = frozenset({"id", "description", "cwe", "cvss", "capec", "aliases"})
@@ -69,6 +78,8 @@ def _vulnerability(
     description = cells.get("description", "")
     if len(description) > MAX_DESCRIPTION_CHARS:
         raise ValueError(f"description is over the limit of {MAX_DESCRIPTION_CHARS:,} characters")
+    if len(row) == len(cells) and cells.keys() <= _FEED_FIELDS and _is_cve_with_prose(row, columns):
+        return Vulnerability.of(cells["id"], description, cells.get("cwe"), cells.get("cvss"))
     if "title" in cells and is_placeholder(description):
         description = cells["title"]
     name, cves, aliases = _ids(cells, columns)
@@ -79,6 +90,8 @@ def _vulnerability(
         if value.holder is not row and "state" in match_columns(tuple(map(str, value.holder))):
             # The row's state is not that of a finding nested in it.
             cells = {field: cell for field, cell in cells.items() if field not in ("state", *FLAGS)}
+    if not (cves or aliases) and (advisory := _advisory_elsewhere(row, name)):
+        aliases = [advisory]
     findings: tuple[Finding, ...] = ()
     rejected = False
     if not OCCURRENCE_FIELDS.isdisjoint(cells):
@@ -96,6 +109,11 @@ def _vulnerability(
         rejected=rejected,
         place=place,
     )
+
+
+def _is_cve_with_prose(row: Mapping[str, Any], columns: Mapping[str, str]) -> bool:
+    name = row.get(columns.get("id", ""))
+    return is_tidy(name, row.get(columns.get("description", ""))) and is_cve(str(name))
 
 
 def is_tidy(name: Any, text: Any) -> bool:
@@ -152,7 +170,7 @@ def _cves_elsewhere(row: Mapping[str, Any], columns: Mapping[str, str], *, has_c
         header: value
         for header, value in row.items()
         # This spares most rows the search.
-        if type(value) is not str or (header not in read and ("CVE" in header or "cve" in value.lower()))
+        if "CVE-" in header or _may_hold_cves(value, is_read=header in read)
     }
     if not rest:
         return []
@@ -165,6 +183,18 @@ def _cves_elsewhere(row: Mapping[str, Any], columns: Mapping[str, str], *, has_c
         return listed
     places = [columns.get(field) for field in FINDING_FIELDS]
     return [value for value in values if value.alone or value.path[0] not in places]
+
+
+def _may_hold_cves(value: object, *, is_read: bool) -> bool:
+    if type(value) is str:
+        return not is_read and "cve" in value.lower()
+    return value is not None and type(value) not in (int, float, bool)
+
+
+def _advisory_elsewhere(row: Mapping[str, Any], name: str) -> str | None:
+    """The GHSA id that is a whole cell of a row without a public id. Scanners put it in a CVE's place."""
+    cells = (cell for header, cell in row.items() if type(cell) is str and not is_about_others(header))
+    return None if public_id(name) else next(filter(_GHSA.fullmatch, cells), None)
 
 
 def _as_text(field: str, value: Any) -> str:
