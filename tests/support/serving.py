@@ -17,8 +17,11 @@ VAGUE = "The quarterly picnic has moved to Thursday."
 
 
 class Server:
-    def __init__(self, home, *options, token=""):
+    def __init__(self, home, *options, token="", limits=None):
+        """`limits` replace constants of `cvelens.web.workers`, so that a test can reach them quickly."""
         self.home, self._options = home, options
+        changes = f"from cvelens.web import workers; vars(workers).update({limits})"
+        self._program = ["-c", f"{changes}; import cvelens.__main__"] if limits else ["-m", "cvelens"]
         self.scratch = home / "tmp"
         self.scratch.mkdir(exist_ok=True)
         # It stands in for every publisher, and must never be called.
@@ -32,7 +35,7 @@ class Server:
         }
 
     def __enter__(self):
-        command = [sys.executable, "-m", "cvelens", "serve", "--port", "0", *self._options]
+        command = [sys.executable, *self._program, "serve", "--port", "0", *self._options]
         self._process = subprocess.Popen(
             command, env=self._environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
         )
@@ -42,6 +45,10 @@ class Server:
         self.url = re.search(r"http://\S+", greeting)[0]
         self.http = httpx.Client(base_url=self.url, timeout=60, trust_env=False)
         return self
+
+    def next_log_line(self):
+        """Waits for the server to log a line."""
+        return self._process.stdout.readline()
 
     def __exit__(self, *_):
         """Killed, with no chance to tidy up. Nothing that the tests do may have been logged."""

@@ -3,7 +3,7 @@ import json
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack
 
 import httpx
@@ -16,7 +16,6 @@ from serving import SHELL, SQL, VAGUE, Server
 from cvelens.cli import application
 from cvelens.domain.errors import CvelensError
 from cvelens.web.server import check_access
-from cvelens.web.workers import MAX_ADMITTED
 from cvelens.writers import FORMATS
 
 SCAN = ROOT / "examples" / "scan.json"
@@ -121,6 +120,7 @@ def test_health_and_entries(http, analyzer):
         ("/v1/upload", {"files": {"file": ("a", b"[]"), "rules": ("b", b"")}}, 422, "rules: not a part"),
         ("/v1/upload", {"files": {"file": ("a", b"[]")}, "data": {"fail_on": "kev"}}, 422, "in the query"),
         ("/v1/decisions/import?dry_run=1", {"content": ""}, 422, "dry_run: no such parameter"),
+        ("/v1/view?scope=all&scope=nvd", {"json": {}}, 422, "scope: is given more than once"),
         ("/v1/map", {"content": b" " * 8_000_001}, 413, "limit of 8 MB"),
         ("/v1/map", {"content": [b" " * 1_000_000] * 9}, 413, "limit of 8 MB"),
         ("/v1/upload", {"files": {"file": ("scan.json", b'{"Results": [')}}, 400, "scan.json, line 1: "),
@@ -227,22 +227,37 @@ def test_a_job_is_dropped_when_its_client_leaves(server):
     assert time.monotonic() - left < 5
 
 
-def test_clients_that_never_read_their_replies_hold_up_no_job(server):
-    """Each reply is far larger than a socket's buffers, so none of them can be sent to its end."""
-    body = json.dumps([{"id": "A", "cwe": "CWE-79", "asset": "a" * 7_000_000}])
-    with ExitStack() as unread:
-        for _ in range(MAX_ADMITTED + 1):
-            reply = unread.enter_context(server.http.stream("POST", "/v1/map?only=cwe", content=body))
+# Its reply is far larger than a socket's buffers, so it cannot be sent to a client that does not read.
+LONG_REPLY = json.dumps([{"id": "A", "cwe": "CWE-79", "asset": "a" * 7_000_000}])
+
+
+def test_clients_that_never_read_their_replies_hold_up_no_job(tmp_path):
+    with Server(tmp_path, limits={"MAX_ADMITTED": 1}) as server, ExitStack() as unread:
+        for _ in range(2):
+            reply = unread.enter_context(server.http.stream("POST", "/v1/map?only=cwe", content=LONG_REPLY))
             assert reply.status_code == 200
-        assert len(list(server.scratch.glob("*/output"))) == MAX_ADMITTED + 1
-    until(lambda: not list(server.scratch.iterdir()))
+        assert list(server.scratch.iterdir()) == []
+        assert json.loads(reply.read())[0]["id"] == "A"
 
 
-def test_a_killed_server_leaves_no_worker_and_none_of_its_files(tmp_path):
-    with ThreadPoolExecutor(1) as pool, httpx.Client(trust_env=False, timeout=60) as client:
-        with Server(tmp_path) as doomed:
-            pool.submit(client.post, f"{doomed.url}/v1/upload?top=50", files=large_upload(35_000))
-            until(lambda: list(doomed.scratch.glob("*/output")))
+def test_a_reply_that_is_not_read_is_dropped(tmp_path):
+    with (
+        Server(tmp_path, limits={"MAX_STALL_SECONDS": 0.2}) as server,
+        server.http.stream("POST", "/v1/map?only=cwe", content=LONG_REPLY) as reply,
+    ):
+        assert "without completing response" in server.next_log_line()
+        with pytest.raises(httpx.RemoteProtocolError):
+            reply.read()
+
+
+def test_a_killed_server_leaves_no_worker_and_no_upload(tmp_path):
+    """One job is writing a workbook's scratch files, one waits, and the refusal of a third shows that."""
+    with ThreadPoolExecutor(3) as pool, httpx.Client(trust_env=False, timeout=60) as client:
+        with Server(tmp_path, limits={"MAX_RUNNING": 1, "MAX_ADMITTED": 2}) as doomed:
+            address, files = f"{doomed.url}/v1/upload?top=50&format=xlsx", large_upload(35_000)
+            jobs = [pool.submit(client.post, address, files=files) for _ in range(3)]
+            assert next(as_completed(jobs)).result().status_code == 429
+            until(lambda: list(doomed.scratch.glob("*/tmp*/*")))
             (worker,) = psutil.Process(doomed.pid).children()
         until(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
     assert list(doomed.scratch.iterdir()) == []

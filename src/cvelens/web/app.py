@@ -66,8 +66,11 @@ def create_app(models: Path, store: Store, *, token: str | None, max_upload_mb: 
 
 async def _refuse_unknown_parameters(request: Request) -> None:
     known = {parameter.alias for parameter in request.scope["route"].dependant.query_params}
-    for name in request.query_params.keys() - known:
-        raise OptionError(name[:80], "no such parameter")
+    for name in request.query_params:
+        if name not in known:
+            raise OptionError(name[:80], "no such parameter")
+        if len(request.query_params.getlist(name)) > 1:
+            raise OptionError(name, "is given more than once")
 
 
 async def _refusal(request: Request, error: Exception) -> Response:

@@ -22,7 +22,7 @@ from cvelens.readers.json_input import read_json
 from cvelens.readers.source import Source
 from cvelens.store import Store
 from cvelens.store.decisions import Decisions
-from cvelens.web.parameters import INPUT_PART, PARTS, Asked, parse_request
+from cvelens.web.parameters import INPUT_PART, PARTS, ParsedRequest, parse_request
 from cvelens.writers import Format, Stream
 
 RESULT_ARRAY = Format("results", "json_array", (), "application/json", holds_evidence=True)
@@ -41,11 +41,12 @@ class Job(msgspec.Struct, frozen=True, dict=True):
     file is the body of `POST /v1/map`."""
 
     @cached_property
-    def asked(self) -> Asked:
+    def request(self) -> ParsedRequest:
         return parse_request(self.query, (part for part, _ in self.parts or ()))
 
     def rows(self, files: Sequence[IO[bytes]]) -> Iterator[Row]:
-        reading, typed = reading_of(self.asked.options), self.asked.typed.rows()
+        """The rows of the body or the uploads, and then those typed in the query."""
+        reading, typed = reading_of(self.request.options), self.request.typed.rows()
         if self.parts is None:
             yield from _read_array(files[0], reading, may_be_empty=bool(typed))
         for upload in self._uploads(INPUT_PART, files):
@@ -57,8 +58,8 @@ class Job(msgspec.Struct, frozen=True, dict=True):
     ) -> Headers:
         """Write the reply's body to `out`, and return its headers."""
         uploads = {name: self._uploads(name, files) for name in PARTS if name != INPUT_PART}
-        options = replace(self.asked.options, **uploads)  # type: ignore[arg-type]
-        queue = partial(_queue_doubtful, Decisions(Store(self.home))) if self.asked.review else None
+        options = replace(self.request.options, **uploads)  # type: ignore[arg-type]
+        queue = partial(_queue_doubtful, Decisions(Store(self.home))) if self.request.review else None
         outcome = run(rows, options, resources, stream=Stream(out, RESULT_ARRAY), watch=queue)
         return _content_headers(options.chosen_format or RESULT_ARRAY) | _outcome_headers(outcome)
 

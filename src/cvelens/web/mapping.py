@@ -30,6 +30,7 @@ from cvelens.writers import FORMATS
 
 # Past either of these, a request is worth the start of a process.
 _SMALL_BYTES, _SMALL_ANSWERS = 1 << 20, 5_000
+_USUAL_TOP = 5
 # More threads would only queue for the interpreter lock.
 _THREADS = 4
 _OUTCOME_HEADERS = {
@@ -66,8 +67,8 @@ def mapping_routes(resources: Resources, store: Store) -> APIRouter:
     def job_of(request: Request, parts: list[tuple[str, str]] | None) -> Job:
         return Job(str(resources.models.folder), str(store.home), request.query_params.multi_items(), parts)
 
-    def at_once(job: Job, files: Sequence[IO[bytes]]) -> Response | None:
-        """The reply, unless the job turns out to be large."""
+    def reply_if_small(job: Job, files: Sequence[IO[bytes]]) -> Response | None:
+        """Map the job in this process. None if it turns out to be large."""
         rows = _rows_if_few(job, files)
         if rows is None:
             return None
@@ -79,7 +80,7 @@ def mapping_routes(resources: Resources, store: Store) -> APIRouter:
         request: Request, cleanup: AsyncExitStack, job: Job, files: Sequence[IO[bytes]]
     ) -> Response:
         small = sum(file.seek(0, io.SEEK_END) for file in files) <= _SMALL_BYTES
-        reply = await to_thread.run_sync(at_once, job, files, limiter=threads) if small else None
+        reply = await to_thread.run_sync(reply_if_small, job, files, limiter=threads) if small else None
         return reply or await workers.run(job, files, request, cleanup)
 
     @router.post("/map", openapi_extra=query | takes(content(list[schema.Row])))
@@ -109,8 +110,9 @@ def mapping_routes(resources: Resources, store: Store) -> APIRouter:
 
 
 def _rows_if_few(job: Job, files: Sequence[IO[bytes]]) -> list[Row] | None:
-    """None for a large job: a few bytes can unpack to many, or lend one text to thousands of CVEs."""
-    room_for_rows, room_for_text = _SMALL_ANSWERS // max(job.asked.options.top or 0, 5), _SMALL_BYTES
+    """The job's rows, or None if it is large. A small file can be an archive, or name thousands of CVEs."""
+    answers_a_row = max(job.request.options.top or 0, _USUAL_TOP)
+    room_for_rows, room_for_text = _SMALL_ANSWERS // answers_a_row, _SMALL_BYTES
     for file in files:
         source = Source("", file, ReadOptions())
         if is_gzip(source) or is_zip(source) or is_parquet(source):

@@ -29,15 +29,13 @@ PARTS = {INPUT_PART: "Anything that `cvelens map` reads."} | {
 
 
 @dataclass(frozen=True)
-class Asked:
-    """What a request asks for."""
-
+class ParsedRequest:
     options: Options
     typed: TypedInput
     review: bool
 
 
-def parse_request(query: Iterable[tuple[str, str]], parts: Iterable[str] = ()) -> Asked:
+def parse_request(query: Iterable[tuple[str, str]], parts: Iterable[str] = ()) -> ParsedRequest:
     """From a request's query and the names of its form parts. Anything unknown is refused, never ignored."""
     texts = defaultdict(list)
     for name, text in query:
@@ -51,8 +49,8 @@ def parse_request(query: Iterable[tuple[str, str]], parts: Iterable[str] = ()) -
         raise OptionError("top", f"must be at most {MAX_TOP}")
     if len(options.fail_on) > MAX_GATES:
         raise OptionError("fail_on", f"names more than the limit of {MAX_GATES} gates")
-    options = _with_room_for_outcome(options, summary=bool(options.summary) or "coverage" in parts)
-    return Asked(options, TypedInput.picked_from(values), ServerOptions.picked_from(values).review)
+    options = _with_suitable_format(options, summary=bool(options.summary) or "coverage" in parts)
+    return ParsedRequest(options, TypedInput.picked_from(values), ServerOptions.picked_from(values).review)
 
 
 def _value(name: str, given: list[str]) -> object:
@@ -80,8 +78,8 @@ def _downloads(choice: object) -> bool:
     return getattr(choice, "downloads", False)
 
 
-def _with_room_for_outcome(options: Options, *, summary: bool) -> Options:
-    """An array of results has no place for gates or a summary, so these make the JSON report the default."""
+def _with_suitable_format(options: Options, *, summary: bool) -> Options:
+    """Default to the JSON report where gates or a summary are asked for, as an array cannot hold them."""
     format = options.chosen_format
     if format is None and (summary or options.fail_on):
         return replace(options, format=FormatName("json"))

@@ -1,4 +1,8 @@
-"""The server's side of worker processes: queueing large jobs, running them and sending their replies."""
+"""The server's side of worker processes: queueing large jobs, running them and sending their replies.
+
+A waiting job and an unsent reply are in files without a name, which vanish however the server ends. Only a
+running job has a folder, and its worker removes that if the server is killed.
+"""
 
 import asyncio
 import shutil
@@ -6,8 +10,9 @@ import sys
 from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, TemporaryFile
 from typing import IO
+from zipfile import ZipFile
 
 import msgspec
 from fastapi import HTTPException, Request, Response
@@ -28,6 +33,8 @@ _REFUSALS = {worker.EXIT_BAD_INPUT: CvelensError, worker.EXIT_BAD_STORE: StoreEr
 
 
 class Workers:
+    """Admits a limited number of large jobs, and runs a few of them at a time."""
+
     def __init__(self) -> None:
         self._running, self._admitted = asyncio.Semaphore(MAX_RUNNING), asyncio.Semaphore(MAX_ADMITTED)
 
@@ -43,18 +50,27 @@ class Workers:
                 429, f"{MAX_ADMITTED} large jobs are under way; try again", {"Retry-After": "10"}
             )
         async with self._admitted:
-            folder = Path(cleanup.enter_context(TemporaryDirectory(prefix="cvelens-")))
-            await run_in_threadpool(_hand_over, folder, job, files)
-            async with self._running:
-                exit_code = await _run_worker(folder, request)
-        if refusal := _REFUSALS.get(exit_code):
-            raise refusal((folder / worker.REFUSAL).read_text("utf-8"))
-        if exit_code:
-            raise HTTPException(500, "the job stopped early; it may have run out of memory or disk space")
-        await run_in_threadpool(shutil.rmtree, folder / worker.INPUTS)
-        output = cleanup.enter_context((folder / worker.OUTPUT).open("rb"))
-        headers = msgspec.json.decode((folder / worker.HEADERS).read_bytes())
-        return _ResponseWithTimeout(iter(lambda: output.read(_CHUNK_BYTES), b""), headers=headers)
+            with TemporaryFile() as packed:
+                await run_in_threadpool(_pack, job, files, packed)
+                async with self._running:
+                    folder = Path(cleanup.enter_context(TemporaryDirectory(prefix="cvelens-")))
+                    exit_code = await _run_worker(packed, folder, request)
+        try:
+            return _reply(exit_code, folder, cleanup)
+        finally:
+            # The open reply outlasts its name. Windows cannot remove an open file, so there `cleanup` does.
+            await run_in_threadpool(shutil.rmtree, folder, ignore_errors=True)
+
+
+def _reply(exit_code: int, folder: Path, cleanup: AsyncExitStack) -> Response:
+    """The response that a worker left in its folder. Raises if the worker refused the job or failed."""
+    if refusal := _REFUSALS.get(exit_code):
+        raise refusal((folder / worker.REFUSAL).read_text("utf-8"))
+    if exit_code:
+        raise HTTPException(500, "the job stopped early; it may have run out of memory or disk space")
+    output = cleanup.enter_context((folder / worker.OUTPUT).open("rb"))
+    headers = msgspec.json.decode((folder / worker.HEADERS).read_bytes())
+    return _ResponseWithTimeout(iter(lambda: output.read(_CHUNK_BYTES), b""), headers=headers)
 
 
 class _ResponseWithTimeout(StreamingResponse):
@@ -68,13 +84,18 @@ class _ResponseWithTimeout(StreamingResponse):
             await super().stream_response(send_in_time)
 
 
-async def _run_worker(folder: Path, request: Request) -> int:
+async def _run_worker(packed: IO[bytes], folder: Path, request: Request) -> int:
+    """Run a packed job in `folder`, and return the worker's exit code."""
     # -P keeps modules in the current folder from being imported.
     command = (sys.executable, "-P", "-m", worker.__name__, folder)
     process = await asyncio.create_subprocess_exec(*command, stdin=asyncio.subprocess.PIPE)
     ended = asyncio.ensure_future(process.wait())
     try:
-        await _watch(ended, request)
+        # The worker starts first, so that no upload is ever in a folder that nothing would remove.
+        await run_in_threadpool(_unpack, packed, folder)
+        assert process.stdin
+        process.stdin.write(b"\n")
+        await _wait_for_worker(ended, request)
     finally:
         if process.returncode is None:
             process.kill()
@@ -82,7 +103,8 @@ async def _run_worker(folder: Path, request: Request) -> int:
     return ended.result()
 
 
-async def _watch(ended: "asyncio.Future[int]", request: Request) -> None:
+async def _wait_for_worker(ended: "asyncio.Future[int]", request: Request) -> None:
+    """Return once the worker has `ended`. Raises if the client leaves or the time runs out before that."""
     for _ in range(int(MAX_SECONDS / _CLIENT_CHECK_SECONDS)):
         await asyncio.wait([ended], timeout=_CLIENT_CHECK_SECONDS)
         if ended.done():
@@ -92,11 +114,16 @@ async def _watch(ended: "asyncio.Future[int]", request: Request) -> None:
     raise HTTPException(413, f"the job ran past the limit of {MAX_SECONDS // 60} minutes; use `cvelens map`")
 
 
-def _hand_over(folder: Path, job: Job, files: Sequence[IO[bytes]]) -> None:
-    """Copies the job and its files into the worker's folder, and closes the originals."""
-    (folder / worker.JOB).write_bytes(msgspec.json.encode(job))
-    (folder / worker.INPUTS).mkdir()
-    for number, file in enumerate(files):
-        with file, (folder / worker.INPUTS / str(number)).open("wb") as copy:
-            file.seek(0)
-            shutil.copyfileobj(file, copy, _CHUNK_BYTES)
+def _pack(job: Job, files: Sequence[IO[bytes]], packed: IO[bytes]) -> None:
+    """Move a job and its files into one archive, so that it holds no memory and one file while it waits."""
+    with ZipFile(packed, "w") as archive:
+        archive.writestr(worker.JOB, msgspec.json.encode(job))
+        for number, file in enumerate(files):
+            with file, archive.open(f"{worker.INPUTS}/{number}", "w", force_zip64=True) as copy:
+                file.seek(0)
+                shutil.copyfileobj(file, copy, _CHUNK_BYTES)
+
+
+def _unpack(packed: IO[bytes], folder: Path) -> None:
+    with packed, ZipFile(packed) as archive:
+        archive.extractall(folder)
