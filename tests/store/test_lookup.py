@@ -44,6 +44,14 @@ def test_only_typed_ids_leave_the_machine_unless_asked(server, cli, tmp_path):
     assert [request.query for request in server.requests] == [{"cveId": ONE}, {"cveId": TWO}]
 
 
+def test_show_sends_no_id_where_the_environment_forbids_it(server, cli, monkeypatch):
+    monkeypatch.setenv("CVELENS_ONLINE", "0")
+    assert (cli("show", ONE).returncode, server.requests) == (0, [])
+    monkeypatch.delenv("CVELENS_ONLINE")
+    assert "CWE-89" in cli("show", ONE).stdout
+    assert [request.query for request in server.requests] == [{"cveId": ONE}]
+
+
 def test_python_is_offline_unless_asked_and_sends_only_bare_cve_ids(server, look_up):
     assert Analyzer().map(ONE)[0].status == "unresolved"
     look_up({"id": ONE, "description": SQL}, {"id": "ACME-1"}, "GHSA-aaaa-bbbb-cccc", SQL)

@@ -21,7 +21,10 @@ def show(
     words: Annotated[list[str], Argument(metavar="ID", help="An id, or a name to look for.")],
     everything: Annotated[bool, Option("--all", help="Shorten no list.")] = False,
     as_json: Annotated[bool, Option("--json", help="Write JSON.")] = False,
-    offline: Annotated[bool, Option("--offline", help="Do not look up a CVE that the store lacks.")] = False,
+    online: Annotated[
+        bool,
+        Option("--online/--offline", envvar="CVELENS_ONLINE", help="Look up a CVE that the store lacks."),
+    ] = True,
 ) -> None:
     """Show a CWE, CAPEC or ATT&CK entry, or a CVE.
 
@@ -34,7 +37,7 @@ def show(
     from cvelens.writers.lines import printer
     from cvelens.writers.terminal_page import page_lines
 
-    query, analyzer = " ".join(words), Analyzer(online=not offline, advise=note)
+    query, analyzer = " ".join(words), Analyzer(online=online, advise=note)
     with open_output(None) as out:
         if vulnerability := public_id(query):
             FORMATS["json" if as_json else "table"].write(
