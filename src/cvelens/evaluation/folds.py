@@ -34,6 +34,7 @@ class Fold:
 
 
 def in_training_folds(fold: int) -> pl.Expr:
+    """The rows to learn from when `fold` is tested and the next one validates."""
     return ~_FOLD.is_in([fold, (fold + 1) % FOLDS])
 
 

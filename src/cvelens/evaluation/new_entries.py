@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from cvelens.domain.entry_ids import without_subtechnique
 from cvelens.evaluation import folds, metrics
 from cvelens.evaluation.figures import mean_of
 from cvelens.evaluation.setup import Setup
@@ -74,5 +75,5 @@ def _draw(ids: list[str], counts: list[float], size: int) -> list[str]:
 
 
 def _without(knowledge: Knowledge, ids: Collection[str]) -> Knowledge:
-    entries = [entry for entry in knowledge.entries if entry.id.partition(".")[0] not in ids]
+    entries = [entry for entry in knowledge.entries if without_subtechnique(entry.id) not in ids]
     return Knowledge.union([Knowledge(knowledge.versions, entries, knowledge.links, knowledge.prose)])

@@ -43,7 +43,9 @@ def tabulate(trial: Trial, name: str, groups: Mapping[str, Mask]) -> None:
     trial.ranks(name, *MEASURES)
     trial.pool(name)
     trial.coverage(name)
-    for group, among in groups.items() if name not in folds.TRACE_SETS else ():
+    if name in folds.TRACE_SETS:
+        return
+    for group, among in groups.items():
         trial.ranks(f"{name}, {group}", NDCG, MRR, HIT, among=among)
         trial.coverage(f"{name}, {group}", among)
 

@@ -130,6 +130,7 @@ class Trial:
 
 
 def without(rows: pl.DataFrame, *columns: str) -> pl.DataFrame:
+    """The rows with these columns emptied, as if their records did not state them."""
     return rows.with_columns(**{column: _ABSENT[column] for column in columns})
 
 

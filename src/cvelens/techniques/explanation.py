@@ -31,7 +31,10 @@ _Prepared = NDArray[np.object_]
 
 @dataclass(frozen=True, eq=False)
 class Explainer:
-    """Gives the evidence for records by chosen techniques. A slot is one of those cells, row after row."""
+    """Gives the evidence for `chosen`, a matrix with the columns of each record's techniques in its rows.
+
+    The evidence is one flat list, with a slot for each cell of that matrix: row times width, plus rank.
+    """
 
     encoder: FastWeaknesses
     retriever: Retriever
@@ -93,10 +96,7 @@ class Explainer:
         _append(cited, np.flatnonzero(has_path), paths[main, chosen][has_path])
 
     def _path(self, start: str, column: int) -> Evidence | None:
-        if not (capec := self.retriever.bridge.patterns.get((start, self.ids[column]))):
-            return None
-        steps = [start] * (start != capec) + [f"{capec} {self.knowledge[capec].name}", self.ids[column]]
-        return Evidence(EvidenceKind.PATH, " → ".join(steps))
+        return self.retriever.bridge.evidence(self.knowledge, start, self.ids[column])
 
     @cached_property
     def _paths_from_weaknesses(self) -> _Prepared:

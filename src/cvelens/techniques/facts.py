@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from cvelens.domain.cvss import CONDITIONS, parse_cvss
+from cvelens.domain.report import Evidence, EvidenceKind
 from cvelens.domain.vulnerability import Vulnerability
 from cvelens.knowledge import Kind, Knowledge, Relation
 from cvelens.models.arrays import Floats, Ints
@@ -56,6 +57,13 @@ class Bridge:
         # A broad weakness links to dozens of techniques, and says little about each.
         bridge.from_weaknesses[:] /= np.sqrt(np.maximum(bridge.from_weaknesses.sum(axis=1, keepdims=True), 1))
         return bridge
+
+    def evidence(self, knowledge: Knowledge, origin: str, technique: str) -> Evidence | None:
+        """The path from a CWE or a CAPEC pattern to a technique, in words, if there is one."""
+        if not (capec := self.patterns.get((origin, technique))):
+            return None
+        from_pattern = f"{capec} {knowledge[capec].name} → {technique}"
+        return Evidence(EvidenceKind.PATH, from_pattern if origin == capec else f"{origin} → {from_pattern}")
 
     def strength(self, records: Sequence[Vulnerability], weaknesses: Floats) -> Floats:
         """Records by techniques, from each record's weaknesses and its own CAPEC ids."""

@@ -39,9 +39,8 @@ class FastTechniques:
         scores, pooled = self.reranker(retrieved.signals, observation)
         scores *= observation.relevance[:, None]
         # Too few labelled CVEs are local for the model to learn that these need a network.
-        scores[:, self._remote] *= (
-            1 - _LOCAL_DISCOUNT * observation.conditions[:, _LOCAL].sum(axis=1, keepdims=True) ** 2
-        )
+        chance_of_local = observation.conditions[:, _LOCAL].sum(axis=1, keepdims=True)
+        scores[:, self._remote] *= 1 - _LOCAL_DISCOUNT * chance_of_local**2
         return FastRanking(self, batch, observation, retrieved, scores, pooled)
 
     @cached_property

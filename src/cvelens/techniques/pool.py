@@ -5,6 +5,8 @@ import numpy as np
 
 from cvelens.models.arrays import Floats, Ints, Mask, best_columns, pick
 
+_NEARLY_ZERO, _JUST_BELOW = 1e-30, 0.99
+
 
 class PoolRule(msgspec.Struct, frozen=True):
     mass: float
@@ -15,7 +17,8 @@ class PoolRule(msgspec.Struct, frozen=True):
         """Each row's `largest` best columns, best first, and which of them are in its pool."""
         candidates = best_columns(scores, self.largest)
         shares = pick(scores, candidates) / scores.sum(axis=1, keepdims=True)
-        kept = shares.cumsum(axis=1) - shares < self.mass
+        mass_before = shares.cumsum(axis=1) - shares
+        kept = mass_before < self.mass
         kept[:, : self.smallest] = True
         return candidates, kept
 
@@ -27,8 +30,8 @@ def overlay(scores: Floats, candidates: Ints, kept: Mask, reranked: Floats) -> t
     """
     pooled = np.zeros(scores.shape, bool)
     np.put_along_axis(pooled, candidates, kept, axis=1)
-    lowest = np.where(kept, reranked, 1).min(axis=1, keepdims=True)
-    highest = np.where(pooled, 1e-30, scores).max(axis=1, keepdims=True)
-    combined = scores * np.minimum(0.99 * lowest / highest, 1)
+    lowest_inside = np.where(kept, reranked, 1).min(axis=1, keepdims=True)
+    highest_outside = np.where(pooled, _NEARLY_ZERO, scores).max(axis=1, keepdims=True)
+    combined = scores * np.minimum(_JUST_BELOW * lowest_inside / highest_outside, 1)
     np.put_along_axis(combined, candidates, np.where(kept, reranked, pick(combined, candidates)), axis=1)
     return combined, pooled

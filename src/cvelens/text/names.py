@@ -9,7 +9,7 @@ from cvelens.text.tokens import PAIR, WORD
 from cvelens.text.vocabulary import Bags
 from cvelens.text.words import Words
 
-# A term's weight falls with its frequency. Below this one, over one CVE in a hundred has the term.
+# The weight that training/terms.py gives a term that one CVE in a hundred has. Commoner terms weigh less.
 _COMMON_WEIGHT = (1 + np.log(100)) ** 0.3
 _FLAW_NAME_WORDS = 2
 _NEVER_A_NAME = Cue.FLAW | Cue.FAULT | Cue.QUALIFIER | Cue.IMPACT | Cue.NEVER_FIRST | Cue.NEVER_LAST

@@ -1,10 +1,22 @@
 """Fitting confidence and the `sure` threshold on validation rows."""
 
+import msgspec
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from cvelens.models.arrays import Floats, Mask, logit
+from cvelens.models.arrays import Floats, Mask, best_columns, logit, pick
 from cvelens.models.calibration import Calibration
+
+_RANKS_CALIBRATED = 5
+
+
+def calibrate_rankings(scores: Floats, gold: Mask, precision: float) -> Calibration:
+    """From records by techniques: confidence for the best few, and `sure` where the first has `precision`."""
+    top = best_columns(scores, _RANKS_CALIBRATED)
+    top_scores, right = pick(scores, top), pick(gold, top)
+    platt = fit_platt(top_scores, right)
+    threshold = threshold_for(platt(top_scores[:, 0]), right[:, 0], precision)
+    return msgspec.structs.replace(platt, threshold=threshold)
 
 
 def fit_platt(scores: Floats, right: Mask) -> Calibration:

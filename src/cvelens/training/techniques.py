@@ -11,7 +11,7 @@ import polars as pl
 from cvelens.domain.cvss import CONDITIONS
 from cvelens.domain.vulnerability import Vulnerability
 from cvelens.knowledge import Kind, Knowledge
-from cvelens.models.arrays import Floats, Ints, Mask, best_columns, pick
+from cvelens.models.arrays import Floats, Ints, Mask
 from cvelens.models.batch import Batch
 from cvelens.models.calibration import Calibration
 from cvelens.techniques.detail import detail_inputs
@@ -20,7 +20,7 @@ from cvelens.techniques.fast import FastTechniques
 from cvelens.techniques.observation import Observation, observe
 from cvelens.techniques.reranker import context_features
 from cvelens.techniques.retrieval import LabelledCves, Retriever, Signals, technique_profiles
-from cvelens.training.calibrate import fit_platt, threshold_for
+from cvelens.training.calibrate import calibrate_rankings
 from cvelens.training.corpus import label_matrix
 from cvelens.training.technique_detail import fit_detailer
 from cvelens.training.technique_labels import MODEL_SET
@@ -203,19 +203,16 @@ class TechniqueTrainer:
     def _calibration(self, blend: Floats) -> Calibration:
         """Fitted on all analysts' datasets, since users' CVEs belong to none of them in particular."""
         reranker = self._network.export(blend)
-        scores, right = [], []
+        scores, gold = [], []
         for rows, signals, observation in self._held_out(self._by_analysts, blend, self._views[:1]):
-            ranked, _ = reranker(signals, observation)
-            top = best_columns(ranked, 5)
-            scores.append(pick(ranked, top))
-            right.append(pick(self._labels[rows], top) > 0)
-        platt = fit_platt(np.vstack(scores), np.vstack(right))
-        threshold = threshold_for(platt(np.vstack(scores)[:, 0]), np.vstack(right)[:, 0], SURE_PRECISION)
-        return msgspec.structs.replace(platt, threshold=threshold)
+            scores.append(reranker(signals, observation)[0])
+            gold.append(self._labels[rows] > 0)
+        return calibrate_rankings(np.vstack(scores), np.vstack(gold), SURE_PRECISION)
 
 
 def _without_text(row: int, record: Vulnerability, predicted: str) -> Vulnerability:
     """A training record that has only its weaknesses, only its CVSS vector, or both, depending on its row."""
+    # Of eight rows, one keeps only its vector, four only their weaknesses, and three both.
     keeps_weaknesses, keeps_vector = row % 8 != 0, row % 2 == 0
     weaknesses = record.cwe or (predicted,)
     return Vulnerability(

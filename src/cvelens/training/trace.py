@@ -15,7 +15,7 @@ from torch import Tensor
 from cvelens.domain.errors import CvelensError
 from cvelens.domain.report import Role
 from cvelens.knowledge import Knowledge
-from cvelens.models.arrays import Floats, Mask, best_columns, pick
+from cvelens.models.arrays import Floats, Mask, pick
 from cvelens.models.calibration import Calibration
 from cvelens.models.folder import ModelFolder, Provenance
 from cvelens.techniques.detail import usual_role
@@ -28,7 +28,7 @@ from cvelens.techniques.trace.packing import pack
 from cvelens.techniques.trace.reading import PRESETS, Encoders, Reader, queries
 from cvelens.techniques.trace.retrieval import Retriever
 from cvelens.techniques.trace.steps import PAPER_POOL, Pool, rerank, select_pool
-from cvelens.training.calibrate import fit_platt, threshold_for
+from cvelens.training.calibrate import calibrate_rankings
 from cvelens.training.corpus import MODEL_WRITTEN, Corpus, label_matrix
 from cvelens.training.technique_labels import labelled_records
 from cvelens.training.techniques import SURE_PRECISION, as_vulnerabilities
@@ -175,6 +175,7 @@ class TraceTrainer:
 
 
 def commonest_roles(records: pl.DataFrame) -> dict[str, str]:
+    """For each technique that has labels with a role, the role that they give most often."""
     seen = records["labels"].explode().struct.unnest().drop_nulls("role")
     return {
         parent: role for (parent, role), _ in reversed(Counter(seen["parent", "role"].rows()).most_common())
@@ -183,11 +184,7 @@ def commonest_roles(records: pl.DataFrame) -> dict[str, str]:
 
 def _calibration(held: _Rows, pool: Pool, head: ScoringHead) -> Calibration:
     ranked, _ = rerank(pool, held.queries, head)
-    top = best_columns(ranked, 5)
-    scores, right = pick(ranked, top), pick(held.gold, top)
-    platt = fit_platt(scores, right)
-    threshold = threshold_for(platt(scores[:, 0]), right[:, 0], SURE_PRECISION)
-    return msgspec.structs.replace(platt, threshold=threshold)
+    return calibrate_rankings(ranked, held.gold, SURE_PRECISION)
 
 
 def retriever_for(knowledge: Knowledge, encoders: Encoders, cache: Cache) -> Retriever:

@@ -45,9 +45,7 @@ def cite(retriever: Retriever, record: Vulnerability, support: Support, column: 
         matches = index.weakness_matches[retriever.weakness_rows[cwe], index.family == column]
         if matches.max() >= _LEAST_WEAKNESS_MATCH:
             yield Evidence(EvidenceKind.WEAKNESS, f"{cwe} {short_name(knowledge[cwe].name)} (stated)")
-    technique = index.ids[column]
     for origin in (*record.capec, *record.cwe):
-        if capec := retriever.bridge.patterns.get((origin, technique)):
-            lead = "" if origin == capec else f"{origin} → "
-            yield Evidence(EvidenceKind.PATH, f"{lead}{capec} {knowledge[capec].name} → {technique}")
+        if path := retriever.bridge.evidence(knowledge, origin, index.ids[column]):
+            yield path
             break

@@ -43,6 +43,7 @@ class ScoringHead(nn.Module):
         product = q * c
         fused = self.fusion(torch.cat([q, c, (q - c).abs(), product], dim=2))
         text = torch.cat([fused, product.mean(dim=2, keepdim=True)], dim=2)
+        # An ablation sets a flag to False, which zeroes that part and keeps the layers' sizes.
         inputs = torch.cat([text * self.design.text, scalars * self.design.evidence], dim=2)
         scores: Tensor = self.scorer(inputs)[..., 0]
         return scores - self.design.frequency_penalty * self.frequency[candidates]

@@ -5,6 +5,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from cvelens.domain.entry_ids import without_subtechnique
 from cvelens.domain.report import Role
 from cvelens.knowledge import Kind, Knowledge
 from cvelens.models.arrays import Tensors
@@ -58,7 +59,7 @@ def pack(engine: TraceTechniques) -> tuple[Tensors, TraceSettings]:
 def unpack(tensors: Tensors, settings: TraceSettings, knowledge: Knowledge) -> TraceTechniques:
     """Entries that `knowledge` has retired since are left out."""
     active = {*knowledge.ids(Kind.TECHNIQUE), *knowledge.ids(Kind.SUBTECHNIQUE)}
-    members = np.array([{member, member.partition(".")[0]} <= active for member in settings.members])
+    members = np.array([{member, without_subtechnique(member)} <= active for member in settings.members])
     parents = members[["." not in member for member in settings.members]]
     weaknesses = np.array([cwe in knowledge for cwe in settings.weaknesses])
     index = Index(

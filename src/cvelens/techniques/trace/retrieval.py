@@ -89,11 +89,15 @@ class Retriever:
         stated /= np.maximum(stated.sum(axis=1, keepdims=True), 1)
 
         terms = index.vocabulary.read(texts if Branch.LEXICAL in on else [""] * len(texts)).matrix
-        through_cwe = stated @ index.weakness_matches * (Branch.LEXICAL in on)
+        through_cwe = stated @ index.weakness_matches
+        if Branch.LEXICAL not in on:
+            through_cwe[:] = 0
         direct = _LEXICAL_SCALE * (match(terms, index.profiles) + _CWE_TEXT_WEIGHT * through_cwe)
         overlap = self._overlap(terms)
         parent = direct[:, index.parents[index.family]]
-        bridge = self.bridge.strength(records, stated)[:, index.family] * (Branch.BRIDGE in on)
+        bridge = self.bridge.strength(records, stated)[:, index.family]
+        if Branch.BRIDGE not in on:
+            bridge[:] = 0
         cvss = self._cvss([cue(record) if Branch.CVSS in on else "" for record in records])
         phrases = self.reader.parser(texts) if Branch.SEMANTIC in on else [[] for _ in texts]
         similarity, phrase_overlap, closest = self._semantic(phrases)
