@@ -12,6 +12,7 @@ from outputs import SQL, written
 from publishers import epss_file, kev_file
 
 from cvelens import Analyzer, CvelensError, Options, convert, run
+from cvelens.analyzer.options import endpoint
 from cvelens.domain.decision import Action, Decision
 from cvelens.domain.incomplete import Cause, Incomplete
 from cvelens.domain.vulnerability import Vulnerability
@@ -58,7 +59,14 @@ def test_options_are_frozen_and_take_text_or_their_own_types():
 
 
 @pytest.mark.parametrize(
-    "given", [{"top": 0}, {"top": 2.5}, {"scope": "some"}, {"strict": "maybe"}, {"allow_incomplete": "kevv"}]
+    "given",
+    [
+        *({"top": top} for top in (0, 2.5)),
+        {"scope": "some"},
+        {"strict": "maybe"},
+        {"allow_incomplete": "kevv"},
+        {"sheet": ["Findings"]},
+    ],
 )
 def test_a_bad_option_is_refused_by_its_name(given):
     with pytest.raises(CvelensError, match=f"^{next(iter(given))}: "):
@@ -96,6 +104,19 @@ def test_the_output_never_replaces_an_input(analyzer, tmp_path):
         with pytest.raises(CvelensError, match="would replace an input"):
             analyzer.run(inputs, output=scan)
     assert json.loads(scan.read_text()) == HARMLESS
+
+
+def test_the_output_may_lie_among_the_rules_but_replaces_none(analyzer, tmp_path):
+    (tmp_path / "rule.yml").write_text("tags: [attack.t1190]")
+    (tmp_path / "gaps.csv").write_text("last week's")
+    assert analyzer.run(HARMLESS, coverage=tmp_path, output=tmp_path / "gaps.csv").passed
+    with pytest.raises(CvelensError, match="would replace your coverage"):
+        analyzer.run(HARMLESS, coverage=tmp_path, output=tmp_path / "rule.yml", format="csv")
+
+
+def test_python_too_takes_the_llms_address_from_the_environment(monkeypatch):
+    monkeypatch.setenv("CVELENS_LLM_URL", "http://127.0.0.1:1/v1")
+    assert (endpoint("small", None).url, endpoint(None, None)) == ("http://127.0.0.1:1/v1", None)
 
 
 def test_a_later_update_does_not_vouch_for_a_report_made_without_kev(with_store):

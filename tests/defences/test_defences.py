@@ -78,7 +78,11 @@ def test_the_summary_weighs_facts_in_full_and_leaves_out_what_is_unsure_or_unexp
         invent.result("BROKEN", {}, status=Status.INVALID),
     )
     summary = summarise(first, second)
-    assert (summary.totals.vulnerabilities, summary.totals.exposed, summary.totals.unplaced) == (4, 3, 1)
+    assert (summary.totals.vulnerabilities, summary.totals.exposed, summary.totals.without_technique) == (
+        4,
+        3,
+        1,
+    )
     assert [(w.id, w.exposure) for w in summary.weaknesses] == [("CWE-89", pytest.approx(1.4))]
     top, other = summary.techniques
     assert (top.id, top.vulnerabilities, other.id) == ("T1190", ["FACT", "GUESS"], "T1499")

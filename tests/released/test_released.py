@@ -25,6 +25,7 @@ from cvelens.llm import Endpoint
 from cvelens.store import Store
 from cvelens.store.catalogues import stored_knowledge
 from cvelens.store.decisions import Decisions
+from cvelens.store.store import date_in
 from cvelens.weaknesses.v2w import V2w
 
 RELEASED = Path(__file__).parent / "0.2.0"
@@ -47,7 +48,8 @@ def test_the_store_has_its_cves_lists_catalogues_and_labels(store, models):
     exploited, rejected = Analyzer(models=models, store=store).map("CVE-2003-1000", "CVE-2004-2000")
     assert (exploited.description, exploited.cwe, exploited.cvss) == (SQL, ("CWE-89",), V3)
     assert (exploited.kev, exploited.epss, rejected.status) == (True, 0.25, "rejected")
-    assert (store.published("kev"), store.published("epss")) == (date(2026, 1, 5), date(2026, 1, 6))
+    published = [date_in(store.sources()[name].version) for name in ("kev", "epss")]
+    assert published == [date(2026, 1, 5), date(2026, 1, 6)]
     assert {name: source.entries for name, source in store.sources().items()} == {
         "cves": 4,
         "kev": 1,

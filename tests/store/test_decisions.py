@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from serving import SHELL, SQL
 
 from cvelens import Analyzer, CvelensError
-from cvelens.analyzer.review import read_decisions, write_decisions
+from cvelens.analyzer.decisions import read_decisions, write_decisions
 from cvelens.cli import application
 from cvelens.domain.decision import Decision
 from cvelens.domain.vulnerability import Vulnerability

@@ -26,6 +26,7 @@ from cvelens.store import Store, database
 from cvelens.store.feeds import Catalogue, Cves, cve_row
 from cvelens.store.formats import read_feed
 from cvelens.store.local import update_from
+from cvelens.store.store import date_in
 from cvelens.store.updating import UpdateLog
 
 ONE, TWO, THREE = "CVE-2030-1001", "CVE-2030-1002", "CVE-2030-1003"
@@ -118,9 +119,8 @@ def test_kev_is_replaced_but_not_by_an_older_list(load):
     ids=["KEV", "KEV dated only by its release", "KEV undated", "EPSS", "EPSS undated"],
 )
 def test_a_list_is_as_old_as_its_publisher_says(load, source, content, published):
-    assert Store().published(source) is None
     assert load({"list.json": content}) == []
-    assert Store().published(source) == published
+    assert date_in(Store().sources()[source].version) == published
 
 
 def test_a_zip_of_the_cve_list_is_read(tmp_path):

@@ -117,7 +117,7 @@ def try_other(kind, content, name, chance, folder):
 
         Coverage.read([path])
     else:
-        from cvelens.analyzer.review import read_decisions
+        from cvelens.analyzer.decisions import read_decisions
         from cvelens.store import Store
         from cvelens.store.decisions import Decisions
 

@@ -99,7 +99,7 @@ class Analyzer:
 
     def decide(self, decision: Decision) -> Decision:
         """Record an analyst's decision in the store, for every later run. Returns it as it was kept."""
-        from cvelens.analyzer.review import checked
+        from cvelens.analyzer.decisions import checked
 
         if self.store is None:
             raise CvelensError("decisions are kept in the store, and this Analyzer has none")

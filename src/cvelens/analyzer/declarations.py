@@ -10,9 +10,10 @@ from typing import Any, Self, get_args, get_origin, get_type_hints
 from cvelens.domain.errors import OptionError
 from cvelens.domain.files import NamedFile
 
-_BOOLEANS = dict.fromkeys(("true", "1", "yes", "on"), True) | dict.fromkeys(
-    ("false", "0", "no", "off"), False
-)
+_BOOLEANS = {
+    **dict.fromkeys(("true", "1", "yes", "on"), True),
+    **dict.fromkeys(("false", "0", "no", "off"), False),
+}
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class About:
 
 @dataclass(frozen=True)
 class Declaration:
+    """One field of an `OptionGroup`, as read from its annotation."""
+
     name: str
     types: tuple[Any, ...]
     """What a value may be. Text is converted to the first."""
@@ -57,24 +60,29 @@ class Declaration:
             values = [piece.strip() for value in values for piece in str(value).split(",")]
         return tuple(map(self._one, values))
 
-    def _one(self, given: Any) -> object:
-        kind = self.types[0]
-        if isinstance(given, self.types):
-            value = given
-        elif frozenset in self.types and isinstance(given, Collection) and not isinstance(given, str):
-            value = frozenset(given)
-        elif kind is bool:
-            value = _BOOLEANS.get(str(given).lower())
-        else:
-            try:
-                value = kind(str(given).lower() if issubclass(kind, Enum | int) else given)
-            except (TypeError, ValueError):
-                value = None
+    def _one(self, given: object) -> object:
+        value = self._converted(given)
         if value is None:
-            raise OptionError(self.name, f"expected {_expected(kind)}, not {str(given)[:80]!r}")
+            raise OptionError(self.name, f"expected {_expected(self.types[0])}, not {str(given)[:80]!r}")
         if self.about.minimum is not None and value < self.about.minimum:
             raise OptionError(self.name, f"must be at least {self.about.minimum}, not {value}")
         return value
+
+    def _converted(self, given: Any) -> Any:
+        """One value as one of `types`, or None if it cannot be converted."""
+        kind = self.types[0]
+        if isinstance(given, self.types):
+            return given
+        if frozenset in self.types and isinstance(given, Collection) and not isinstance(given, str):
+            return frozenset(given)
+        if kind is bool:
+            return _BOOLEANS.get(str(given).lower())
+        if kind is str:
+            return str(given) if isinstance(given, int) else None
+        try:
+            return kind(str(given).lower() if issubclass(kind, Enum | int) else given)
+        except (TypeError, ValueError):
+            return None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,4 +118,4 @@ def _declared(field: Field[Any], kind: Any, about: About) -> Declaration:
 def _expected(kind: type) -> str:
     if issubclass(kind, Enum):
         return f"one of {', '.join(choice.value for choice in kind)}"
-    return {bool: "true or false", int: "a whole number"}.get(kind, "a path")
+    return {bool: "true or false", int: "a whole number", str: "text"}.get(kind, "a path")

@@ -160,7 +160,7 @@ def endpoint(model: str | None, url: str | None) -> "Endpoint | None":
     """The LLM that `--llm` names. An address alone, as from the environment, sends nothing out."""
     if not model:
         return None
-    if not url:
+    if not (url := url or os.environ.get("CVELENS_LLM_URL")):
         raise CvelensError("--llm needs the endpoint's address: give --llm-url or set CVELENS_LLM_URL")
     from cvelens.llm import Endpoint
 

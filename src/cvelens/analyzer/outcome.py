@@ -26,6 +26,8 @@ class ExitCode(IntEnum):
 
 @dataclass(frozen=True)
 class Outcome:
+    """How a run ended: its exit code and gates, what was incomplete, and its report and summary."""
+
     exit_code: ExitCode
     gates: list[GateResult]
     incomplete: list[Incomplete]
@@ -67,6 +69,7 @@ class Outcome:
 
 
 def exit_code(gates: list[GateResult], *, refused_rows: bool) -> ExitCode:
+    """`refused_rows` is whether `strict` met an invalid row. That outranks every gate."""
     states = {gate.state for gate in gates}
     if refused_rows:
         return ExitCode.NOT_CHECKED

@@ -25,7 +25,10 @@ _LONGEST_LISTING = 30
 
 
 class Reporter:
-    """Made before any input is read, so that a bad format, gate or coverage file is refused at once."""
+    """Checks, gates and writes one report.
+
+    Make it before reading any input, so that a bad format, gate or coverage file is refused at once.
+    """
 
     def __init__(self, options: ReportOptions, knowledge: Knowledge, stream: Stream | None = None) -> None:
         self._options, self._stream = options, stream
@@ -39,8 +42,8 @@ class Reporter:
         if options.coverage:
             from cvelens.defences import coverage
 
-            for source in options.coverage:
-                refuse_to_replace(source, options.output, "your coverage")
+            for file in coverage.files_of(options.coverage):
+                refuse_to_replace(file, options.output, "your coverage")
             self._coverage = coverage.Coverage.read(options.coverage).current(knowledge)
 
     @property
@@ -78,6 +81,7 @@ class Reporter:
         return Outcome(code, whole.gates, whole.incomplete, statuses, layout, None if self._stream else whole)
 
     def _layout(self, total: int) -> Layout:
+        """The table shows the summary unasked for a long report or with coverage, unless --explain is on."""
         options, format = self._options, self._format
         if not (format and format.summarises_on_request):
             summary = False
@@ -98,7 +102,7 @@ class Reporter:
             format.write(self._summarised(parts, format, layout), self._stream.file, layout)
             self._stream.file.flush()
         else:
-            deque(parts, maxlen=0)
+            deque(parts, maxlen=0)  # Nothing is written, but every part must pass the gates.
 
     def _summarised(self, parts: Iterable[Report], format: Format, layout: Layout) -> Iterable[Report]:
         """The summary is gathered once: by the writer if it shows one, and otherwise here, on request."""

@@ -20,7 +20,7 @@ _MAPPERS_KEPT = 32
 
 
 class Resources:
-    """Safe to share between threads.
+    """The models and the store, loaded once for many runs. It is safe to share between threads.
 
     `models` is a folder written by `cvelens train`, or loaded Models. `store` is by default the user's, or
     the one that loaded Models were given; False does without. `llm` takes the place of the options `llm` and
@@ -47,7 +47,7 @@ class Resources:
     def mapper(
         self, options: AnalysisOptions, *, explain: bool = True, least_credible: float = CREDIBLE
     ) -> Mapper:
-        """Built once for each choice of options."""
+        """The mapper for these options. Recent ones are kept, as building one takes time."""
         if options.models not in (None, self.models.folder):
             raise CvelensError(
                 f"the models in {self.models.folder} are loaded, not those in {options.models}"

@@ -25,7 +25,7 @@ from cvelens.readers.values import Input, read_values
 from cvelens.writers import Stream
 
 Watcher = Callable[[Report, list[Vulnerability], int], None]
-"""Is shown each part of a report, the vulnerabilities behind it, and how many the whole report has."""
+"""Called with each part of a report, the vulnerabilities behind it, and the size of the whole report."""
 
 
 def run(
@@ -53,9 +53,10 @@ def run(
         mapped = _watched(mapper, inventory, watch) if watch else mapper.reports(inventory)
         parts = (replace(part, versions=part.versions | data_versions, settings=settings) for part in mapped)
         data = outdated_data(data_versions, options.max_age, saved=False)
-        # Whoever sets a gate beside --no-curated means both, whereas a saved report may be another's work.
-        intended = Settings(least_credible, options.only)
-        return reporter.finish(parts, len(inventory), Completeness(inventory.incomplete, data), intended)
+        # --no-curated and --no-decisions do not block a gate of the same run, as the user chose both.
+        # They do in `convert`, where the report may be someone else's.
+        for_gates = Settings(least_credible, options.only)
+        return reporter.finish(parts, len(inventory), Completeness(inventory.incomplete, data), for_gates)
 
 
 def convert(
@@ -81,11 +82,12 @@ def convert(
 
 
 def reading_of(options: ReadingOptions) -> ReadOptions:
+    """The options in the form that the readers take."""
     return ReadOptions(options.lines, chosen_columns(options.column), options.sheet)
 
 
 def _unless_replaced(inputs: Input, output: Path) -> Input:
-    """The same inputs, however deeply they are listed. Reaching one that `output` would replace raises."""
+    """The same inputs, lazily. Reading one that writing `output` would overwrite raises an error."""
     if isinstance(inputs, list | tuple | set | Iterator):
         return (_unless_replaced(item, output) for item in inputs)
     refuse_to_replace(inputs, output, "an input")
@@ -100,7 +102,7 @@ def _watched(mapper: Mapper, inventory: Inventory, watch: Watcher) -> Iterator[R
 
 
 def _least_confidence_needed(gates: list[Gate], only: Question | None) -> float:
-    """Down to what confidence the gates must see predictions. One that `only` would blind is refused."""
+    """The lowest confidence that any gate counts. Raises if a gate needs answers that `only` leaves out."""
     on_entries = [gate for gate in gates if isinstance(gate, EntryGate)]
     for gate in on_entries:
         if only not in (None, gate.question):

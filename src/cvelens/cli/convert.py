@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument
 
 from cvelens.analyzer.options import ReportOptions
-from cvelens.cli.map_output import conclude, standard_output
+from cvelens.cli.map_output import report_and_exit, standard_output
 from cvelens.cli.options import taking
 
 
@@ -24,4 +24,4 @@ def convert(
     from cvelens.analyzer import run
 
     options = ReportOptions(**given)
-    conclude(run.convert(saved, options, stream=standard_output(options)), options)
+    report_and_exit(run.convert(saved, options, stream=standard_output(options)), options)

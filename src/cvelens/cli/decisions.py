@@ -54,7 +54,7 @@ def export(
     output: Annotated[Path | None, Option("--output", "-o", help="Write to this file.")] = None,
 ) -> None:
     """Write every decision as JSONL, oldest first, to a file that only you can read."""
-    from cvelens.analyzer.review import write_decisions
+    from cvelens.analyzer.decisions import write_decisions
 
     store = Store()
     decisions = Decisions(store)
@@ -71,7 +71,7 @@ def export(
 @app.command("import")
 def import_file(file: Annotated[Path, Argument(help="JSONL, as export writes it.")]) -> None:
     """Add decisions from a file: all, or none if a line is bad. Those already here are skipped."""
-    from cvelens.analyzer.review import read_decisions
+    from cvelens.analyzer.decisions import read_decisions
 
     with open_source(file, ReadOptions()) as source:
         found = list(read_decisions(source.rewound().read(), source.name))

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from cvelens.analyzer.options import endpoint as endpoint
+from cvelens.cli.options import option_of_map
 
 
 class Preset(StrEnum):
@@ -14,20 +15,5 @@ class Preset(StrEnum):
 
 
 PresetChoice = Annotated[Preset, Option("--preset", help="v2w or trace: small models, or the paper's.")]
-LlmModel = Annotated[
-    str | None,
-    Option(
-        "--llm",
-        metavar="MODEL",
-        help="Send descriptions to this model, to write for v2w or to choose from trace's pool.",
-    ),
-]
-LlmUrl = Annotated[
-    str | None,
-    Option(
-        "--llm-url",
-        metavar="URL",
-        envvar="CVELENS_LLM_URL",
-        help="Its OpenAI-compatible endpoint, up to /v1. A key goes in CVELENS_LLM_KEY.",
-    ),
-]
+LlmModel = Annotated[str | None, option_of_map("llm")]
+LlmUrl = Annotated[str | None, option_of_map("llm_url")]

@@ -10,7 +10,7 @@ from cvelens.analyzer.options import Options
 from cvelens.analyzer.typed_input import TypedInput
 from cvelens.cli.console import note, progress
 from cvelens.cli.map_input import named_inputs, typed_ids
-from cvelens.cli.map_output import conclude, standard_output, terminal_is_free
+from cvelens.cli.map_output import is_redirected, report_and_exit, standard_output
 from cvelens.cli.options import taking
 from cvelens.domain.report import Report
 
@@ -46,12 +46,12 @@ def map_inputs(names: Names = None, **given: Any) -> None:
     try:
         with ExitStack() as cleanup:
             resources = Resources(options.models, advise=advice.setdefault)
-            watch = _ProgressBar(cleanup) if terminal_is_free(options) else None
+            watch = _ProgressBar(cleanup) if is_redirected(options) else None
             outcome = run(inputs, options, resources, stream=stream, watch=watch)
     finally:
         for line in advice:
             note(line)
-    conclude(outcome, options)
+    report_and_exit(outcome, options)
 
 
 class _ProgressBar:

@@ -20,18 +20,19 @@ _TABLE = FORMATS["table"]
 
 
 def standard_output(options: ReportOptions) -> Stream:
+    """Where the report goes without -o. A binary format is refused if that is a terminal."""
     format = options.chosen_format or _TABLE
-    if format.binary and not terminal_is_free(options):
+    if format.binary and not is_redirected(options):
         raise CvelensError(f"{format.name} is not text; name a file with -o")
     return Stream(sys.stdout.buffer, _TABLE)
 
 
-def terminal_is_free(options: ReportOptions) -> bool:
-    """Whether the report goes anywhere but to a terminal."""
+def is_redirected(options: ReportOptions) -> bool:
+    """Whether the report goes to a file or a pipe, and not to a terminal."""
     return options.output is not None or not sys.stdout.isatty()
 
 
-def conclude(outcome: "Outcome", options: ReportOptions) -> None:
+def report_and_exit(outcome: "Outcome", options: ReportOptions) -> None:
     """Tell the outcome on standard error, and exit with its code."""
     format = options.chosen_format or _TABLE
     summary_shown = format is _TABLE and outcome.layout.summary
@@ -42,10 +43,11 @@ def conclude(outcome: "Outcome", options: ReportOptions) -> None:
         write_summary(outcome.summary, sys.stderr.buffer)
     _note_counts(outcome, options, summary_shown)
     for item in outcome.incomplete:
-        for error in item.examples if item.cause is Cause.INVALID else ():
-            note(f"invalid row: {error}")
+        if item.cause is Cause.INVALID:
+            for error in item.examples:
+                note(f"invalid row: {error}")
         # A table on the terminal has just said the same.
-        if format is not _TABLE or terminal_is_free(options):
+        if format is not _TABLE or is_redirected(options):
             note(f"incomplete ({item.cause}): {item.message}")
     for line in filter(None, map(explain_gate, outcome.gates)):
         note(line)

@@ -8,8 +8,8 @@ from typing import Annotated, Any, TypeVar
 from typer import Option
 from typer.core import TyperCommand
 
-from cvelens.analyzer.declarations import Declaration, OptionGroup
-from cvelens.analyzer.options import ALL_CAUSES, names_causes
+from cvelens.analyzer.declarations import About, Declaration, OptionGroup
+from cvelens.analyzer.options import ALL_CAUSES, Options, names_causes
 from cvelens.domain.errors import CvelensError
 
 Command = TypeVar("Command", bound=Callable[..., None])
@@ -29,10 +29,13 @@ def taking(*groups: type[OptionGroup]) -> Callable[[Command], Command]:
     return extend
 
 
-def _parameter(option: Declaration) -> Parameter:
-    about, kind = option.about, option.types[0]
-    typed = list[kind] if option.repeatable else kind  # type: ignore[valid-type]
-    described = Option(
+def option_of_map(name: str) -> Any:
+    """One option of `cvelens map`, to annotate a parameter of the same name in another command."""
+    return _typer_option(Options.declarations()[name].about)
+
+
+def _typer_option(about: About) -> Any:
+    return Option(
         *about.flags,
         help=about.help,
         metavar=about.metavar,
@@ -40,8 +43,13 @@ def _parameter(option: Declaration) -> Parameter:
         min=about.minimum,
         case_sensitive=False,
     )
+
+
+def _parameter(option: Declaration) -> Parameter:
+    kind = option.types[0]
+    typed = list[kind] if option.repeatable else kind  # type: ignore[valid-type]
     default = None if option.repeatable else option.default
-    annotation: Any = Annotated[typed | None, described]
+    annotation: Any = Annotated[typed | None, _typer_option(option.about)]
     return Parameter(option.name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
 

@@ -40,7 +40,8 @@ def update(
     cvelens update --from downloads/
     cvelens update --status
     """
-    if bool(origins) + bool(only or mirror or nvd_api) + status > 1:
+    modes = [mode for mode in (origins, only or mirror or nvd_api, status) if mode]
+    if len(modes) > 1:
         raise CvelensError("--from, --status and the options for downloads do not go together")
     store = Store()
     if status:

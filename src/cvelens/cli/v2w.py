@@ -42,8 +42,8 @@ def data(
         print(f"{phase:<24}{count:>10,}")
     if output:
         with open_output(output) as out:
-            tokenized = alpaca(rows, knowledge, recipe, hints=split == "train")
-            out.write(msgspec.json.format(msgspec.json.encode(tokenized)) + b"\n")
+            instructions = alpaca(rows, knowledge, recipe, hints=split == "train")
+            out.write(msgspec.json.format(msgspec.json.encode(instructions)) + b"\n")
 
 
 @app.command()

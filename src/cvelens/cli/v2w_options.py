@@ -1,4 +1,4 @@
-"""The v2w engine's options, which `map`, `train`, `evaluate` and `v2w` share."""
+"""The v2w engine's options, which `train`, `evaluate` and `v2w` share."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -6,16 +6,15 @@ import msgspec
 from typer import Option
 
 from cvelens.cli.engine_options import Preset
+from cvelens.cli.options import option_of_map
 from cvelens.domain.options import Strategy
 
 if TYPE_CHECKING:
     from cvelens.training.v2w.recipe import V2wRecipe
 
 
-Free = Annotated[
-    bool, Option("--free-decoding", help="v2w: write each answer to its end, as the paper does.")
-]
-Encoder = Annotated[str | None, Option("--encoder", help="v2w: another sentence encoder.", metavar="NAME")]
+Free = Annotated[bool, option_of_map("free_decoding")]
+Encoder = Annotated[str | None, option_of_map("encoder")]
 LanguageModel = Annotated[
     str | None, Option("--language-model", help="v2w: another causal language model.", metavar="NAME")
 ]

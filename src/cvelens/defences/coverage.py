@@ -67,10 +67,18 @@ class _Layer(msgspec.Struct):
     techniques: list[_Annotation] = []
 
 
+def files_of(sources: Iterable[Path | NamedFile]) -> Iterator[Path | NamedFile]:
+    """The files that `Coverage.read` would read: those named, and the rules in each folder."""
+    for source in sources:
+        if isinstance(source, Path) and source.is_dir():
+            yield from (file for file in sorted(source.rglob("*")) if _is_rule(file) and file.is_file())
+        else:
+            yield source
+
+
 def _techniques_in(source: Path | NamedFile) -> set[str]:
     if isinstance(source, Path) and source.is_dir():
-        files = sorted(source.rglob("*"))
-        return _tagged_in([file for file in files if _is_rule(file) and file.is_file()], source)
+        return _tagged_in(files_of([source]), source)
     return _tagged_in([source], source) if _is_rule(source) else set(_from_layers(source))
 
 
@@ -121,7 +129,10 @@ def _top_level_fields(path: Path | NamedFile) -> Iterator[dict[str, list[str]]]:
     depth, key = 0, None
     try:
         for event in yaml.parse(_content(path), yaml.CSafeLoader):
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if isinstance(event, yaml.CollectionStartEvent):
+                depth += 1
+            elif isinstance(event, yaml.CollectionEndEvent):
+                depth -= 1
             if depth > MAX_DEPTH:
                 raise InputError(path, f"nested more than {MAX_DEPTH} deep")
             if isinstance(event, yaml.DocumentEndEvent):

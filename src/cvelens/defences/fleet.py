@@ -71,7 +71,7 @@ class Step(msgspec.Struct, frozen=True):
 class Totals(msgspec.Struct):
     vulnerabilities: int = 0
     exposed: int = 0
-    unplaced: int = 0
+    without_technique: int = 0
     """How many are exposed and have no credible technique."""
     kev: int = 0
     findings: int = 0
@@ -143,8 +143,10 @@ class Fleet:
         weaknesses, techniques = credible(result, result.weaknesses), credible(result, result.techniques)
         totals = self._totals
         totals.exposed += 1
-        totals.unplaced += not techniques
-        totals.kev += result.kev
+        if not techniques:
+            totals.without_technique += 1
+        if result.kev:
+            totals.kev += 1
         totals.findings += sum(finding.exposed for finding in result.findings)
         totals.risk += its_risk
         self._assets |= exposed_assets(result)

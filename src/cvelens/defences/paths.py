@@ -57,4 +57,5 @@ def mitigations(result: Result) -> list[str]:
 
 
 def detections(result: Result) -> list[str]:
+    """The ids of the credible techniques' detection strategies."""
     return [found for technique in credible(result, result.techniques) for found in technique.detections]

@@ -1,1 +1,1 @@
-"""The words every other layer speaks: ids, input rows, results and errors."""
+"""The types that all layers share, and how their ids and values are spelled: rows, results and errors."""

@@ -1,7 +1,6 @@
-"""An analyst's decisions: what each is about, and which of a history of them still stand."""
+"""An analyst's decisions: what each says, and the vulnerability that it is about."""
 
 import hashlib
-from collections.abc import Sequence
 from datetime import datetime
 from enum import StrEnum
 from typing import Annotated
@@ -9,7 +8,6 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-from cvelens.domain.entry_ids import without_subtechnique
 from cvelens.domain.errors import CvelensError
 from cvelens.domain.ids import public_id
 from cvelens.domain.vulnerability import Vulnerability
@@ -73,29 +71,3 @@ def subject_keys(record: Vulnerability) -> list[str]:
     """Every key under which a decision on the record may stand, the main one first."""
     names = (None if record.anonymous else record.id, *record.aliases)
     return [key for name in names if (key := subject_key(name, record.description))]
-
-
-def standing(history: Sequence[Decision]) -> Standing:
-    """What stands after these decisions, given oldest first. The latest decision on an answer wins."""
-    accepted: Standing = {}
-    for decision in _not_withdrawn(history):
-        accepted[decision.answer] = decision.action == Action.ACCEPT
-        if answer := decision.accepted:
-            # A sub-technique brings its parent with it.
-            accepted[answer] = accepted[without_subtechnique(answer)] = True
-    # A rejected technique takes its sub-techniques with it.
-    return {
-        answer: accepted[answer] and accepted.get(without_subtechnique(answer), True) for answer in accepted
-    }
-
-
-def _not_withdrawn(history: Sequence[Decision]) -> list[Decision]:
-    """The decisions that no later one takes back, oldest first."""
-    withdrawn: set[str | None] = set()
-    kept = []
-    for decision in reversed(history):
-        if decision.action == Action.WITHDRAW:
-            withdrawn.add(decision.answer)
-        elif withdrawn.isdisjoint((decision.answer, decision.replacement)):
-            kept.append(decision)
-    return kept[::-1]

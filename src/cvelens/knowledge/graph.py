@@ -8,6 +8,8 @@ from functools import cached_property
 
 import msgspec
 
+from cvelens.domain.entry_ids import without_subtechnique
+
 NVD_VIEW = "CWE-1003"
 
 
@@ -155,7 +157,7 @@ class Knowledge(msgspec.Struct, dict=True):
     def parent_technique(self, technique_id: str) -> str | None:
         """The active Enterprise parent that a published technique id stands for today."""
         current = self.current(technique_id)
-        return current.partition(".")[0] if current in self and self[current].active else None
+        return without_subtechnique(current) if current in self and self[current].active else None
 
     @cached_property
     def _by_id(self) -> dict[str, Entry]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import msgspec
 
+from cvelens.domain.entry_ids import without_subtechnique
 from cvelens.knowledge import Entry, Kind, Knowledge, Prose, Relation
 
 CATALOGUED = "catalogued"
@@ -87,7 +88,7 @@ def _links_through_capec(knowledge: Knowledge, entry_id: str) -> Iterator[Sectio
 def _section(knowledge: Knowledge, heading: str, via: Mapping[str, str | None]) -> Section:
     """`via` has each linked id, with the entry that leads to it if the link is indirect."""
     # Shorter ids come first, so that CWE-79 precedes CWE-100.
-    ids = sorted(via, key=lambda found: (len(found.partition(".")[0]), found))
+    ids = sorted(via, key=lambda found: (len(without_subtechnique(found)), found))
     return Section(heading, [Neighbour(i, knowledge[i].name, CATALOGUED, via=via[i]) for i in ids])
 
 

@@ -123,4 +123,6 @@ def as_store_error(path: Path) -> Iterator[None]:
 def _store_error(path: Path, error: sqlite3.Error | OSError) -> StoreError:
     if isinstance(error, OSError):
         return StoreError(f"{path}: {cause_of(error)}; CVELENS_HOME moves the store")
-    return StoreError(f"{path}: {_ADVICE.get(getattr(error, 'sqlite_errorcode', 0) & 0xFF, error)}")
+    # The low byte of SQLite's extended result code is its primary code.
+    primary_code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    return StoreError(f"{path}: {_ADVICE.get(primary_code, error)}")

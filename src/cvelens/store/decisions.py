@@ -15,9 +15,10 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from cvelens.domain.decision import Action, Decision, Standing, standing, subject_keys
+from cvelens.domain.decision import Action, Decision, Standing, subject_keys
 from cvelens.domain.vulnerability import Vulnerability
 from cvelens.store.database import as_store_error, connect, migrate, select, transaction
+from cvelens.store.standing import standing
 from cvelens.store.store import Store
 
 _MIGRATIONS = (

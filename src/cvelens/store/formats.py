@@ -80,6 +80,7 @@ def _as_input_error(name: str) -> Iterator[None]:
 
 
 def _json_feed(content: bytes, name: str) -> Feed | None:
+    # JSON Lines is a user's own file, and not a damaged feed.
     if re.match(rb"\s*\{[^\n]*\}\s*\n\s*\{", content[:_HEAD_BYTES]):
         return None
     document = msgspec.json.decode(content, type=Document)

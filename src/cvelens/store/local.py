@@ -31,8 +31,9 @@ def update_from(store: Store, origin: Path, log: UpdateLog) -> None:
     if not loader.recognised and len(log.failures) == earlier_failures:
         raise InputError(origin, f"nothing to load; expected {EXPECTED}")
     if loader.unrecognised:
-        more = f" and {len(loader.unrecognised) - 3:,} more" * (len(loader.unrecognised) > 3)
-        log.say(f"skipped, as of no known kind: {', '.join(loader.unrecognised[:3])}{more}")
+        named, others = loader.unrecognised[:3], loader.unrecognised[3:]
+        more = f" and {len(others):,} more" if others else ""
+        log.say(f"skipped, as of no known kind: {', '.join(named)}{more}")
 
 
 class _Loader:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -79,14 +79,6 @@ class Store:
 
     def sources(self) -> dict[str, SourceStatus]:
         return {row[0]: SourceStatus(*row) for row in self.rows("SELECT * FROM sources ORDER BY name")}
-
-    def published(self, source: Literal["kev", "epss"]) -> date | None:
-        """The publisher's date in the stored KEV or EPSS file, whenever that was downloaded.
-
-        None if the store lacks the source, or its file stated no date.
-        """
-        status = self.sources().get(source)
-        return date_in(status.version) if status else None
 
     def checkpoint(self, name: str) -> str | None:
         """A value that the last update saved for the next, such as a file's tag or checksum."""

@@ -8,11 +8,16 @@ from dataclasses import replace
 import msgspec
 import polars as pl
 
-from cvelens.domain.decision import Decision, standing
+from cvelens.domain.decision import Decision
+from cvelens.domain.entry_ids import IdKind, kind_of
 from cvelens.domain.errors import CvelensError
+from cvelens.store.standing import standing
 from cvelens.training.corpus import LABELLERS, WORDING, Corpus
 
-_DECIDED = pl.Schema({"key": str, "description": str, "accepted": list[str], "rejected": list[str]})
+# `weaknesses` and `techniques` are the accepted ones.
+_DECIDED = pl.Schema(
+    {"key": str, "description": str, "weaknesses": list[str], "techniques": list[str], "rejected": list[str]}
+)
 
 
 def with_decisions(corpus: Corpus, history: Sequence[Decision], dataset: str) -> Corpus:
@@ -21,7 +26,8 @@ def with_decisions(corpus: Corpus, history: Sequence[Decision], dataset: str) ->
     What was rejected is struck from the labels that the corpus has for that CVE.
     """
     decided = _decided(corpus, history)
-    examples = decided.filter(pl.col("description").is_not_null(), pl.col("accepted").list.len() > 0)
+    accepts_any = pl.concat_list("weaknesses", "techniques").list.len() > 0
+    examples = decided.filter(pl.col("description").is_not_null(), accepts_any)
     if examples.is_empty() and not decided["key"].is_in(corpus.cves["id"].implode()).any():
         raise CvelensError("no decision accepts an answer for a description, so there is nothing to add")
     # Models cite the ids of their examples, so these say nothing of the user's own.
@@ -30,16 +36,16 @@ def with_decisions(corpus: Corpus, history: Sequence[Decision], dataset: str) ->
         "id",
         "description",
         **dict.fromkeys(("cwe_nvd", "cwe_top25", "cwe_cisa", "capec_cna"), pl.lit([], pl.List(str))),
-        cwe_cna=pl.col("accepted").list.filter(pl.element().str.starts_with("CWE-")),
+        cwe_cna="weaknesses",
         rejected=False,
         split=pl.lit("train"),
         # The newest rows weigh the most.
         year=pl.lit(corpus.cves["year"].max()),
     )
     labels = (
-        examples.select(cve="id", technique="accepted")
+        examples.select(cve="id", technique="techniques")
         .explode("technique")
-        .filter(pl.col("technique").str.starts_with("T"))
+        .drop_nulls("technique")
         .with_columns(dataset=pl.lit(dataset), role=pl.lit("uncategorized"), circl_test=False)
     )
     removed = decided.select(cve="key", technique="rejected").explode("technique")
@@ -69,7 +75,9 @@ def _decided(corpus: Corpus, history: Sequence[Decision]) -> pl.DataFrame:
         answers = standing(own)
         accepted = [answer for answer in answers if answers[answer]]
         rejected = [answer for answer in answers if not answers[answer]]
-        rows.append((key, text or None, accepted, rejected))
+        weaknesses = [answer for answer in accepted if kind_of(answer) is IdKind.CWE]
+        techniques = [answer for answer in accepted if kind_of(answer) is IdKind.TECHNIQUE]
+        rows.append((key, text or None, weaknesses, techniques, rejected))
     return pl.DataFrame(rows, _DECIDED, orient="row")
 
 

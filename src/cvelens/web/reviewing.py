@@ -7,7 +7,8 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from cvelens.analyzer.analyzer import Analyzer
-from cvelens.analyzer.review import doubt, read_decisions, write_decisions
+from cvelens.analyzer.decisions import read_decisions, write_decisions
+from cvelens.analyzer.review import doubt
 from cvelens.domain.decision import Decision, Subject, subject_key
 from cvelens.domain.errors import InputError
 from cvelens.domain.ids import public_id
@@ -16,9 +17,11 @@ from cvelens.domain.report import Report
 from cvelens.domain.vulnerability import Vulnerability
 from cvelens.readers.rows import read_row
 from cvelens.store.decisions import Decisions
+from cvelens.store.standing import not_withdrawn
 from cvelens.web.schema import (
     JSONL,
     Imported,
+    PastDecision,
     Queue,
     Row,
     TypedRow,
@@ -40,7 +43,8 @@ def review_routes(analyzer: Analyzer, decisions: Decisions) -> APIRouter:
     @router.post("/view", responses={200: content(Viewed)}, openapi_extra=takes(content(TypedRow)))
     async def view(request: Request, scope: Scope = analyzer.options.scope) -> Response:
         """Map one row, and add what the workbench needs to show it."""
-        return reply(await run_in_threadpool(_viewed, analyzer, await body_of(request, TypedRow), scope))
+        typed = await body_of(request, TypedRow)
+        return reply(await run_in_threadpool(_viewed, analyzer, decisions, typed, scope))
 
     @router.get("/review", responses={200: content(Queue)})
     def queue(limit: Annotated[int, Query(ge=0, le=200)] = 50) -> Response:
@@ -75,8 +79,7 @@ def review_routes(analyzer: Analyzer, decisions: Decisions) -> APIRouter:
     async def history(request: Request) -> Response:
         """The decisions on one vulnerability, oldest first. A POST keeps descriptions out of addresses."""
         subject = await body_of(request, Subject)
-        key = subject_key(subject.id, subject.description)
-        return reply(await run_in_threadpool(decisions.history, [key] if key else []))
+        return reply(await run_in_threadpool(_history, decisions, subject))
 
     @router.get("/decisions", response_class=Response, responses={200: {"content": {JSONL: _TEXT}}})
     def export_decisions() -> Response:
@@ -96,15 +99,23 @@ def review_routes(analyzer: Analyzer, decisions: Decisions) -> APIRouter:
     return router
 
 
-def _viewed(analyzer: Analyzer, typed: TypedRow, scope: Scope) -> Viewed:
+def _history(decisions: Decisions, subject: Subject) -> list[Decision]:
+    key = subject_key(subject.id, subject.description)
+    return decisions.history([key] if key else [])
+
+
+def _viewed(analyzer: Analyzer, decisions: Decisions, typed: TypedRow, scope: Scope) -> Viewed:
     fields = msgspec.structs.asdict(typed)
     if text := fields.pop("text"):
         fields["id" if public_id(text) else "description"] = text
     report = analyzer.run(read_row(fields, "request", "item", 1), scope=scope).report
     if len(report) != 1:
         raise InputError("request", "the row names several vulnerabilities; use /v1/map")
-    view = view_of(report[0], report.catalogue)
-    return Viewed(Row(**fields), report[0], view, report.catalogue, report.incomplete)
+    row, result = Row(**fields), report[0]
+    # The id of a row without one only names its place.
+    history = _history(decisions, Subject(id=result.id if row.id else None, description=result.description))
+    past = list(map(PastDecision, history, not_withdrawn(history)))
+    return Viewed(row, result, view_of(result, report.catalogue), report.catalogue, report.incomplete, past)
 
 
 def _row(record: Vulnerability) -> Row:

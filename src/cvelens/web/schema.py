@@ -35,6 +35,11 @@ class TypedRow(Row):
     """An id or a description, whichever it turns out to be."""
 
 
+class PastDecision(msgspec.Struct):
+    decision: Decision
+    withdrawable: bool
+
+
 class Viewed(msgspec.Struct):
     """One result as the workbench shows it."""
 
@@ -44,6 +49,8 @@ class Viewed(msgspec.Struct):
     view: ResultView
     catalogue: Catalogue
     incomplete: list[Incomplete]
+    history: list[PastDecision]
+    """The decisions on it, oldest first."""
 
 
 class Problem(msgspec.Struct):

@@ -34,6 +34,7 @@ class Layout:
         return Fleet(self.coverage)
 
     def fleet_of(self, parts: Iterable[Report]) -> "Fleet":
+        """`fleet`, once these parts have been added to it."""
         for part in parts:
             self.fleet.add(part)
         return self.fleet
@@ -49,8 +50,9 @@ class Format:
     holds_evidence: bool = False
     """Evidence is included unless it is turned off."""
     holds_summary: bool = False
-    """Always."""
+    """The fleet summary is always a part of it."""
     summarises_on_request: bool = False
+    """It has the summary where `Layout.summary` asks for that."""
     binary: bool = False
 
     def write(self, parts: Iterable[Report], out: IO[bytes], layout: Layout) -> None:

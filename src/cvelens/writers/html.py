@@ -14,7 +14,7 @@ from markupsafe import Markup
 from msgspec.structs import replace
 
 from cvelens.defences.credibility import credible
-from cvelens.defences.fleet import METHOD, Fleet
+from cvelens.defences.fleet import METHOD, Fleet, Summary
 from cvelens.defences.risk import exposed_assets, is_exposed, is_vulnerability, risk, severity
 from cvelens.domain.report import Report, Result, Source
 from cvelens.text.display import MITRE_NOTICE, explain_gate
@@ -23,6 +23,7 @@ from cvelens.writers.result_view import view_of
 
 SCRIPTS = ("elements.js", "vulnerability.js", "summary.js", "flow.js", "table.js", "report.js")
 _CHUNK_RESULTS = 100
+_FEWEST_FOR_A_PLAN = 5
 
 
 def write(parts: Iterable[Report], out: IO[bytes], layout: Layout) -> None:
@@ -76,6 +77,7 @@ def _overview(fleet: Fleet) -> object:
     summary = replace(fleet.summary(), riskiest=[])
     return {
         "summary": summary,
+        "planLeads": _plan_leads(summary),
         "catalogue": fleet.catalogue,
         "versions": fleet.versions,
         "method": METHOD,
@@ -84,6 +86,13 @@ def _overview(fleet: Fleet) -> object:
             {"state": gate.state, "text": explain_gate(gate) or f"passed {gate.name}"} for gate in fleet.gates
         ],
     }
+
+
+def _plan_leads(summary: Summary) -> bool:
+    """Whether the mitigations make the headline: only if two thirds of what is exposed has a technique."""
+    without = summary.totals.without_technique
+    with_technique = summary.totals.exposed - without
+    return bool(summary.plan) and with_technique >= max(_FEWEST_FOR_A_PLAN, 2 * without)
 
 
 def _embedded(data: object) -> Markup:

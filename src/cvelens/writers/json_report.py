@@ -20,17 +20,19 @@ def write(parts: Iterable[Report], out: IO[bytes], layout: Layout) -> None:
 
 
 def _fields(parts: Iterator[Report], layout: Layout) -> Iterator[tuple[str, object]]:
+    """The document's fields in order. Those after `results` are known only once all parts have passed."""
     first = next(parts)
-    without_results: list[Report] = []
+    rest = Report(versions=first.versions, results=[], settings=first.settings)
 
     def results() -> Iterator[Result]:
+        nonlocal rest
         for part in chain([first], parts):
             yield from part
-            without_results[:] = [Report.join([*without_results, replace(part, results=[])])]
+            rest = Report.join([rest, replace(part, results=[])])
 
-    yield from {"cvelens_report": first.cvelens_report, "versions": first.versions}.items()
+    yield "cvelens_report", first.cvelens_report
+    yield "versions", first.versions
     yield "results", results()
-    (rest,) = without_results
     yield from ((name, getattr(rest, name)) for name in ("catalogue", "settings", "incomplete", "gates"))
     if layout.summary:
         summary = layout.fleet.summary()

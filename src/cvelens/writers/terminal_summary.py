@@ -37,9 +37,9 @@ def _lines(summary: Summary, width: int) -> Iterator[Line]:
     if summary.riskiest:
         yield from ([], _heading("Fix first", names, "risk".rjust(_BAR + 6)))
         yield from (_vulnerability(result, names) for result in summary.riskiest[:_RISKIEST])
-    if unplaced := summary.totals.unplaced:
+    if count := summary.totals.without_technique:
         yield []
-        yield from wrapped("", f"No credible technique for {unplaced:,} of those exposed.", DIM, width)
+        yield from wrapped("", f"No credible technique for {count:,} of those exposed.", DIM, width)
 
 
 def _headline(totals: Totals) -> str:

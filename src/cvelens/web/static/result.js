@@ -13,12 +13,11 @@ const ACTIONS = {
  * `changed()` is called after each decision, and `buttons` join the heading.
  */
 async function workViews(typed, { query = {}, signal, changed, buttons }) {
-  const { row, result, view, catalogue, incomplete } = await fetchJson("v1/view", { json: typed, query, signal });
+  const { row, result, view, catalogue, incomplete, history } = await fetchJson("v1/view", { json: typed, query, signal });
   const notes = [...view.notes, ...incomplete.filter(({ cause }) => cause !== "input").map(({ message }) => message)];
   // The id of a row without one only names its place.
   const subject = { id: row.id ? result.id : undefined, description: result.description };
   const decidable = ["mapped", "unsure", "unresolved"].includes(result.status) && (result.description || row.id);
-  const history = decidable ? await fetchJson("v1/decisions/history", { json: subject, signal }) : [];
   const decide = async (action, answer) => (await decisionDialog(subject, action, answer)) && changed();
   const button = (action, answer) =>
     h("button.act", { onclick: () => decide(action, answer), "aria-label": `${ACTIONS[action].verb} ${answer.id}` }, ACTIONS[action].verb);
@@ -34,7 +33,7 @@ async function workViews(typed, { query = {}, signal, changed, buttons }) {
           decidable && h("button.plain", { onclick: () => decide("accept", null) }, "Add an answer"),
           view.credible.length > 0 && h("button.plain", { onclick: attempt(copy) }, "Copy CVE record block"),
           buttons)),
-      historyView(history, (id) => button("withdraw", { id, name: "" })),
+      decidable && historyView(history, (id) => button("withdraw", { id, name: "" })),
       vulnerabilityView({ ...result, view: { ...view, notes } }, catalogue, controls)),
     decidable && nearest && hierarchyView(nearest.id, (entry) => decide("accept", entry)),
   ];
@@ -51,23 +50,20 @@ async function copyText(text) {
 }
 
 function historyView(history, withdrawButton) {
-  const stands = ({ action, answer, replacement }, place) =>
-    action !== "withdraw" &&
-    !history.slice(place + 1).some((later) => later.action === "withdraw" && [answer, replacement].includes(later.answer));
-  const line = (decision, place) =>
+  const line = ({ decision, withdrawable }) =>
     h("li",
       h("span",
         h("b", decision.analyst ?? "An analyst"), ` ${ACTIONS[decision.action].done} `, mitreLink(decision.answer),
         decision.replacement && [" with ", mitreLink(decision.replacement)], " ",
         h("small", new Date(decision.time).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" })),
         decision.note && h("q", decision.note)),
-      stands(decision, place) && withdrawButton(decision.answer));
+      withdrawable && withdrawButton(decision.answer));
   return history.length > 0 && h("section.history", h("h4", "Decisions"), h("ol", history.map(line).reverse()));
 }
 
 /** Promises whether a decision was recorded. Without an `answer`, the analyst names one to accept. */
 function decisionDialog(subject, action, answer) {
-  const picker = (action === "replace" || !answer) && entryPicker(answer?.id[0]);
+  const picker = (action === "replace" || !answer) && entryPicker(kindsLike(answer));
   const note = h("textarea", { rows: 3, maxlength: 10000, onkeydown: submitOnEnter });
   const analyst = h("input", { maxlength: 200, value: localStorage.getItem("analyst") ?? "" });
   const { verb } = ACTIONS[action];
@@ -92,11 +88,17 @@ function submitOnEnter(event) {
   event.target.form.querySelector(".primary").click();
 }
 
-/** An input that suggests weaknesses and techniques, of those whose id starts with `initial`. */
-function entryPicker(initial = "") {
+/** The kinds of catalogue entry that can replace an answer. Without one, all that can be an answer. */
+function kindsLike(answer) {
+  const [weaknesses, techniques] = [["weakness"], ["technique", "sub-technique"]];
+  if (!answer) return [...weaknesses, ...techniques];
+  return "tactics" in answer ? techniques : weaknesses;
+}
+
+/** An input that suggests catalogue entries of these kinds. */
+function entryPicker(kinds) {
   const options = region("div.options");
-  const fits = ({ id, kind, active = true }) =>
-    active && id.startsWith(initial) && ["weakness", "technique", "sub-technique"].includes(kind);
+  const fits = ({ kind, active = true }) => active && kinds.includes(kind);
   const option = ({ id, name, usage }) => {
     const onclick = () => {
       input.value = `${id} ${shortName(name)}`;

@@ -30,7 +30,8 @@ function gateView({ state, text }) {
 
 /** `source` is the report's document: this page, or one that the workbench has fetched. */
 function reportViews(source) {
-  const { summary, catalogue, versions, method, incomplete, gates } = JSON.parse(source.getElementById("overview").textContent);
+  const { summary, catalogue, versions, method, incomplete, gates, planLeads } =
+    JSON.parse(source.getElementById("overview").textContent);
   const rows = embeddedRows(source);
   const table = tableView(rows, catalogue, embeddedResult);
   const select = (id) => {
@@ -48,7 +49,7 @@ function reportViews(source) {
     rows.length > 0 ? table.element : incomplete.length === 0 && card("No vulnerabilities", "The input holds none."),
     rows.length > 0 && card("How to read this", method),
   ];
-  return { headline: headlineView(summary, incomplete.length > 0), sections, versions };
+  return { headline: headlineView(summary, planLeads, incomplete.length > 0), sections, versions };
 }
 
 function versionsLine(versions) {

@@ -4,18 +4,15 @@
 const RANKS_SHOWN = 7;
 const CELLS_SHOWN = 4;
 const TACTICS_ABREAST = 10;
-const LEAST_FOR_A_PLAN = 5;
 const STEPS_HEADLINED = 3;
 
-function headlineView({ totals, techniques, plan }, incomplete) {
+function headlineView({ totals, techniques, plan }, planLeads, incomplete) {
   const steps = plan.slice(0, STEPS_HEADLINED);
   const gaps = techniques.filter((technique) => technique.detected === "no");
   const figure = (value, label, alarm) =>
     h(`div.figure${alarm && value ? ".alarm" : ""}`, h("b", number(value)), h("span", label));
-  const placed = totals.exposed - totals.unplaced;
-  // A plan leads only where it speaks for most of a fleet.
-  const planned = steps.length > 0 && placed >= LEAST_FOR_A_PLAN && placed >= 2 * totals.unplaced;
-  const title = planned
+  const withTechnique = totals.exposed - totals.without_technique;
+  const title = planLeads
     ? `${counted(steps.length, "mitigation addresses", "mitigations address")} ${share(steps.at(-1).covered)} of the mapped exposure`
     : totals.exposed > 0 ? `${vulnerabilities(totals.exposed)} exposed`
     : incomplete ? "Incomplete: this may not be a clean result" : "Nothing is exposed";
@@ -23,9 +20,9 @@ function headlineView({ totals, techniques, plan }, incomplete) {
     h("div",
       h("h1", title),
       h("p",
-        totals.unplaced > 0 && `A technique is credible for ${number(placed)} of ${number(totals.exposed)}. `,
+        totals.without_technique > 0 && `A technique is credible for ${number(withTechnique)} of ${number(totals.exposed)}. `,
         techniques.length > 0 && ["The most risk runs through ", h("b", techniques[0].name), ` (${techniques[0].id}). `],
-        planned && ["Besides fixing the flaws, start with ", h("b", steps[0].name), "."])),
+        planLeads && ["Besides fixing the flaws, start with ", h("b", steps[0].name), "."])),
     h("div.figures",
       figure(totals.exposed, totals.exposed === 1 ? "vulnerability" : "vulnerabilities"),
       totals.findings > 0 && figure(totals.findings, totals.findings === 1 ? "finding" : "findings"),
