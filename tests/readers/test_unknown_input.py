@@ -94,6 +94,15 @@ def test_a_list_can_have_headings_and_a_part_that_is_ignored():
         f"ID,Host,CVE References\n7,web,{CVE}\n",
         f"Plugin ID,Name,Host,Vulnerability CVEs\n7,Font parser,web,{CVE}\n",
         f"Plugin ID,Name,Host\n7,Font parser overflow ({CVE}),web\n",
+        f"Plugin ID,Name,Host,Faille\n7,Font parser,web,{CVE}\n",
+        f"Nr;Schwachstelle;System\n7;Fontfall ({CVE});web\n",
+        f"Host,Description\nweb,The font parser does not check the size of a glyph in a file ({CVE}).\n",
+        f"Host,Description\nweb,{CVE} allows an attacker to run code with a font.\n",
+        f"ID,Host,Description\n7,web,Vulnerability {CVE} was detected on this host.\n",
+        f"Key,Summary,Description,Host\nSEC-7,Remediation of {CVE},Please upgrade.,web\n",
+        f"ID,Finding,Host\n7,Security Update for {CVE},web\n",
+        f'ID,Description,Host,Notes\n7,{TEXT},web,"Found twice.\nCVE: {CVE}"\n',
+        f"ID,Description,Host,CVEs Not Ignored\n7,{TEXT},web,{CVE}\n",
         [{"id": "X-1", "host": "web", "identifiers": {"CVE": [CVE]}}],
         [{"id": "X-1", "host": "web", "identifiers": [{"type": "cve", "value": CVE}]}],
         [{"cve": [CVE], "host": "web"}],
@@ -129,6 +138,9 @@ def test_a_frame_keeps_a_cve_in_any_column():
         {"title": f"与{CVE}类似的漏洞。"},
         {"notes": f"Looks like {CVE}, ask Sam"},
         {"more": f"https://nvd.example/vuln/{CVE}"},
+        {"source": f"nvd.nist.gov/vuln/detail/{CVE}"},
+        {"context": f"Found during the {CVE} sweep"},
+        *({name: [CVE]} for name in ("links", "Linked issues", "skipCves", "Previously known as")),
         {"path": f"patches/{CVE}.patch"},
         *({name: [CVE]} for name in ("references", "relatedCVEs", "see_also", "Ignored IDs", "duplicateOf")),
         {"config": {"allowlist": [{"id": CVE}]}},
@@ -136,6 +148,51 @@ def test_a_frame_keeps_a_cve_in_any_column():
 )
 def test_a_mention_in_a_row_is_no_finding(extra):
     assert list(inventory([{"id": "A-1", "description": TEXT, **extra}])) == ["A-1"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{TEXT} It is not {CVE}.",
+        f"Overflow in libfont (unrelated to {CVE}).",
+        f"Overflow in libfont that is reminiscent of {CVE}",
+        f"Overflow that was found while we patched Fontfall ({CVE}).",
+        f"** REJECT ** Use: {CVE}",
+        f"The fix for {CVE} left an overflow in libfont.",
+        f"Fix for {CVE} is incomplete, so that the parser overflows.",
+        f"{CVE} does not apply here, but the parser overflows.",
+    ],
+)
+def test_a_mention_in_a_finding_without_an_id_is_not_its_id(text):
+    assert list(inventory(f'Host,Summary\nweb,"{text}"\n', "a.csv")) == ["a.csv:2"]
+
+
+def test_a_further_column_of_cves_adds_to_the_first():
+    table = f"CVE,Other CVEs\n{CVE} & 2030-0003,{OTHER} Fontfall\n"
+    assert cves(table, "a.csv") == [CVE, "CVE-2030-0003", OTHER]
+
+
+@pytest.mark.parametrize("footer", ["Exported 2030-01-04 by Sam", "Total: 1 finding,", "# end"])
+def test_a_footer_is_no_row(footer):
+    assert list(inventory(f"CVE,Host\n{CVE},web\n{footer}\n", "a.csv")) == [CVE]
+
+
+@pytest.mark.parametrize("fix", ["Fixed Versions", "Fixed In Version", "fix_versions", "Fix"])
+def test_fixed_beside_a_later_version_only_says_that_a_fix_exists(fix):
+    assert cves(f"CVE,Package,Version,{fix},Status\n{CVE},libfont,1.0,1.1,fixed\n") == [CVE]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        f"CVE,Host,Status,Description\n{CVE},web,Open,Rejected reason: no change window\n",
+        f"ID,CVE,Host,Description\nT-1,{CVE},web,Rejected reason: a duplicate\nT-2,{CVE},db,\n",
+        {"id": CVE, "modified": "2030-01-01", "withdrawn": "N/A", "summary": TEXT},
+        {"bomFormat": "CycloneDX", "vulnerabilities": [{"id": CVE, "rejected": "0001-01-01T00:00:00Z"}]},
+    ],
+)
+def test_neither_a_tickets_reason_nor_a_placeholder_rejects_a_cve(content):
+    assert cves(content) == [CVE]
 
 
 def test_a_row_with_too_many_cells_is_invalid_and_keeps_its_cve():
@@ -151,6 +208,7 @@ def test_cves_above_the_header_are_read_unless_the_table_has_them():
     table = f"CVE,Host,Status\n{CVE},web,Fixed\n"
     assert cves(f"{CVE},{OTHER}\n\n{table}", "a.csv") == [OTHER]
     assert cves(f"Report on {OTHER}\nRelated:,{OTHER}\n{table}", "a.csv") == []
+    assert cves(f"Host,CVE\ndb,{CVE}\n\nDone\n{table}", "a.csv") == [CVE]
 
 
 @pytest.mark.parametrize(
@@ -159,8 +217,11 @@ def test_cves_above_the_header_are_read_unless_the_table_has_them():
         f"{TEXT} It is like {CVE}, and unlike {OTHER}.",
         f"{CVE} was fixed only in part, so that the parser still overflows.",
         f"{TEXT}  NOTE: this might overlap {CVE}; {OTHER}",
+        f"Rejected reason: a duplicate. Use: {CVE}",
         f"Due to an incomplete fix for  {CVE} https://a.example , fonts overflow.",
         f"ACME-SA-7\n\n{TEXT}\n\nReferences\n----------\n\n- {CVE}\n- {OTHER}\n- CVE-2030-0003\n",
+        f"{TEXT}\n\nRelated vulnerabilities and further reading:\n\n[1] {CVE}\n\n[2] {OTHER}\n",
+        f"{TEXT}\n\nReferences: {CVE},\n  {OTHER}\nNot affected: CVE-2030-0003\n",
         f"ACME-SA-7\n{TEXT}\nSee also: {CVE}, {OTHER}\nhttps://nvd.example/CVE-2030-0003\n",
     ],
 )
@@ -184,6 +245,76 @@ def test_screen_output_gives_its_cves_and_counts_as_incomplete(line):
     )
     assert cves(text, "scan.txt") == [CVE, OTHER]
     assert [(item.cause, "line 4" in item.message) for item in incomplete(text)] == [("scan", True)]
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        *("Findings (2 suppressed)", "0 ignored", "Using parent image alpine", "Skipped /proc"),
+        *("References:\n  - https://a.example", "References:\n- https://a.example", "  refs:\n  links:"),
+    ],
+)
+def test_a_finding_does_not_vanish_into_the_list_or_remark_before_it(before):
+    assert cves(f"Scan of web\n{before}\n{CVE} libfont\n", "scan.txt") == [CVE]
+
+
+def test_a_list_can_be_divided_by_severities_and_rules():
+    assert list(inventory(f"{CVE}\n---\n{OTHER}\nLow\n{GHSA}\n", "ids.txt")) == [CVE, OTHER, GHSA]
+
+
+@pytest.mark.parametrize(
+    "text", ["Error: could not pull image", "Testing shop...\n✗ High severity vulnerability found in libfont"]
+)
+def test_an_error_or_screen_output_without_cves_is_no_advisory(text):
+    assert "screen output or log" in refusal(text)
+
+
+def sarif(rule, *results):
+    tool = {"driver": {"name": "acme", "rules": [{"id": "DEP2", **rule}]}}
+    results = [{"ruleId": "DEP2", "message": {"text": "An old library"}, **result} for result in results]
+    return {"version": "2.1.0", "runs": [{"tool": tool, "results": results}]}
+
+
+def bom(**vulnerability):
+    return {"bomFormat": "CycloneDX", "vulnerabilities": [{"id": "ACME-7", **vulnerability}]}
+
+
+@pytest.mark.parametrize(
+    "report",
+    [
+        sarif({"fullDescription": {"text": f"{CVE}: {TEXT}"}}, {}),
+        sarif({"help": {"text": f"Package: libfont\nCVE: {CVE}\n\nReferences\n- {OTHER}"}}, {}),
+        sarif({}, {"message": {"text": f"libfont 1.0 has the known vulnerability {CVE}."}}),
+        sarif({}, {"taxa": [{"id": CVE, "toolComponent": {"name": "CVE"}}]}),
+        sarif({}, {"partialFingerprints": {"vulnerabilityId": CVE}}),
+        bom(properties=[{"name": "acme:cve", "value": CVE}, {"name": "acme:related", "value": OTHER}]),
+        bom(description=f"[{CVE}] Font parser overflow"),
+        {"@context": "openvex", "statements": [{"vulnerability": {"@id": f"https://nvd.example/{CVE}"}}]},
+    ],
+)
+def test_a_standard_format_keeps_a_cve_that_stands_in_an_unusual_place(report):
+    assert list(inventory(report)) == [CVE]
+
+
+def test_a_general_rule_does_not_put_its_other_results_under_a_cve():
+    assert list(inventory(sarif({}, {"properties": {"cve": CVE}}, {}))) == [CVE, "DEP2"]
+    assert list(inventory(sarif({"properties": {"tags": [CVE], "cves": [CVE, OTHER]}}, {}))) == [CVE, OTHER]
+
+
+def test_a_separate_vex_reaches_its_component_by_bom_link():
+    serial = "3e671687-395b-41f5-a30f-a58921a69b79"
+    scan = bom(id=CVE, affects=[{"ref": "a"}, {"ref": "b"}]) | {
+        "serialNumber": f"urn:uuid:{serial}",
+        "components": [{"bom-ref": name, "name": f"lib{name}", "version": "1"} for name in "ab"],
+    }
+    for version, right in [(1, ["not_affected", "affected"]), (2, ["affected", "affected", "not_affected"])]:
+        link = f"urn:cdx:{serial}/{version}#a"
+        (flaw,) = distinct(scan, bom(id=CVE, affects=[{"ref": link}], analysis={"state": "not_affected"}))
+        assert states(flaw) == right
+
+
+def test_a_bom_with_no_list_of_vulnerabilities_is_no_clean_scan():
+    assert [item.cause for item in incomplete({"bomFormat": "CycloneDX"})] == ["sbom"]
 
 
 def test_a_string_from_a_program_is_never_refused_or_taken_for_a_report():
@@ -252,6 +383,16 @@ def test_a_worksheet_that_is_passed_over_loses_no_cve(rows):
     assert list(inventory(saved(book), sheet="Main")) == [CVE]
 
 
+@pytest.mark.parametrize("header", [["CVE", "Hôte"], ["Faille", "Hôte"]])
+def test_a_state_on_one_worksheet_closes_nothing_on_another(header):
+    book = workbook(Main=TABLE, More=[header, [CVE, "db"]])
+    assert cves(saved(book)) == [CVE]
+    book["More"].sheet_state = "hidden"
+    assert f"hidden worksheet 'More' lists {CVE}" in refusal(saved(book))
+    for repeat in ([CVE, 1], [CVE, "Fixed"]):
+        assert cves(saved(workbook(Main=TABLE, More=[header, repeat]))) == []
+
+
 @pytest.mark.parametrize("stray", [None, "AN900000"])
 def test_a_merged_cell_holds_for_each_row_and_a_stray_one_costs_nothing(stray):
     rows = [[], [None, None, *TABLE[0]], [None, None, *TABLE[1]], [None, None, None, "db", "Open"]]
@@ -289,6 +430,7 @@ def test_a_report_is_read_whatever_its_name_and_a_paper_is_not(tmp_path):
         "license.json": json.dumps([{"Target": "app", "Vulnerabilities": [{"VulnerabilityID": CVE}]}]),
         "notice.txt": OTHER,
         "CHANGELOG.md": "- CVE-2030-0003: fixed",
+        "CHANGELOG.txt": "1.2\n- Fix CVE-2030-0003\n- Fix CVE-2030-0004",
         "LICENSE": "Permission is granted to all.",
         "licence.json": json.dumps([{"id": "MIT"}]),
         "readme.png": "\0",
@@ -303,3 +445,16 @@ def test_a_report_is_read_whatever_its_name_and_a_paper_is_not(tmp_path):
     (tmp_path / "license.json").write_text(json.dumps({"found": [CVE]}))
     with pytest.raises(InputError, match=r"license\.json: .* 'found'"):
         list(read(tmp_path))
+
+
+def test_a_linked_folder_is_read_once_and_a_broken_link_is_an_error(tmp_path):
+    scans, elsewhere = tmp_path / "scans", tmp_path / "elsewhere"
+    scans.mkdir()
+    elsewhere.mkdir()
+    (elsewhere / "ids.txt").write_text(CVE)
+    (scans / "latest").symlink_to(elsewhere)
+    (elsewhere / "back").symlink_to(scans)
+    assert [row.id for row in read(scans)] == [CVE]
+    (scans / "scan.json").symlink_to(tmp_path / "gone.json")
+    with pytest.raises(InputError, match=r"scan\.json"):
+        list(read(scans))

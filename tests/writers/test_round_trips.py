@@ -7,7 +7,7 @@ import pytest
 from cyclonedx.schema import SchemaVersion
 from cyclonedx.validation.json import JsonStrictValidator
 from outputs import written
-from reading import CVE, GHSA, OTHER, distinct, incomplete, inventory, is_exposed, rows_of
+from reading import CVE, GHSA, OTHER, distinct, incomplete, inventory, is_exposed, refusal, rows_of
 
 from cvelens.domain.files import NamedFile
 
@@ -103,6 +103,26 @@ def test_an_incomplete_scan_stays_so_in_a_saved_report(analyzer, form):
         for c in ({"version": "2.1.0", "runs": [run]}, sbom)
     ]
     assert {item.cause for item in incomplete(written(analyzer.map(files), form))} == {"scan", "sbom"}
+
+
+@pytest.mark.parametrize("form", ["json", "csv", "xlsx", "cyclonedx"])
+def test_a_report_without_results_stays_incomplete_or_clean(analyzer, form):
+    sbom = {"bomFormat": "CycloneDX", "components": [{"bom-ref": "c", "name": "orm"}], "vulnerabilities": []}
+    saved = written(mapped(analyzer, sbom), form)
+    assert (distinct(saved), [item.cause for item in incomplete(saved)]) == ([], ["sbom"])
+    assert incomplete(written(analyzer.map([]), form)) == []
+
+
+def test_json_lines_without_results_cannot_pass_for_a_clean_scan(analyzer):
+    assert "empty" in refusal(written(analyzer.map([]), "jsonl"), "report.jsonl")
+
+
+@pytest.mark.parametrize("form", ["json", "jsonl", "csv", "xlsx"])
+def test_an_invalid_row_is_remembered_once_even_if_cyclonedx_left_it_out(analyzer, form):
+    report = analyzer.map([{"id": CVE, "description": TEXT}, {"id": "A-1", "description": 7}])
+    assert incomplete(written(report, form)) == []
+    again = mapped(analyzer, written(report, "cyclonedx"))
+    assert {item.cause for item in incomplete(written(again, form))} == {"invalid"}
 
 
 @pytest.mark.parametrize("form", ["json", "jsonl"])

@@ -9,7 +9,10 @@ TYPED_CVE = re.compile(rf"CVE:?{_DASH}{{0,3}}([0-9]{{4}}){_DASH}{{1,3}}([0-9]{{4
 _CVE = re.compile(rf"(?:https?://\S*?)?{TYPED_CVE.pattern}(?:/?|[?#][\w=&.-]+|\.html)", re.IGNORECASE)
 _CANONICAL_CVE = re.compile(r"CVE-[0-9]{4}-[0-9]{4,19}")
 _GHSA = re.compile(r"(?:https?://\S*?)?GHSA((?:-[0-9a-z]{4}){3})/?", re.IGNORECASE)
-_ADVISORY = re.compile(r"(?:GO|PYSEC|RUSTSEC|MAL|OSV|GSD|HSEC|PSF|RSEC|EUVD)-\d{4}-\d+", re.IGNORECASE)
+_DATABASES = "GO|PYSEC|RUSTSEC|MAL|OSV|GSD|HSEC|PSF|RSEC|EUVD"
+_ADVISORY = re.compile(rf"(?:{_DATABASES})-\d{{4}}-\d+", re.IGNORECASE)
+# How all of those begin. This one test spares a ticket's number or a description the other three.
+_PUBLIC_PREFIX = re.compile(rf"[\s\u200b\ufeff]*+(?:http|CVE|GHSA|{_DATABASES})", re.IGNORECASE)
 # Publishers whose ids mean the same in every file: distributions, vendors, databases and scanners' checks.
 _PUBLISHED = re.compile(
     r"(?:DSA|DLA|DTSA|USN|LSN|RH[SBE]A|AL[SBE]A|R[LX]SA|ELSA|CESA|ALAS\w*|GLSA|ASA|MGASA|FEDORA|PHSA|OESA"
@@ -25,6 +28,8 @@ def public_id(text: str) -> str | None:
     """The canonical spelling of a CVE or advisory id, or of a link to one; None for anything else."""
     if _CANONICAL_CVE.fullmatch(text):
         return text
+    if not _PUBLIC_PREFIX.match(text):
+        return None
     text = text.strip().strip("\u200b\ufeff")
     if cve := _CVE.fullmatch(text):
         return f"CVE-{cve[1]}-{cve[2]}"

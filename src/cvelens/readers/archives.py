@@ -64,7 +64,13 @@ def files_in(folder: Path, *, with_documentation: bool = False) -> Iterator[Path
     def refuse(error: OSError) -> None:
         raise unreadable(error.filename, error) from error
 
-    for parent, folders, files in os.walk(folder, onerror=refuse):
+    walked: set[Path] = set()
+    for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+        if (real := Path(parent).resolve()) in walked:
+            # A link has led back to a folder that was read.
+            folders.clear()
+            continue
+        walked.add(real)
         folders[:] = sorted(name for name in folders if not _is_hidden(name))
         names = (
             name
@@ -72,7 +78,8 @@ def files_in(folder: Path, *, with_documentation: bool = False) -> Iterator[Path
             if not _is_hidden(name) and (with_documentation or not is_documentation(name))
         )
         paths = (Path(parent, name) for name in names)
-        yield from filter(Path.is_file, paths)
+        # A broken link is a file that cannot be read. Pipes and devices are no files.
+        yield from (path for path in paths if path.is_file() or not path.exists())
 
 
 def gunzipped(source: Source, budget: UnpackingBudget) -> Iterator[Source]:

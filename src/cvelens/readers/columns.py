@@ -32,7 +32,8 @@ _SPELLINGS = {
     "product productname",
     "purl": "purl packageurl",
     "version": "installedversion packageversion componentversion softwareversion version",
-    "fix": "fixedversion fixversion fixedin patchedversion fix",
+    "fix": "fixedversion fixedversions fixversion fixversions fixedin fixedinversion fixedinversions "
+    "patchedversion patchedversions firstpatchedversion fix",
     "severity": "severity severitylevel risk riskrating",
     "location": "location path port serviceport",
     "state": "vexstatus findingstatus state status vulnstatus",

@@ -12,7 +12,10 @@ from typing import NamedTuple
 from cvelens.domain.ids import TYPED_CVE, cves_in
 from cvelens.readers.words import is_placeholder
 
-_LINK = re.compile(r" ?(?:https?://|www\.)[^\s\"'<>|]+")
+# A link can lack its scheme. In a line of a table, it ends where a cell with a CVE begins.
+_LINK = re.compile(
+    r" ?(?:https?://|www\.|(?<![\w.-])[\w.-]++(?<=\.(?:gov|org|com))/)(?:(?![,;:]CVE-)[^\s\"'<>|])+"
+)
 _NICKNAME = re.compile(r"\([^()]{1,40}\)")
 _OTHER_ID = re.compile(r"\b[A-Z][A-Za-z]{1,15}(?:[-:][0-9A-Za-z]{1,12}){1,5}")
 _CONJUNCTION = re.compile(r"\b(?:and|und|et|y)\b")
@@ -25,18 +28,42 @@ _PROSE_WORD = re.compile(r"\b(?:[Tt]h(?:e|is|at)|which|der|die|das|l[ea]s?|el)\b
 _LABEL_CHARS = 60
 _MOST_WORDS = 10
 _REFERRING_WORD = re.compile(
-    r"to|for|of|as|than|by|with|from|in|on|after|about|and|or|not|is|was|vs|cf|wie|zu|für|von|de|à|pour|como"
+    r"to|for|of|as|than|by|with|from|in|on|after|about|the|during|and|or|[Nn]ot|is|was|vs|cf|wie|zu|für|von|de|à|pour|como"
 )
 _REFERRING_PHRASE = re.compile(
-    r"(?i)\b(?:similar|related|(?:un)?like|see|incomplete|regression|variant|duplicate|siehe|voir)\b"
+    r"(?i)\b(?:similar|(?:un)?related|(?:un)?like|see|incomplete|regression|variant|duplicate|siehe|voir)\b"
 )
+# A sentence with one of these sets its own flaw beside another, or denies one.
+_COMPARISON = re.compile(
+    rf"{_REFERRING_PHRASE.pattern}|\b(?:differ\w*|distinct|separate|same|than|resembl\w*|compare\w*|confused"
+    r"|such as|as in|as with|example|bypass\w* (?:of|for|the)|introduced|chain\w*|combin\w*|together|in part"
+    r"|partial\w*|while|during|after|since|not (?:affect|appl|vulnerable|ha|contain|present)\w*)\b"
+)
+# The words before a CVE that make it a sentence's subject: none, a task, a bracket, or `has` and its kin.
+_SUBJECT_LEAD = re.compile(
+    r"(?i)^\W*(?:$|(?:security )?(?:up(?:grad|dat)e|patch|fix|bump|remediat\w+|mitigat\w+|resolve|address)\b)"
+    r"|(?:[(\[]|\b(?:has|have|contains?|version with|vulnerability|found|detected|aka|to fix):? )$"
+)
+_SENTENCE_END = re.compile(r"[.!?](?!\s*[(\[]CVE)\s|[。\n]")
+_LABELLED = re.compile(r"(?im)^[ *_-]*CVE(?:s| IDs?)?[ *_]*:(.*)$")
 _VERB = re.compile(r" (?:is|was|are|were|ha[sd]|have|can|could|may|does|did|allows|lets|affects|describes)\b")
 _AFFECTED_BY = re.compile(r"(?i)(?<!not )\b(?:vulnerable to|affected by)\W*$")
 
 _OF_OTHERS = re.compile(
-    r"\b(?:related|previous|references?|referenced|x?refs|xref|see also|similar|duplicates?|supersed\w*"
+    r"\b(?:related|previous(?:ly)?|replaces|references?|referenced|x?refs|xref|see also"
+    r"|similar|duplicates?|supersed\w*"
     r"|parent|ignor\w*|exclu\w*|suppress\w*|(?:allow|white) ?list\w*|waive\w*|exceptions?|pedigree"
+    r"|linked|links|mention\w*|^see$|further reading|skip(?:ped)?(?: cves?|$)|muted"
+    r"|not affected|unaffected|consult ?ids?"
     r"|verwandte?|referenzen|verweise?|siehe|r[ée]f[ée]rences|liée?s|voir aussi|relacionad\w*|referencias)\b"
+)
+# OpenVAS and its kin call a finding's own CVEs "CVE references", and `2 ignored` only counts the others.
+_NOT_OF_OTHERS = re.compile(
+    r"^(?:cve|vulnerability) (?:ref|link)\w*|^reference cve$|\b(?:not|non|no|\d+) (?!affected)\w+"
+)
+_OF_TITLES = re.compile(
+    r"(?:(?:vulnerability|finding|issue|alert) )?"
+    r"(?:title|summary|synopsis|subject|name|finding|vulnerability|issue|titel|titre|betreff|schwachstelle)"
 )
 _OF_PROSE = re.compile(
     r"\b(?:desc\w*|details?|text|body|notes?|comments?|remarks?|solution|remediation|recommendation|mitigation|fix"
@@ -49,7 +76,7 @@ class CveValue(NamedTuple):
     """The column, or the series of members, under which it stands."""
     cves: list[str]
     alone: bool
-    """The ids are the whole value, and not a part of a title."""
+    """The ids are the whole value or stand in a column of CVEs, and are not a part of a title."""
     holder: Mapping[str, object]
     """The row, or the object inside it, that has the value."""
 
@@ -91,6 +118,27 @@ def named_cves(text: str) -> list[str]:
     return list(dict.fromkeys(named))
 
 
+def subject_cves(text: str) -> list[str]:
+    """The CVEs that a finding's own title or text is about, for a finding that has no other id.
+
+    Beyond those that it names, these are the subject of its first sentence, as in `Upgrade Log4j to fix
+    CVE-2021-44228` or `Lookups let attackers run code (CVE-2021-44228).`
+    """
+    if not TYPED_CVE.search(text):
+        return []
+    sentence = _SENTENCE_END.split(_LINK.sub("", text).strip(), maxsplit=1)[0]
+    first = TYPED_CVE.search(sentence)
+    is_subject = (
+        first and _SUBJECT_LEAD.search(sentence[: first.start()]) and not _COMPARISON.search(sentence)
+    )
+    return named_cves(text) or (cves_in(sentence) if is_subject else [])
+
+
+def labelled_cves(text: str) -> list[str]:
+    """The CVEs on lines such as `CVE: CVE-2021-44228`, which are values even in the midst of prose."""
+    return [cve for line in _LABELLED.findall(text) for cve in listed_cves(line)]
+
+
 def _ends_open(label: str) -> bool:
     """Whether a label is the first half of a sentence, such as `an incomplete fix for`."""
     return _REFERRING_WORD.fullmatch(label.rpartition(" ")[2]) is not None and not _AFFECTED_BY.search(label)
@@ -130,15 +178,23 @@ def _refers(before: str) -> bool:
 @lru_cache(maxsize=1024)
 def is_about_others(header: str) -> bool:
     """Whether a column, member or heading lists related, referenced or ignored ids."""
-    words = _words_of(header)
-    # OpenVAS and its kin call a finding's own CVEs "CVE references".
-    return _OF_OTHERS.search(words) is not None and not words.startswith(("cve ref", "vulnerability ref"))
+    return _OF_OTHERS.search(_NOT_OF_OTHERS.sub("", _words_of(header))) is not None
 
 
 @lru_cache(maxsize=1024)
 def holds_prose(header: str) -> bool:
-    words = _words_of(header)
-    return _OF_PROSE.search(words) is not None
+    return _OF_PROSE.search(_words_of(header)) is not None
+
+
+@lru_cache(maxsize=1024)
+def holds_titles(header: str) -> bool:
+    return _OF_TITLES.fullmatch(_words_of(header)) is not None
+
+
+@lru_cache(maxsize=1024)
+def holds_cves(header: str) -> bool:
+    """Whether a column or member exists to list CVEs, as `Other CVEs` does."""
+    return re.search(r"(?i)cve(?:s|[ _]?ids?|[ _]?list)?$", header.strip()) is not None
 
 
 def _words_of(header: str) -> str:
@@ -166,8 +222,8 @@ def _in_value(
     if isinstance(value, str):
         if cves := listed_cves(value):
             yield CveValue(path, cves, True, holder)
-        elif not holds_prose(path[-1]) and (cves := named_cves(value)):
-            yield CveValue(path, cves, False, holder)
+        elif cves := (labelled_cves if holds_prose(path[-1]) else named_cves)(value):
+            yield CveValue(path, cves, holds_cves(path[-1]), holder)
     elif isinstance(value, Mapping):
         yield from cve_values(value, path, even_of_others=even_of_others)
     elif isinstance(value, list | tuple):

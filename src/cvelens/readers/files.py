@@ -8,13 +8,13 @@ from typing import IO
 from msgspec.structs import replace
 
 from cvelens.domain.errors import InputError
-from cvelens.domain.ids import is_cve, is_published
+from cvelens.domain.ids import TYPED_CVE, is_cve, is_published
 from cvelens.domain.vulnerability import Row, Vulnerability
 from cvelens.readers import archives
 from cvelens.readers.merging import names_of
 from cvelens.readers.source import ReadOptions, Source, open_source
 
-_REPORT_SUFFIXES = (".json", ".jsonl", ".sarif", ".xml", ".csv", ".tsv")
+_REPORT_SUFFIXES = (".json", ".jsonl", ".ndjson", ".sarif", ".xml", ".nessus", ".csv", ".tsv")
 
 
 def read(origin: Path | IO[bytes], options: ReadOptions | None = None, name: str = "stdin") -> Iterator[Row]:
@@ -51,14 +51,16 @@ def _read_if_a_report(source: Source) -> list[Row]:
     """A file with a name such as README or LICENSE is read only if it is a report or a list after all."""
     from cvelens.readers.detect import PLAIN_TEXT, reader_for
 
+    # A project's change log lists the CVEs that it has fixed.
+    is_history = Path(source.name).stem.lower() == "changelog" and source.suffix not in _REPORT_SUFFIXES
     try:
-        if source.suffix in (".md", ".markdown", ".rst") or reader_for(source) is PLAIN_TEXT:
+        if is_history or source.suffix in (".md", ".markdown", ".rst") or reader_for(source) is PLAIN_TEXT:
             return []
         rows = list(_read_source(source))
     except InputError:
         # The CVE list keeps its change logs beside its records.
         is_change_log = '"fetchTime"' in source.opening
-        if source.suffix in _REPORT_SUFFIXES and b"CVE-" in source.rewound().read() and not is_change_log:
+        if source.suffix in _REPORT_SUFFIXES and not is_change_log and _mentions_a_cve(source):
             raise
         return []
     is_report = any(
@@ -66,6 +68,11 @@ def _read_if_a_report(source: Source) -> list[Row]:
         for row in rows
     )
     return rows if is_report else []
+
+
+def _mentions_a_cve(source: Source) -> bool:
+    with source.text(source.unicode_encoding, "replace") as text:
+        return any(map(TYPED_CVE.search, text))
 
 
 def sources_in(origin: Path | IO[bytes], options: ReadOptions, name: str = "stdin") -> Iterator[Source]:

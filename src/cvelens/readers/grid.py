@@ -15,7 +15,7 @@ from cvelens.readers.columns import (
     match_columns,
     require_columns,
 )
-from cvelens.readers.cve_values import cve_values, is_about_others, listed_cves
+from cvelens.readers.cve_values import cve_values, is_about_others, listed_cves, named_cves
 from cvelens.readers.merging import names_of
 from cvelens.readers.reports import own
 from cvelens.readers.rows import invalid_row, is_tidy, read_cells
@@ -26,6 +26,7 @@ NO_HEADER = f"no header row with a column named {EXPECTED_COLUMNS}; name yours w
 
 _DECISIVE = 100
 _FILLER = re.compile(r"(?i)(?:(?:grand )?total\b[\d\s:.,%]*|```\w*|[-:\s]*)?")
+_FOOTER = re.compile(r"(?i)# |totals?:|(?:report )?(?:exported|generated|printed)\b|confidential$|©")
 
 
 def header_score(cells: Sequence[str], chosen: Chosen) -> int:
@@ -43,7 +44,7 @@ def header_above_cves(rows: Sequence[Sequence[str]]) -> int | None:
     """For a table with no known header: the index of the row of several names just above the first CVE."""
     filled = [(index, cells) for index, cells in enumerate(rows) if any(cells)]
     for (index, above), (_, cells) in pairwise(filled):
-        if any(map(listed_cves, cells)):
+        if any(map(named_cves, cells)):
             is_header = sum(map(bool, above)) > 1 and not any(map(cves_in, above))
             return index if is_header else None
     return None
@@ -63,6 +64,8 @@ def read_grid(
     columns = match_columns(names, chosen)
     is_id_and_text = names == (columns.get("id"), columns.get("description"))
     is_ours = own.is_table(headers)
+    if is_ours:
+        yield from own.explained_in(" ".join(headers), origin)
     unnamed = [name for name, header in zip(names, headers, strict=True) if not header.strip()]
     for number, cells in body:
         if any(map(str.strip, cells[len(headers) :])):
@@ -81,14 +84,28 @@ def read_grid(
 
 
 def with_listed_cves(rows: Iterable[Row], outside: Iterable[Sequence[str]]) -> Iterator[Row]:
-    """A table's rows, then any other CVE that stands alone in a cell `outside` it, as above its header."""
-    unread = dict.fromkeys(cve for cells in outside for cve in _listed_in(cells))
+    """A table's rows, then the CVEs that stand alone in a cell `outside` it, as above its header.
+
+    One that the table has too is taken for a heading, unless it stands in an earlier table.
+    """
+    unread: dict[str, None] = {}
+    tabled: dict[str, None] = {}
+    listing = unread
+    for cells in outside:
+        listing.update(dict.fromkeys(_listed_in(cells)))
+        if has_id_column(cells):
+            listing = tabled
     for row in rows:
         if unread and isinstance(row, Vulnerability):
             for name in names_of(row):
                 unread.pop(name, None)
         yield row
-    yield from map(Vulnerability, unread)
+    yield from map(Vulnerability, unread | tabled)
+
+
+def has_id_column(cells: Sequence[str]) -> bool:
+    """Whether a row is a header with a column of ids, and not a label beside its value."""
+    return "id" in match_columns(tuple(cells)) and not any(map(cves_in, cells))
 
 
 def _listed_in(cells: Sequence[str]) -> Iterator[str]:
@@ -110,8 +127,11 @@ def _distinct(headers: Sequence[str]) -> tuple[str, ...]:
 
 
 def _is_filler(cells: list[str]) -> bool:
-    """An empty row, a row of totals, or a fence or rule of a table that was pasted from Markdown."""
-    return _FILLER.fullmatch(" ".join(cells).strip()) is not None
+    """An empty row, totals, a comment or footer, or a fence or rule of a table pasted from Markdown."""
+    line = " ".join(cells).strip()
+    if _FOOTER.match(line):
+        return line == cells[0].strip() and not cves_in(line)
+    return _FILLER.fullmatch(line) is not None
 
 
 def _is_stray(row: dict[str, str], unnamed: list[str]) -> bool:

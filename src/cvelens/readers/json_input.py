@@ -208,7 +208,7 @@ class _Objects:
         if not has_subject(columns) and any(len(value.path) > 1 for value in cve_values(node.whole())):
             return True
         held = (node.at(name) for name in node.value if name.lower() in _COLLECTIONS)
-        if "description" in node and "id" in node:
+        if "id" in node and ("description" in node or "details" in node or public_id(node.text("id"))):
             # A user's row may list its components or findings, but not further vulnerabilities.
             held = (node.at(name) for name in ("vulnerabilities", "results"))
         return any(value.is_object or (value.is_list and not value.first().text()) for value in held)

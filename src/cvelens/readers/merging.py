@@ -111,11 +111,13 @@ def _after_vex(rows: Sequence[Vulnerability]) -> Iterator[Finding]:
             if statement.asset or statement.package:
                 for subject in _subjects(statement, row.release):
                     statements[subject][statement, row.release] = None
+            if row.bom_link:
+                statements[row.bom_link, None, statement.version, None][statement, row.release] = None
     for row in rows:
         for found in () if row.is_vex else row.findings:
             covering = [
                 (statement, release)
-                for subject in _subjects_covering(found)
+                for subject in _subjects_covering(found, row.bom_link)
                 for statement, release in statements.get(subject, ())
                 if release == row.release or not (release and row.release)
             ]
@@ -139,13 +141,15 @@ def _subjects(statement: Finding, release: str) -> list[Place]:
     return [(asset, package, statement.version, statement.location) for package in packages]
 
 
-def _subjects_covering(found: Finding) -> Iterator[Place]:
+def _subjects_covering(found: Finding, bom_link: str) -> Iterator[Place]:
     asset, purl = _unqualified(found.asset), _unqualified(found.purl)
     yield asset, None, None, None
     yield from product([asset], (found.package, purl), (found.version, None), (found.location, None))
     if purl:
         # OpenVEX can name a package as the product.
         yield purl, None, None, None
+    if bom_link:
+        yield from product([bom_link], [None], (found.version, None), [None])
 
 
 def _unqualified(name: str | None) -> str | None:

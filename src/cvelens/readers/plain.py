@@ -11,17 +11,17 @@ from cvelens.domain.errors import InputError
 from cvelens.domain.ids import TYPED_CVE, is_cve, public_id
 from cvelens.domain.incomplete import Cause, Incomplete
 from cvelens.domain.vulnerability import Row, Vulnerability
-from cvelens.readers.cve_values import is_about_others, named_cves
+from cvelens.readers.cve_values import named_cves
 from cvelens.readers.delimited import has_columns
 from cvelens.readers.rows import invalid_row, read_row
 from cvelens.readers.source import Source
+from cvelens.readers.text_lines import BULLET, LINE_END, lines_but_references
+from cvelens.readers.words import severity_of
 
 _SUFFIXES = ("", ".txt", ".text", ".md", ".markdown", ".rst")
 _SAMPLED_LINES = 200
 _TITLE_CHARS = 60
 _DESCRIPTION_WORDS = 5
-_LINE_END = re.compile(r"\r\n?|\n")
-_BULLET = re.compile(r"(?:[-*•]|\d+[.)])\s+")
 _COMMENT = re.compile(r"(?:^|\s)#.*")
 _UNFINISHED_SENTENCE = re.compile(r"(?:\S+ +){3}[a-z]+,?$")
 _COLUMN_GAP = re.compile(r"\S(?:\t| {2,}| *[|│] *)\s*\S")
@@ -34,12 +34,12 @@ _SCREEN_REPORT = re.compile(
     r"|^NAME +INSTALLED +|^(?:# | *=== )npm audit|^Name +Version +ID +Fix Versions"
     r"|\ANo (?:known )?vulnerabilities found|\Afound 0 vulnerabilities|\Anpm (?:ERR!|error|WARN|warn) "
     r"|\A(?:\d{4}[-/]\d\d[-/]\d\d[T ][\d:.,+Z-]+|\[\d{4}\])\s+(?:\x1b\[\d+m)?(?:INFO|WARN|ERROR|FATAL)"
-    r"|\Anull\s*\Z"
+    r"|\Anull\s*\Z|\A(?i:error|fatal|panic): |^ *✗ \w+ severity vulnerability found|^Vulnerability #1: GO-"
+    r"|^ID: +RUSTSEC-.*\nURL: "
     r'|^[ \t{]*"(?:SchemaVersion|bomFormat|auditReportVersion|csaf_version|cveMetadata|matches|runs)" ?:'
     r"|\ATraceback \(most recent call last\)|\A(?:bomFormat|SchemaVersion|schema_version|apiVersion):",
     re.MULTILINE,
 )
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
 class _Entry(NamedTuple):
@@ -78,20 +78,29 @@ def read_id_list(source: Source) -> Iterator[Row]:
         for name in entry.ids:
             row = Vulnerability.of(name)
             yield replace(row, description=entry.text, borrowed=True) if describes else row
-        is_heading = (place == 0 or entry.text.endswith(":")) and not re.match(
-            r"(?i)CVE\W?\d|GHSA-", entry.text
-        )
-        if not entry.ids and not is_heading:
+        if not (entry.ids or _is_heading(entry.text, is_first=place == 0)):
             yield invalid_row(f"not an id: {entry.text[:80]!r}", source.name, "line", entry.number)
+
+
+def _is_heading(line: str, *, is_first: bool) -> bool:
+    """Whether a line without ids only divides a list. A mistyped id does not."""
+    if re.match(r"(?i)CVE\W?\d|GHSA-", line):
+        return False
+    return (
+        is_first
+        or line.endswith(":")
+        or not line.strip("-=_*")
+        or (line.isalpha() and bool(severity_of(line)))
+    )
 
 
 def _entries(text: str) -> Iterator[_Entry]:
     """Each line that is no comment."""
-    for number, raw in _lines_but_references(text):
+    for number, raw in lines_but_references(text):
         if is_cve(raw):
             yield _Entry(number, raw, [raw], is_annotated=False)
             continue
-        bullet = _BULLET.match(raw)
+        bullet = BULLET.match(raw)
         line = _COMMENT.sub("", raw[bullet.end() if bullet else 0 :]).strip(" \t,;\"'`")
         if not line:
             continue
@@ -102,29 +111,6 @@ def _entries(text: str) -> Iterator[_Entry]:
             leading = public_id(words[0].rstrip(".:")) if words else None
             ids = named_cves(line) or ([leading] if leading else [])
             yield _Entry(number, line, ids, is_annotated=bool(ids))
-
-
-def _lines_but_references(text: str) -> Iterator[tuple[int, str]]:
-    """Each line with its number, but for the lists under a heading such as `References` or `Ignored`.
-
-    Such a list ends at the next heading, or at the first gap after its items. A heading that opens the file
-    is its title: the user asks for that list.
-    """
-    skipped: int | None = None
-    has_begun = False
-    for number, raw in enumerate(_LINE_END.split(text), 1):
-        line = _COLOUR.sub("", raw).strip()
-        is_item = bool(_BULLET.match(line) or TYPED_CVE.search(line) or "://" in line)
-        if line and not is_item and len(line.split()) <= 4 and is_about_others(line) and has_begun:
-            skipped = None if re.search(r": *\S", line.rstrip("*_")) else 0
-        elif skipped is not None and is_item:
-            skipped += 1
-        elif skipped == 0 and not line.strip("=-~"):
-            continue
-        else:
-            skipped = None
-            has_begun = has_begun or bool(line)
-            yield number, line
 
 
 def is_plain(source: Source) -> bool:
@@ -140,7 +126,7 @@ def read_plain(source: Source) -> Iterator[Row]:
     if not source.options.lines:
         yield from _read_advisory(text, source)
         return
-    for number, line in enumerate(_LINE_END.split(text), 1):
+    for number, line in enumerate(LINE_END.split(text), 1):
         if line.strip():
             yield read_row({"id" if public_id(line) else "title": line.strip()}, source.name, "line", number)
 
@@ -148,8 +134,9 @@ def read_plain(source: Source) -> Iterator[Row]:
 def _read_advisory(text: str, source: Source) -> Iterator[Row]:
     """The whole text as one row, under the CVEs that it names. Those that it only mentions are not read."""
     row = read_row({"description": text.strip()}, source.name, "line", 1)
-    naming = list(_lines_that_name_cves(_lines_but_references(text))) if TYPED_CVE.search(text) else []
-    if row.error or not naming:
+    naming = list(_lines_that_name_cves(lines_but_references(text))) if TYPED_CVE.search(text) else []
+    # A notice of rejection names the CVE to use instead, and must not reject that one.
+    if row.error or row.rejected or not naming:
         yield row
         return
     first, *others = dict.fromkeys(cve for _, _, cves in naming for cve in cves)

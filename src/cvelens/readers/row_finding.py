@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 
 from cvelens.domain.vulnerability import Finding
 from cvelens.readers.columns import FINDING_FIELDS, bare_name
@@ -27,16 +28,14 @@ def occurrence(
     `cells` and `columns` give each field's cell and header. A ticket has an id of its own beside its CVE.
     """
     facts = {
-        field: cells[field] for field in FINDING_FIELDS if field in cells and _is_filled(field, cells[field])
+        field: cell for field in FINDING_FIELDS if (cell := cells.get(field)) and _is_filled(field, cell)
     }
     if "asset" not in facts and not is_placeholder(cells.get("address", "")):
         facts["asset"] = cells["address"]
-    if re.fullmatch(r"\d+\.0", facts.get("location", "")):
+    if "location" in facts and re.fullmatch(r"\d+\.0", facts["location"]):
         # A spreadsheet can save a port as `443.0`.
         facts["location"] = facts["location"].removesuffix(".0")
-    state = cells.get("state", "")
-    if (is_placeholder(state) and bare_name(state) != "notapplicable") or bare_name(state) in _RECORD_STATES:
-        state = ""
+    state = _state_word(cells.get("state", ""))
     withdrawn = is_yes(cells.get("rejected", ""))
     says_rejected = withdrawn or state.strip().lower() in _REJECTED
     if says_rejected and not is_ticket and facts.keys().isdisjoint(("asset", "package", "location", "purl")):
@@ -45,8 +44,16 @@ def occurrence(
     is_disputed = other_state in _OPEN and bare_name(columns.get("state", "")) in _PLAIN_STATES
     if is_disputed or _only_says_a_fix_exists(state, facts, columns):
         state = "affected"
-    state = next((flag for flag in FLAGS if flag in cells and is_yes(cells[flag])), state)
+    if not cells.keys().isdisjoint(FLAGS):
+        state = next((flag for flag in FLAGS if is_yes(cells.get(flag, ""))), state)
     return ((finding(**facts, state=state),) if facts or state else ()), withdrawn
+
+
+@lru_cache(maxsize=256)
+def _state_word(cell: str) -> str:
+    """The cell, or nothing where it says nothing of an occurrence."""
+    word = bare_name(cell)
+    return "" if word in _RECORD_STATES or (is_placeholder(cell) and word != "notapplicable") else cell
 
 
 def _is_filled(field: str, cell: str) -> bool:
@@ -60,5 +67,7 @@ def _only_says_a_fix_exists(state: str, facts: Mapping[str, str], columns: Mappi
         return False
     if bare_name(columns.get("package", "")) == "pkgname":
         return True
-    is_scanners_column = bare_name(columns.get("fix", "fix")) != "fix"
-    return is_scanners_column and state.islower() and facts.get("fix") not in (None, facts.get("version"))
+    fix = facts.get("fix", "")
+    # A column that is only headed `Fix` can also tell what was done.
+    is_a_version = bare_name(columns.get("fix", "fix")) != "fix" or re.fullmatch(r"v?\d+\.\S+", fix)
+    return bool(is_a_version) and state.islower() and fix not in ("", facts.get("version"))

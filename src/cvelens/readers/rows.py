@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from cvelens.domain.ids import TYPED_CVE, is_cve, public_id
-from cvelens.domain.vulnerability import Finding, Vulnerability
+from cvelens.domain.ids import TYPED_CVE, is_cve, is_published, public_id
+from cvelens.domain.vulnerability import Finding, Vulnerability, is_rejection
 from cvelens.readers.columns import (
     EXPECTED_COLUMNS,
     FINDING_FIELDS,
@@ -18,9 +18,11 @@ from cvelens.readers.cve_values import (
     CveValue,
     cve_values,
     holds_prose,
+    holds_titles,
     is_about_others,
     named_cves,
     split_id,
+    subject_cves,
 )
 from cvelens.readers.row_finding import FLAGS, OCCURRENCE_FIELDS, occurrence
 from cvelens.readers.words import is_placeholder
@@ -31,6 +33,7 @@ MAX_DESCRIPTION_CHARS = 1_000_000
 # A row of a feed, with only these fields, needs no search for findings or for further CVEs.
 _FEED_FIELDS = frozenset({"id", "description", "cwe", "cvss"})
 _ID_FIELDS = ("id", "cve", "aliases")
+_TEXT_AND_ID_FIELDS = ("description", *_ID_FIELDS)
 # A value of another type than text spoils the row in these fields, and is passed over in the rest.
 _STRICT_FIELDS = frozenset({"id", "description", "cwe", "cvss", "capec", "aliases"})
 _TIDY_ID = re.compile(r"CVE-[0-9]{4}-[0-9]{4,9}|(?!.*(?:CVE|GHSA))[A-Z0-9-]{0,25}[0-9]").fullmatch
@@ -78,7 +81,8 @@ def _vulnerability(
     description = cells.get("description", "")
     if len(description) > MAX_DESCRIPTION_CHARS:
         raise ValueError(f"description is over the limit of {MAX_DESCRIPTION_CHARS:,} characters")
-    if len(row) == len(cells) and cells.keys() <= _FEED_FIELDS and _is_cve_with_prose(row, columns):
+    is_from_a_feed = len(row) == len(cells) and cells.keys() <= _FEED_FIELDS
+    if is_from_a_feed and is_cve(cells.get("id", "")) and _PROSE(description):
         return Vulnerability.of(cells["id"], description, cells.get("cwe"), cells.get("cvss"))
     if "title" in cells and is_placeholder(description):
         description = cells["title"]
@@ -95,9 +99,13 @@ def _vulnerability(
     findings: tuple[Finding, ...] = ()
     rejected = False
     if not OCCURRENCE_FIELDS.isdisjoint(cells):
-        findings, rejected = occurrence(cells, columns, is_ticket=bool(name and cves and not public_id(name)))
+        is_ticket = bool(name and cves and not public_id(name))
+        findings, rejected = occurrence(cells, columns, is_ticket=is_ticket)
         if findings and not cves:
-            cves = named_cves(description)
+            cves = _cves_in_words(row, description, name)
+        if findings and (is_ticket or cells.get("state")) and is_rejection(description):
+            # It tells why the ticket was turned down, and must not pass for the CVE's record.
+            description = ""
     return Vulnerability.of(
         name or next(iter(cves), None),
         description,
@@ -109,11 +117,6 @@ def _vulnerability(
         rejected=rejected,
         place=place,
     )
-
-
-def _is_cve_with_prose(row: Mapping[str, Any], columns: Mapping[str, str]) -> bool:
-    name = row.get(columns.get("id", ""))
-    return is_tidy(name, row.get(columns.get("description", ""))) and is_cve(str(name))
 
 
 def is_tidy(name: Any, text: Any) -> bool:
@@ -136,13 +139,12 @@ def _ids(cells: Mapping[str, str], columns: Mapping[str, str]) -> tuple[str, lis
     cves: list[str] = []
     aliases: list[str] = []
     for field in _ID_FIELDS:
-        cell = cells.get(field, "").strip()
-        if is_placeholder(cell):
+        if field not in cells or is_placeholder(cell := cells[field].strip()):
             continue
         if is_cve(cell):
             cves.append(cell)
             continue
-        if "cve" in columns[field].lower() and not cell.startswith("CVE"):
+        if "cve" in columns[field].lower():
             cell = _CVE_WITHOUT_PREFIX.sub("CVE-", cell)
         own, listed = split_id(public_id(cell) or cell)
         cves += listed
@@ -165,12 +167,13 @@ def _cves_elsewhere(row: Mapping[str, Any], columns: Mapping[str, str], *, has_c
     A title, or a note that is only an id, tells which CVE a row is about where nothing else does. A row
     that has its CVE gains only those that another column lists.
     """
-    read = [columns.get(field) for field in (*_ID_FIELDS, *(("description",) if has_cve else ()))]
+    read = [columns.get(field) for field in (_TEXT_AND_ID_FIELDS if has_cve else _ID_FIELDS)]
+    # This spares most rows the search.
     rest = {
         header: value
         for header, value in row.items()
-        # This spares most rows the search.
-        if "CVE-" in header or _may_hold_cves(value, is_read=header in read)
+        if (header not in read and "cve" in value.lower() if type(value) is str else _is_nested(value))
+        or "CVE-" in header
     }
     if not rest:
         return []
@@ -185,9 +188,18 @@ def _cves_elsewhere(row: Mapping[str, Any], columns: Mapping[str, str], *, has_c
     return [value for value in values if value.alone or value.path[0] not in places]
 
 
-def _may_hold_cves(value: object, *, is_read: bool) -> bool:
-    if type(value) is str:
-        return not is_read and "cve" in value.lower()
+def _cves_in_words(row: Mapping[str, Any], description: str, name: str) -> list[str]:
+    """The CVEs of a finding that lists none: those that its title is about, or else its description."""
+    if is_rejection(description):
+        return []
+    if is_published(name):
+        # An advisory's sentences are about the advisory, and the CVEs in them are other flaws.
+        return named_cves(description)
+    titles = (cell for header, cell in row.items() if type(cell) is str and holds_titles(header))
+    return next(filter(None, map(subject_cves, (*titles, description))), [])
+
+
+def _is_nested(value: object) -> bool:
     return value is not None and type(value) not in (int, float, bool)
 
 

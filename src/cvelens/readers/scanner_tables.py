@@ -134,7 +134,11 @@ def _places(layout: Layout, headers: Sequence[str], chosen: Chosen) -> list[tupl
     renamed = [("cves", bare_name(h)) for h in headers if re.search("(?i)cve", h) and not is_about_others(h)]
     # The same options serve every file of a run, so a header that this table lacks is no error.
     named = [(_OWN_FIELDS.get(field, field), bare_name(header)) for field, header in chosen]
-    return [(field, names.index(name)) for field, name in (*renamed, *known[::-1], *named) if name in names]
+    places = [(field, names.index(name)) for field, name in (*renamed, *known[::-1], *named) if name in names]
+    if all(field != "cves" for field, _ in places):
+        # The column of CVEs may have been given any name.
+        places += [("listed", place) for place, header in enumerate(headers) if not is_about_others(header)]
+    return places
 
 
 def _rows(
@@ -151,6 +155,7 @@ def _rows(
             if place < len(cells) and (cell := cells[place].strip())
             if field == "severity" or not is_placeholder(cell)
             if field != "cves" or TYPED_CVE.search(cell)
+            if field != "listed" or listed_cves(cell)
             # Qualys has a bare score where it has no vector.
             if field != "cvss" or parse_cvss(cell)
         }
@@ -178,7 +183,7 @@ def _check(layout: Layout, row: dict[str, str]) -> Iterator[Vulnerability]:
     return bulletin(
         layout.prefix + cell("check"),
         # OpenVAS's CVE scanner puts the CVE in the place of the check, and an export can lack the column.
-        cell("cves") or ",".join(named_cves(cell("check")) or named_cves(cell("title"))),
+        cell("cves") or cell("listed") or ",".join(named_cves(cell("check")) or named_cves(cell("title"))),
         prose(*map(_without_markup, parts)),
         cell("cwe") or referenced_cwes(cell("references")),
         cell("cvss"),

@@ -9,13 +9,14 @@ from xml.etree.ElementTree import ParseError
 
 from cvelens.domain.errors import InputError
 from cvelens.domain.ids import TYPED_CVE
-from cvelens.domain.vulnerability import Row, Vulnerability
+from cvelens.domain.vulnerability import Finding, Row, Vulnerability
 from cvelens.readers.archives import UnpackingBudget, open_zip
 from cvelens.readers.columns import Chosen
 from cvelens.readers.cve_values import cve_values, is_about_others
 from cvelens.readers.grid import (
     NO_HEADER,
     TITLE_ROWS,
+    has_id_column,
     header_above_cves,
     header_score,
     read_grid,
@@ -25,6 +26,7 @@ from cvelens.readers.merging import names_of
 from cvelens.readers.reports import own
 from cvelens.readers.sheet_layout import Merge, SheetLayout, closed_up, layout_of, sheet_paths
 from cvelens.readers.source import Source, in_file
+from cvelens.readers.words import state_of
 
 MAX_CELLS = 50_000_000
 # The library allocates the whole rectangle around a sheet's cells. One past both of these is closed up first.
@@ -52,14 +54,18 @@ def read_workbook(source: Source) -> Iterator[Row]:
     tables = [sheet for sheet in shown if sheet.score and sheet.score >= min(best, 2)]
     is_ours = any(own.is_table(sheet.rows[sheet.header]) for sheet in tables)
     others = [s for s in sheets if not (is_ours or is_about_others(s.name) or any(s is t for t in tables))]
-    seen: set[str] = set()
+    seen: dict[str, bool] = {}
+    has_invalid_rows = False
     for row in chain.from_iterable(_read_sheet(sheet, source, len(tables) > 1) for sheet in tables):
-        if others and isinstance(row, Vulnerability):
-            seen.update(names_of(row))
+        if isinstance(row, Vulnerability):
+            has_invalid_rows = has_invalid_rows or bool(row.error)
+            is_open = not row.findings or any(found.exposed for found in row.findings)
+            seen.update((name, is_open or seen.get(name, False)) for name in names_of(row) if others)
         yield row
     for sheet in sheets if is_ours else ():
         for cause, *rest in sheet.rows if sheet.name == "Incomplete" else ():
-            yield from (in_file(source.name, found) for found in own.lasting(cause, *rest[:1]))
+            lasting = own.lasting(cause, *rest[:1], has_invalid_rows=has_invalid_rows)
+            yield from (in_file(source.name, found) for found in lasting)
     for sheet in others:
         yield from _read_if_it_adds_cves(sheet, source, seen)
     if not (tables or seen):
@@ -73,9 +79,14 @@ def _read_sheet(sheet: _Sheet, source: Source, is_one_of_several: bool) -> Itera
     return with_listed_cves(table, sheet.rows[: sheet.header])
 
 
-def _read_if_it_adds_cves(sheet: _Sheet, source: Source, seen: set[str]) -> Iterator[Row]:
-    """A sheet that is not read as a table can still list CVEs that no table has."""
+def _read_if_it_adds_cves(sheet: _Sheet, source: Source, seen: dict[str, bool]) -> Iterator[Row]:
+    """The CVEs of a sheet that is not read as a table, as bare ids.
+
+    `seen` tells of each id in the tables whether it is open there. A cover or a count only repeats those. A
+    list of its own reports them again, so a state in some table does not close them.
+    """
     headers = sheet.rows[sheet.header] if sheet.rows else []
+    is_list = has_id_column(headers) or header_above_cves(sheet.rows[:TITLE_ROWS]) == sheet.header
     for number, cells in zip(sheet.numbers, sheet.rows, strict=True):
         found = (
             cve
@@ -85,7 +96,7 @@ def _read_if_it_adds_cves(sheet: _Sheet, source: Source, seen: set[str]) -> Iter
             for cve in value.cves
         )
         for cve in found:
-            if cve in seen:
+            if cve in seen and (seen[cve] or not (is_list and _reports_as_open(cells, sheet))):
                 continue
             if not sheet.is_visible:
                 raise InputError(
@@ -93,8 +104,17 @@ def _read_if_it_adds_cves(sheet: _Sheet, source: Source, seen: set[str]) -> Iter
                     f"the hidden worksheet {sheet.name!r} lists {cve} in row {number}; unhide it to have it "
                     "read, or pick a worksheet with --sheet",
                 )
-            seen.add(cve)
+            seen[cve] = True
             yield Vulnerability(cve)
+
+
+def _reports_as_open(cells: list[str], sheet: _Sheet) -> bool:
+    """Whether a row of a list is neither closed, nor a pivot table's count, nor a hidden drop-down's."""
+    _, *others = filter(None, cells)
+    if not others:
+        return sheet.is_visible
+    is_count = all(cell.replace(".", "").isdigit() for cell in others)
+    return not is_count and all(Finding(state=state_of(cell)).exposed for cell in cells)
 
 
 def _sheets(source: Source) -> list[_Sheet]:

@@ -5,7 +5,9 @@ import io
 from collections.abc import Iterable, Sequence
 from typing import IO
 
+from cvelens.domain.incomplete import Incomplete, causes_of
 from cvelens.domain.report import Report
+from cvelens.text.display import explain_cause
 from cvelens.writers.formats import Layout
 from cvelens.writers.rows import COLUMNS, Cell, as_row
 
@@ -14,9 +16,17 @@ _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 
 
 def write(parts: Iterable[Report], out: IO[bytes], layout: Layout) -> None:
-    out.write(_encoded([COLUMNS]))
+    """Without a row to say what was incomplete, the header says so, in one more cell for each cause."""
+    incomplete: list[Incomplete] = []
+    has_rows = False
     for part in parts:
+        incomplete += part.incomplete
+        if part.results and not has_rows:
+            has_rows = True
+            out.write(_encoded([COLUMNS]))
         out.write(_encoded(as_row(result, part.catalogue) for result in part))
+    if not has_rows:
+        out.write(_encoded([(*COLUMNS, *map(explain_cause, causes_of(incomplete)))]))
 
 
 def _encoded(rows: Iterable[Sequence[Cell]]) -> bytes:

@@ -1,7 +1,7 @@
 """CycloneDX 1.4 and later: the vulnerabilities of a BOM, with their VEX analysis."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -19,10 +19,10 @@ from cvelens.domain.vulnerability import (
     VexAnalysis,
     Vulnerability,
 )
-from cvelens.readers.cve_values import listed_cves
+from cvelens.readers.cve_values import cve_values, listed_cves, named_cves
 from cvelens.readers.findings import best_vector, finding, package_of, prose
 from cvelens.readers.node import Node, ReportError
-from cvelens.readers.words import rating, severity_of, state_of
+from cvelens.readers.words import is_yes, rating, severity_of, state_of
 
 _UPGRADE = re.compile(r"Upgrade (\S+) to version ([^;]+)")
 # These write a BOM's vulnerabilities only after looking for them.
@@ -46,41 +46,61 @@ def read(bom: Node) -> Iterator[Row]:
     components = _by_reference([subject, *bom.each("components"), *bom.each("services")])
     if components and "vulnerabilities" not in bom:
         raise ReportError("an SBOM that lists components but no scan results; run a scanner on it first")
-    if bom.at("components") and not bom.at("vulnerabilities") and not _is_from_a_scanner(bom):
+    may_be_unscanned = bom.at("components") or "vulnerabilities" not in bom
+    if may_be_unscanned and not bom.at("vulnerabilities") and not _is_from_a_scanner(bom):
         yield Incomplete(Cause.SBOM, _MAYBE_UNSCANNED)
     # A BOM that cvelens wrote has no invalid rows to be found again, so that cause lasts too.
     for cause in (Cause.SCAN, Cause.SBOM, Cause.INVALID):
         for message in _properties(bom.at("metadata"), f"cvelens:incomplete:{cause}"):
             yield Incomplete(cause, message)
     for entry in bom.each("vulnerabilities"):
-        yield _vulnerability(entry, subject, components)
+        row = _vulnerability(entry, subject)
+        by_link: defaultdict[str, list[Finding]] = defaultdict(list)
+        for reference, found in _findings(entry, subject, components):
+            by_link["" if row.anonymous else _bom_link(bom, reference)].append(found)
+        yield from [replace(row, findings=tuple(f), bom_link=link) for link, f in by_link.items()] or [row]
+
+
+def _bom_link(bom: Node, reference: str) -> str:
+    """How any BOM refers to a component of this one: `urn:cdx:serial/version#reference`."""
+    if reference.startswith("urn:cdx:"):
+        return unquote(reference)
+    serial = bom.text("serialNumber").removeprefix("urn:uuid:")
+    return unquote(f"urn:cdx:{serial}/{bom.text('version') or 1}#{reference}") if serial and reference else ""
 
 
 def _is_from_a_scanner(bom: Node) -> bool:
     return _SCANNERS.search(msgspec.json.encode(bom.at("metadata", "tools").value).decode()) is not None
 
 
-def _vulnerability(entry: Node, subject: Node, components: dict[str, _Component]) -> Vulnerability:
+def _vulnerability(entry: Node, subject: Node) -> Vulnerability:
     name, is_ours = entry.text("id"), bool(_properties(entry, "cvelens:status"))
     others = [reference.text("id") for reference in entry.each("references")]
-    if not any(map(cves_in, (name, *others))):
-        # A tool with ids of its own may give the CVE only as the title of an advisory.
-        others += [
-            cve for advisory in entry.each("advisories") for cve in listed_cves(advisory.text("title"))
-        ]
+    if not (is_ours or any(map(cves_in, (name, *others)))):
+        others += _cves_elsewhere(entry)
     row = Vulnerability.of(
         name,
         prose(entry.text("description"), entry.text("detail")),
         ", ".join(_stated_weaknesses(entry)),
         best_vector(r.text("vector") for r in entry.each("ratings") if r.text("method") != "OWASP"),
         aliases=[other for other in others if not (is_cve(name) and is_cve(other))],
-        findings=_findings(entry, subject, components),
-        rejected=bool(entry.at("rejected")),
+        rejected=is_yes(entry.text("rejected")),
         # An old report of ours must not close what a new scan finds.
         is_vex=bool(entry.text("analysis", "state")) and not is_ours,
     )
     scope = "" if is_ours else entry.text("source", "name")
     return replace(row, issued=not is_ours, scope=scope, release=subject.text("version"))
+
+
+def _cves_elsewhere(entry: Node) -> list[str]:
+    """A tool with ids of its own may give the CVE only in an advisory's title, a property or a heading."""
+    properties = ({pair.text("name"): pair.text("value")} for pair in entry.each("properties"))
+    return (
+        [cve for advisory in entry.each("advisories") for cve in listed_cves(advisory.text("title"))]
+        or [cve for pair in properties for value in cve_values(pair) for cve in value.cves]
+        or cves_in(entry.text("bom-ref"))
+        or named_cves(entry.text("description").partition("\n")[0])
+    )
 
 
 def _stated_weaknesses(entry: Node) -> list[str]:
@@ -119,7 +139,8 @@ def _components(level: list[Node]) -> Iterator[tuple[str, _Component]]:
         yield from _components(list(component.each("components")))
 
 
-def _findings(entry: Node, subject: Node, components: dict[str, _Component]) -> Iterator[Finding]:
+def _findings(entry: Node, subject: Node, components: dict[str, _Component]) -> Iterator[tuple[str, Finding]]:
+    """Each finding, after the reference to its component."""
     severity, analysis = _severity(entry), _analysis(entry.at("analysis"))
     source = _source(entry)
     fixes = dict(_UPGRADE.findall(entry.text("recommendation")))
@@ -140,7 +161,7 @@ def _findings(entry: Node, subject: Node, components: dict[str, _Component]) -> 
             found = replace(found, source=source, analysis=analysis)
             if (written := ours.get(target.text("ref"))) and analysis in (None, written.analysis):
                 found = replace(found, state=written.state, analysis=written.analysis)
-            yield found
+            yield target.text("ref"), found
 
 
 def _target(reference: str, components: dict[str, _Component]) -> _Component:

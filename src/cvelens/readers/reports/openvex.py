@@ -45,7 +45,9 @@ def _finding(statement: Node, product: str, part: str) -> Finding:
 def _flaw(statement: Node) -> Node:
     """Before version 0.2, vulnerabilities and products were bare strings."""
     flaw = statement.at("vulnerability")
-    return flaw if flaw.is_object else Node({"name": flaw.text()})
+    if not flaw.is_object:
+        return Node({"name": flaw.text()})
+    return flaw if flaw.text("name") else Node({**flaw.whole(), "name": flaw.text("@id")})
 
 
 def _subjects(statement: Node) -> Iterator[Subject]:

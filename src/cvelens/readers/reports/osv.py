@@ -10,7 +10,7 @@ from cvelens.domain.vulnerability import Finding, FindingState, Vulnerability
 from cvelens.readers.findings import best_vector, finding, prose
 from cvelens.readers.merging import one_cve_each
 from cvelens.readers.node import Node
-from cvelens.readers.words import rating
+from cvelens.readers.words import is_yes, rating
 
 _MEMBERS = frozenset(
     {"id", "modified", "published", "withdrawn", "aliases", "upstream", "related", "summary", "details"}
@@ -68,7 +68,7 @@ def _vulnerability(record: Node) -> Vulnerability:
         best_vector([*vectors, *(extra.text("cvss") for extra in extras)]),
         # `upstream` holds the CVEs that a distribution's advisory fixes. `related` ones are other flaws.
         aliases=[*record.texts("aliases"), *filter(is_cve, record.texts("upstream"))],
-        rejected=bool(record.at("withdrawn")),
+        rejected=is_yes(str(record.at("withdrawn").value)),
         is_record=True,
     )
 

@@ -13,16 +13,18 @@ from cvelens.readers.source import in_file
 from cvelens.text.display import explain_cause
 
 # The other causes are found again by the run that reads the report.
-_LASTING_CAUSES = (Cause.SCAN, Cause.SBOM)
+_LASTING_CAUSES = (Cause.SCAN, Cause.SBOM, Cause.INVALID)
 
 
 def read_report(report: Node) -> Iterator[Row]:
     if report.number("cvelens_report") != REPORT_FORMAT:
         raise ReportError(f"format {report.text('cvelens_report')} needs another version of cvelens")
+    has_invalid_rows = False
+    for row in map(_vulnerability, report.each("results")):
+        has_invalid_rows = has_invalid_rows or bool(row.error)
+        yield row
     for item in report.each("incomplete"):
-        yield from lasting(item.text("cause"), item.text("message"))
-    for result in report.each("results"):
-        yield _vulnerability(result)
+        yield from lasting(item.text("cause"), item.text("message"), has_invalid_rows=has_invalid_rows)
 
 
 def read_result(result: Node) -> Iterator[Row]:
@@ -32,9 +34,9 @@ def read_result(result: Node) -> Iterator[Row]:
         yield from lasting(cause)
 
 
-def lasting(cause: str, message: str = "") -> Iterator[Incomplete]:
-    """What a saved report records as incomplete, if reading it again cannot mend that."""
-    if cause in _LASTING_CAUSES:
+def lasting(cause: str, message: str = "", *, has_invalid_rows: bool = False) -> Iterator[Incomplete]:
+    """What a saved report records as incomplete, if reading it again neither mends nor finds that."""
+    if cause in _LASTING_CAUSES and not (cause == Cause.INVALID and has_invalid_rows):
         yield Incomplete(Cause(cause), message or f"{explain_cause(Cause(cause))}; map a complete scan")
 
 
@@ -67,6 +69,11 @@ def read_table_row(row: Mapping[str, str], read: Vulnerability, origin: str) -> 
         # In a workbook, the findings that closed it follow on another sheet.
         is_closed = row["exposed"].lower() == "false"
         yield replace(read, findings=(), rejected=row["status"] == Status.REJECTED, is_record=is_closed)
+    yield from explained_in(row.get("incomplete", ""), origin)
+
+
+def explained_in(text: str, origin: str) -> Iterator[Incomplete]:
+    """The lasting causes that a table explains: in a row's cell or, if it has no rows, in its header."""
     for cause in _LASTING_CAUSES:
-        if explain_cause(cause) in row.get("incomplete", ""):
+        if explain_cause(cause) in text:
             yield from (in_file(origin, found) for found in lasting(cause))

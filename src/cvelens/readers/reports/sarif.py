@@ -5,10 +5,17 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from cvelens.domain.ids import is_cve, public_id
+from cvelens.domain.ids import cves_in, is_cve, is_published, public_id
 from cvelens.domain.incomplete import Cause, Incomplete
 from cvelens.domain.vulnerability import Finding, FindingState, Row, Vulnerability
-from cvelens.readers.cve_values import cve_values, split_id
+from cvelens.readers.cve_values import (
+    cve_values,
+    holds_cves,
+    labelled_cves,
+    named_cves,
+    split_id,
+    subject_cves,
+)
 from cvelens.readers.findings import best_vector, finding, prose
 from cvelens.readers.node import Node, ReportError
 from cvelens.readers.words import rating, severity_of
@@ -98,16 +105,24 @@ def _vulnerability(name: str, result: Node, rule: Node, found: Finding) -> Vulne
         name = own or cves[0]
     elif found.package:
         name = name.removesuffix(f"-{found.package}")
-    aliases += cves
-    if not any(is_cve(public_id(alias) or "") for alias in aliases):
-        aliases += _cves_elsewhere(result, rule)
+    aliases += cves + _listed_in_properties(properties[0])
+    is_general_rule = False
+    if any(is_cve(public_id(alias) or "") for alias in aliases):
+        aliases += _listed_in_properties(properties[1])
+    elif of_rule := _cves_of_rule(rule):
+        aliases += of_rule
+    elif of_result := _cves_of_result(result):
+        aliases += of_result
+        # A rule such as "vulnerable dependency" is no name for this CVE: its other results have others.
+        is_general_rule = not is_published(name)
+        name = of_result[0] if is_general_rule else name
     # govulncheck's full description only repeats its title.
     if text and public_id(name) and title.endswith(text):
         title, text = text, rule.text("help", "text")
     taxa = [*result.each("taxa"), *(link.at("target") for link in rule.each("relationships"))]
     weaknesses = [taxon.text("id") for taxon in taxa if taxon.text("toolComponent", "name").upper() == "CWE"]
     weaknesses += _CWE.findall(" ".join([*tags, *(bag.joined("cwe") for bag in properties)]))
-    return Vulnerability.of(
+    row = Vulnerability.of(
         name,
         prose(title, text) or result.text("message", "text"),
         ", ".join(weaknesses),
@@ -115,19 +130,36 @@ def _vulnerability(name: str, result: Node, rule: Node, found: Finding) -> Vulne
         aliases=aliases,
         findings=[found],
     )
+    return replace(row, borrowed=True) if is_general_rule else row
 
 
-def _cves_elsewhere(result: Node, rule: Node) -> list[str]:
-    """SARIF has no place for a CVE, so a tool with ids of its own puts it in a property or a title."""
-    places = (
-        {"rule": rule.at("properties").whole(), "result": result.at("properties").whole()},
-        {"name": rule.text("name"), "title": rule.text("shortDescription", "text")},
-        {"message": result.text("message", "text")},
+def _listed_in_properties(properties: Node) -> list[str]:
+    """The CVEs under a property such as `cves`."""
+    names = filter(holds_cves, properties.value if properties.is_object else ())
+    return _values_in({name: properties.at(name).whole() for name in names})
+
+
+def _cves_of_rule(rule: Node) -> list[str]:
+    """SARIF has no place for a CVE, so a tool with ids of its own puts it in a property, title or label."""
+    return (
+        _values_in({"rule": rule.at("properties").whole()})
+        or _values_in({"name": rule.text("name"), "title": rule.text("shortDescription", "text")})
+        or named_cves(rule.text("fullDescription", "text").partition("\n")[0])
+        or labelled_cves(rule.text("help", "text"))
     )
-    for place in places:
-        if cves := [cve for value in cve_values(place) for cve in value.cves]:
-            return cves
-    return []
+
+
+def _cves_of_result(result: Node) -> list[str]:
+    return (
+        _values_in({"result": result.at("properties").whole()})
+        or cves_in(" ".join(taxon.text("id") for taxon in result.each("taxa")))
+        or _values_in({name: result.at(name).whole() for name in ("fingerprints", "partialFingerprints")})
+        or subject_cves(result.text("message", "text"))
+    )
+
+
+def _values_in(members: dict[str, object]) -> list[str]:
+    return [cve for value in cve_values(members) for cve in value.cves]
 
 
 def _finding(result: Node, rule: Node, image: str, files: list[str]) -> Finding:
