@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from cvelens.domain.ids import TYPED_CVE, cves_in
+from cvelens.domain.vulnerability import is_rejection
 from cvelens.readers.words import is_placeholder
 
 # A link can lack its scheme. In a line of a table, it ends where a cell with a CVE begins.
@@ -50,11 +51,10 @@ _VERB = re.compile(r" (?:is|was|are|were|ha[sd]|have|can|could|may|does|did|allo
 _AFFECTED_BY = re.compile(r"(?i)(?<!not )\b(?:vulnerable to|affected by)\W*$")
 
 _OF_OTHERS = re.compile(
-    r"\b(?:related|previous(?:ly)?|replaces|references?|referenced|x?refs|xref|see also"
-    r"|similar|duplicates?|supersed\w*"
-    r"|parent|ignor\w*|exclu\w*|suppress\w*|(?:allow|white) ?list\w*|waive\w*|exceptions?|pedigree"
-    r"|linked|links|mention\w*|^see$|further reading|skip(?:ped)?(?: cves?|$)|muted"
-    r"|not affected|unaffected|consult ?ids?"
+    r"\b(?:related|references?|referenced|x?refs|xref|see also|^see$|further reading|linked|links|mention\w*"
+    r"|similar|duplicates?|previous(?:ly)?|replaces|supersed\w*|parent|pedigree|consult ?ids?"
+    r"|ignor\w*|exclu\w*|suppress\w*|muted|skip(?:ped)?(?: cves?|$)|(?:allow|white) ?list\w*|waive\w*"
+    r"|exceptions?|not affected|unaffected"
     r"|verwandte?|referenzen|verweise?|siehe|r[ée]f[ée]rences|liée?s|voir aussi|relacionad\w*|referencias)\b"
 )
 # OpenVAS and its kin call a finding's own CVEs "CVE references", and `2 ignored` only counts the others.
@@ -99,7 +99,7 @@ def named_cves(text: str) -> list[str]:
 
     `CVE-2021-44228 Log4Shell` and `Log4j RCE (CVE-2021-44228)` name one, and `Like CVE-2021-44228` does not.
     """
-    if not TYPED_CVE.search(text):
+    if not TYPED_CVE.search(text) or is_rejection(text):
         return []
     named: list[str] = []
     label = ""

@@ -190,8 +190,6 @@ def _cves_elsewhere(row: Mapping[str, Any], columns: Mapping[str, str], *, has_c
 
 def _cves_in_words(row: Mapping[str, Any], description: str, name: str) -> list[str]:
     """The CVEs of a finding that lists none: those that its title is about, or else its description."""
-    if is_rejection(description):
-        return []
     if is_published(name):
         # An advisory's sentences are about the advisory, and the CVEs in them are other flaws.
         return named_cves(description)
