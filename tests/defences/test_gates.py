@@ -144,7 +144,11 @@ def test_a_mistyped_gate_is_refused_with_a_suggestion_only_if_it_is_close(models
     assert str(refusal.value).endswith(ending)
 
 
+def test_a_confidence_of_zero_counts_as_one_percent(models):
+    assert parse_gate("T1190:0", models.knowledge).condition == "T1190:0.01"
+
+
 @given(st.text("0123456789.-%e naif", max_size=5))
 def test_any_confidence_is_in_range_or_refused(models, text):
     with suppress(CvelensError):
-        assert 0 <= parse_gate(f"T1190:{text}", models.knowledge).least <= 1
+        assert 0.01 <= parse_gate(f"T1190:{text}", models.knowledge).least <= 1

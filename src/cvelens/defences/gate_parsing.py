@@ -14,6 +14,8 @@ _ATTACK_KINDS = (Kind.TECHNIQUE, Kind.SUBTECHNIQUE, Kind.TACTIC)
 _MAX_CHARACTERS = 200
 # How alike two spellings must be, from 0 to 1: about one slip in five letters.
 _CLOSE = 0.8
+# Every entry has some confidence, so a gate at 0 would trip on anything, and its report keep them all.
+_LOWEST_CONFIDENCE = 0.01
 
 
 def parse_gate(text: str, knowledge: Knowledge) -> Gate:
@@ -57,7 +59,7 @@ def _confidence(text: str, gate: str) -> float:
         least = -1
     if not 0 <= least <= 1:
         raise CvelensError(f"--fail-on {gate}: the confidence must be from 0 to 1, as in T1190:0.6")
-    return least
+    return max(least, _LOWEST_CONFIDENCE)
 
 
 def _entry(target: str, knowledge: Knowledge) -> Entry:
