@@ -11,6 +11,7 @@ import os
 import statistics
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -26,7 +27,10 @@ from cvelens.writers import FORMATS
 
 PARTS = ("targets", "readers", "writers", "engines", "store")
 TRANSFORMER_ITEMS = 200
-LEAST_WORK = {"only": "cwe", "explain": False}
+CAREFUL_ITEMS = 20_000
+WHOLE_PROCESS = "file to JSONL with both answers and evidence, whole process"
+FAST = {"cwe_engine": "fast"}
+LEAST_WORK = {**FAST, "only": "cwe", "explain": False}
 
 Case = tuple[str, Job, list[Path]]
 
@@ -57,12 +61,13 @@ class Bench:
             yield format, Job("map", options), self.files(format)
 
     def writers(self) -> Iterator[Case]:
-        return ((format, Job("map", {}, format), self.files()) for format in FORMATS)
+        return ((format, Job("map", FAST, format), self.files()) for format in FORMATS)
 
     def engines(self) -> Iterator[Case]:
         few = [self.file("JSONL", size) for size in (1, TRANSFORMER_ITEMS)]
-        yield "fast, CWE with evidence", Job("map", {"only": "cwe"}), self.files()
-        yield "fast, both without evidence", Job("map", {"explain": False}), self.files()
+        yield "fast, CWE with evidence", Job("map", {**FAST, "only": "cwe"}), self.files()
+        yield "fast, both without evidence", Job("map", {**FAST, "explain": False}), self.files()
+        yield "careful, both with evidence (1, 1,000)", Job("map", {}), self.files()[:2]
         yield f"v2w (1, {TRANSFORMER_ITEMS})", Job("map", {"only": "cwe", "cwe_engine": "v2w"}), few
         yield f"trace (1, {TRANSFORMER_ITEMS})", Job("map", {"attack_engine": "trace"}), few
 
@@ -95,16 +100,17 @@ def features(bench: Bench, part: str) -> None:
 def targets(bench: Bench) -> None:
     size = bench.sizes[-1]
     items, output = bench.items(size), bench.folder / "output.jsonl"
-    table, weaknesses, both = inputs.table(items), cvelens.Analyzer(only="cwe"), cvelens.Analyzer()
+    table = inputs.table(items)
+    weaknesses, both = cvelens.Analyzer(only="cwe", **FAST), cvelens.Analyzer(**FAST)
 
-    def whole_process() -> None:
-        run_python("-m", "cvelens", "map", bench.file("JSONL", size), "-o", output)
+    def whole_process(file: Path, engine: str) -> None:
+        run_python("-m", "cvelens", "map", file, "--cwe-engine", engine, "-o", output)
 
     timed = {
         "scikit-learn, CWE": peers.scikit_learn([item.text for item in items]),
-        "`map_table`, CWE": lambda: weaknesses.map_table(table),
-        "`map_table`, CWE and ATT&CK": lambda: both.map_table(table),
-        "File to JSONL with both answers and evidence, whole process": whole_process,
+        "`fast`, `map_table`, CWE": lambda: weaknesses.map_table(table),
+        "`fast`, `map_table`, CWE and ATT&CK": lambda: both.map_table(table),
+        f"`fast`, {WHOLE_PROCESS}": partial(whole_process, bench.file("JSONL", size), "fast"),
     }
     # In turns, so that a busy spell of the machine does not fall on one alone.
     rounds = []
@@ -112,6 +118,10 @@ def targets(bench: Bench) -> None:
         output.unlink(missing_ok=True)
         rounds.append([seconds_of(work) for work in timed.values()])
     rates = {name: size / min(times) for name, times in zip(timed, zip(*rounds, strict=True), strict=True)}
+    fewer = min(CAREFUL_ITEMS, size)
+    rates[f"`careful`, {WHOLE_PROCESS}"] = fewer / seconds_of(
+        whole_process, bench.file("JSONL", fewer), "careful"
+    )
 
     one, few = (bench.file("Lines of text", size) for size in (1, TRANSFORMER_ITEMS))
     # A processor without bfloat16 is faster in float32, and the peer gets the better of the two.
@@ -125,15 +135,18 @@ def targets(bench: Bench) -> None:
     for name, rate in rates.items():
         print(f"| {name} | {rate:,.0f} | {rate / linear:.2f}x | {rate / transformer:,.0f}x |")
 
-    texts = [item.text for item in items[:300]]
+    texts, default = [item.text for item in items[:300]], cvelens.Analyzer()
     with server.server(os.environ["CVELENS_HOME"]) as (port, _):
         served = server.client(port, server.during(2), iter(item.text for item in items))
     times = {
         "roberta-base, whole process": min(seconds for seconds, *_ in single.values()),
-        "`cvelens map --text`, whole process": min(
-            run_python("-m", "cvelens", "map", "--text", text)[0] for text in texts[:5]
+        "`import numpy`, whole process": statistics.median(
+            run_python("-c", "import numpy")[0] for _ in range(5)
         ),
-        "`Analyzer.map`, median": statistics.median(seconds_of(both.map, text) for text in texts),
+        "`cvelens map --text`, whole process": statistics.median(
+            run_python("-m", "cvelens", "map", "--text", text)[0] for text in texts[:15]
+        ),
+        "`Analyzer.map`, median": statistics.median(seconds_of(default.map, text) for text in texts),
         "`POST /v1/map`, median": statistics.median(served),
     }
     print("\n| One description | Seconds |\n|---|---|")

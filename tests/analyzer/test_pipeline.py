@@ -96,7 +96,7 @@ class Vectors:
 def test_a_new_stage_needs_no_change_to_the_pipeline_or_the_table(models):
     pipeline = Pipeline(
         stages=[Vectors()],
-        is_relevant=lambda batch: np.ones(len(batch), bool),
+        without_flaw=lambda batch: {},
         explain=False,
         knowledge=models.knowledge,
         versions={},

@@ -149,7 +149,17 @@ def test_mapping_imports_no_heavy_library():
 
 @pytest.mark.corpus
 def test_the_whole_corpus_maps_with_every_row_accounted_for(cli, shared, corpus):
-    done = cli("map", shared / "data" / "cves.parquet", "-f", "jsonl", "--no-explain", "--top", 1)
+    done = cli(
+        "map",
+        shared / "data" / "cves.parquet",
+        "-f",
+        "jsonl",
+        "--no-explain",
+        "--top",
+        1,
+        "--cwe-engine",
+        "fast",
+    )
     outcome = msgspec.defstruct("Outcome", [("id", str), ("status", str)])
     results = msgspec.json.Decoder(outcome).decode_lines(done.stdout)
     assert [result.id for result in results] == corpus.cves["id"].to_list()

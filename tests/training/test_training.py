@@ -1,20 +1,27 @@
 import json
 import shutil
+from functools import partial
 
 import pytest
 import tiny_data
+from msgspec.structs import replace
 
 from cvelens import Analyzer
 from cvelens.analyzer.models import Models
 from cvelens.domain.errors import ModelError
+from cvelens.domain.options import Labeller
 from cvelens.knowledge.files import read_catalogues
+from cvelens.training.careful.recipe import EncoderRecipe, Stage
 from cvelens.training.corpus import Corpus
 from cvelens.training.release import Recipe, train_release
 from cvelens.training.weakness_network import WeaknessRecipe
 
 pytestmark = pytest.mark.slow
 
-RECIPE = Recipe(WeaknessRecipe(terms=4000, width=24, hidden=24, batch=64, teachers=1, epochs=2))
+RECIPE = Recipe(
+    WeaknessRecipe(terms=4000, width=24, hidden=24, batch=64, teachers=1, epochs=2),
+    encoder=EncoderRecipe(calibration_texts=100),
+)
 
 
 @pytest.fixture(scope="module")
@@ -87,6 +94,42 @@ def test_newer_catalogues_take_effect_without_training(data, trained, tmp_path):
     )
     assert fitting > unfitting + 0.02
     assert (crash.weaknesses[0].id, crash.techniques[0].id) == ("CWE-476", "T2002")
+
+
+def test_training_reuses_the_shipped_encoder_with_a_blend_of_its_own(trained, models):
+    own = Models(trained)
+    assert own.encoder_version == models.encoder_version
+    assert own.careful.settings.blends != models.careful.settings.blends
+
+
+def test_a_new_encoder_resumes_after_an_interruption_and_keeps_its_first_stage(tmp_path, models):
+    tiny_data.write_data(tmp_path, year=2022)
+    stages = Stage(2023, 300, 40, 0.02, 1, 5e-4), Stage(None, 300, 40, 0.02, 1, 5e-4)
+    encoder = EncoderRecipe(
+        layers=(0,), added_words=20, first=stages[0], second=stages[1], calibration_texts=40
+    )
+    folder, shares = tmp_path / "mine", []
+    train = partial(
+        train_release, Corpus.load(tmp_path), folder, replace(RECIPE, encoder=encoder), new_encoder=True
+    )
+
+    def stop_in_the_second_stage(share):
+        if (folder / "to-2023" / "careful").exists():
+            raise InterruptedError
+
+    with pytest.raises(InterruptedError):
+        train(advance=stop_in_the_second_stage)
+    train(advance=shares.append)
+    assert max(shares) > 0.4, "the first stage was not trained again"
+    assert not (folder / "checkpoints").exists()
+
+    own = Models(folder)
+    assert len({own.encoder_version, Models(folder / "to-2023").encoder_version, models.encoder_version}) == 3
+    texts = [f"In another product, {text}." for _, _, text, _ in tiny_data.WEAKNESSES.values()]
+    logits = own.careful.encoder.logits(own.careful.encoder.encode(texts), Labeller.ANY)
+    assert [own.careful.ids[column] for column in logits.argmax(axis=1)] == [
+        f"CWE-{number}" for number in tiny_data.WEAKNESSES
+    ]
 
 
 def test_a_folder_without_data_is_named(cli):

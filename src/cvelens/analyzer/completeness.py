@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from cvelens.defences.risk import is_exposed
 from cvelens.domain.ids import is_cve, public_id
 from cvelens.domain.incomplete import Cause, Incomplete, causes_of
-from cvelens.domain.report import NOT_A_DESCRIPTION, Report, Result, Status
+from cvelens.domain.report import NO_FLAW_REASONS, Report, Result, Status
 from cvelens.store.store import date_in
 from cvelens.text.display import counted
 
@@ -61,7 +61,7 @@ class Completeness:
         elif is_exposed(result):
             if _lacks_answers(result):
                 self._unresolved.add(result.id)
-            elif result.reason == NOT_A_DESCRIPTION and not (result.findings or public_id(result.id)):
+            elif result.reason in NO_FLAW_REASONS and not (result.findings or public_id(result.id)):
                 self._stray_texts += 1
             if self._data and is_cve(result.id):
                 self._has_exposed_cve, causes = True, self._cve_causes

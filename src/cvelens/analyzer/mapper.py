@@ -63,7 +63,7 @@ class Mapper:
             versions = ranker_versions | versions
         self._pipeline = Pipeline(
             stages,
-            is_relevant=weaknesses.is_relevant,
+            without_flaw=weaknesses.without_flaw,
             explain=explain,
             knowledge=models.knowledge,
             versions={"cvelens": __version__, **models.versions, **versions},
@@ -91,6 +91,8 @@ def _weakness_engine(
 ) -> tuple[WeaknessEngine, dict[str, str]]:
     """The engine that `cwe_engine` names, and what it changes in a report's `versions`."""
     match options.cwe_engine:
+        case CweEngine.CAREFUL:
+            return models.careful.following(options.labeller), {"encoder": models.encoder_version}
         case CweEngine.FAST:
             return models.weaknesses.following(options.labeller), {}
         case CweEngine.V2W:

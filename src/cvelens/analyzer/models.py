@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, TypeVar
 import msgspec
 
 from cvelens.assets import SHIPPED
-from cvelens.domain.errors import ModelError
+from cvelens.domain.errors import CvelensError, ModelError
+from cvelens.domain.options import CweEngine
 from cvelens.knowledge import Knowledge
 from cvelens.knowledge.curated import Curated, CuratedLabel
 from cvelens.models.folder import ModelFolder, Provenance
@@ -16,6 +17,9 @@ from cvelens.store.catalogues import refreshed
 from cvelens.techniques import packing, trace
 from cvelens.techniques.engine import TechniqueEngine
 from cvelens.techniques.fast import FastTechniques
+from cvelens.weaknesses.careful.engine import CarefulWeaknesses
+from cvelens.weaknesses.careful.settings import SUBFOLDER as CAREFUL_FOLDER
+from cvelens.weaknesses.careful.settings import CarefulSettings
 from cvelens.weaknesses.engine import WeaknessEngine
 from cvelens.weaknesses.fast import FastWeaknesses, WeaknessSettings
 from cvelens.weaknesses.v2w import SUBFOLDER as V2W_FOLDER
@@ -24,6 +28,8 @@ from cvelens.weaknesses.v2w import V2w
 if TYPE_CHECKING:
     from cvelens.llm import Endpoint
 
+FIRST_STAGE_FOLDER = "to-2023"
+"""Where training the encoder keeps the models that have seen nothing after 2023."""
 _KNOWLEDGE, _CURATED = "knowledge.json", "curated.json"
 
 Content = TypeVar("Content")
@@ -39,7 +45,8 @@ class Models:
     """A folder that `cvelens train` wrote, by default the one in the wheel. Parts load on first use.
 
     Given newer `knowledge`, the models also answer with its new entries. Given a `store`, they take
-    newer releases and MITRE's prose from there. A folder with only a v2w model uses the wheel's others.
+    newer releases and MITRE's prose from there. A folder with only a v2w model uses the wheel's others,
+    and one without an encoder uses the wheel's.
     """
 
     def __init__(
@@ -52,6 +59,8 @@ class Models:
             ModelFolder(self._folder / "weaknesses"),
             ModelFolder(self._folder / "techniques"),
         )
+        has_encoder = (self._folder / CAREFUL_FOLDER).is_dir()
+        self._careful = ModelFolder((self._folder if has_encoder else SHIPPED) / CAREFUL_FOLDER)
 
     @cached_property
     def knowledge(self) -> Knowledge:
@@ -63,6 +72,20 @@ class Models:
     @cached_property
     def weaknesses(self) -> FastWeaknesses:
         return FastWeaknesses.unpack(*self._weaknesses.load(WeaknessSettings)).extended(self.knowledge)
+
+    @cached_property
+    def careful(self) -> CarefulWeaknesses:
+        if CweEngine.best_installed() is not CweEngine.CAREFUL:
+            raise CvelensError(
+                "the careful engine needs onnxruntime, which is not installed; "
+                "run: pip install onnxruntime, or give --cwe-engine fast"
+            )
+        settings = self._careful.settings(CarefulSettings)
+        return CarefulWeaknesses.of(self.weaknesses, self._careful.tensors, settings, self.knowledge)
+
+    @cached_property
+    def encoder_version(self) -> str:
+        return self._careful.manifest().version
 
     @cached_property
     def techniques(self) -> FastTechniques:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 FormatName = StrEnum("FormatName", list(FORMATS))  # type: ignore[misc]
 
+_BEST_ENGINE = CweEngine.FAST
 ALL_CAUSES = "all"
 _CAUSES_BY_WORD = {cause.value: {cause} for cause in Cause} | {
     ALL_CAUSES: set(Cause),
@@ -49,7 +50,7 @@ class AnalysisOptions(OptionGroup):
     labeller: Annotated[Labeller, About("Whose choice of CWE to predict.")] = Labeller.ANY
     curated: Annotated[bool, About("Put CTID's mapping first where there is one.")] = True
     decisions: Annotated[bool, About("Apply your analysts' decisions.")] = True
-    cwe_engine: Annotated[CweEngine, About("The weakness engine.")] = CweEngine.FAST
+    cwe_engine: Annotated[CweEngine, About("The weakness engine; fast is for bulk.")] = _BEST_ENGINE
     attack_engine: Annotated[AttackEngine, About("The technique engine.")] = AttackEngine.FAST
     llm: Annotated[
         str | None,

@@ -15,16 +15,14 @@ from cvelens.defences.credibility import CREDIBLE
 from cvelens.defences.references import References
 from cvelens.domain.decision import Standing
 from cvelens.domain.entry_ids import IdKind, kind_of
-from cvelens.domain.report import NOT_A_DESCRIPTION, Report, Result, Status, Verdict
+from cvelens.domain.report import Report, Result, Status, Verdict
 from cvelens.domain.vulnerability import Vulnerability
 from cvelens.knowledge import Knowledge
-from cvelens.models.arrays import Mask
 from cvelens.models.batch import Batch
 from cvelens.models.stage import Answers, Fields, Reporting, Stage
 
 _BLANK = Vulnerability("")
 _UNSURE = (Status.UNSURE, "no answer is confident enough to rely on")
-_IRRELEVANT = (Status.UNSURE, NOT_A_DESCRIPTION)
 _REJECTED = (Status.REJECTED, "the record is rejected or withdrawn")
 _UNRESOLVED = (Status.UNRESOLVED, "nothing to go on: no description, CWE or CVSS vector")
 _FROM_THE_RECORD = ("id", "aliases", "notes", "description", "cwe", "cvss", "kev", "epss", "findings")
@@ -56,8 +54,8 @@ class Analysis:
 class Pipeline:
     stages: Sequence[Stage]
     """One for each question that was asked."""
-    is_relevant: Callable[[Batch], Mask]
-    """Which of a batch's texts read like the description of a vulnerability."""
+    without_flaw: Callable[[Batch], dict[int, str]]
+    """The rows of a batch whose text describes no flaw, each with the reason to give."""
     explain: bool
     knowledge: Knowledge
     versions: dict[str, str]
@@ -74,7 +72,7 @@ class Pipeline:
             live[row] = _as_decided(live[row], standing)
         batch = Batch(live, decisions)
         answers = {stage: stage.answer(batch) for stage in self.stages}
-        statuses, reasons = _statuses(records, list(answers.values()), self.is_relevant(batch))
+        statuses, reasons = _statuses(records, list(answers.values()), self.without_flaw(batch))
         return Analysis(records, decisions, statuses, reasons, answers)
 
     def report(self, records: list[Vulnerability]) -> Report:
@@ -114,7 +112,7 @@ def _as_decided(record: Vulnerability, standing: Standing) -> Vulnerability:
 
 
 def _statuses(
-    records: list[Vulnerability], answers: list[Answers], relevant: Mask
+    records: list[Vulnerability], answers: list[Answers], without_flaw: dict[int, str]
 ) -> tuple[list[Status], list[str | None]]:
     """Each record's status, and the reason where it is not `mapped`. One sure stage is enough to map it."""
     statuses = [Status.MAPPED] * len(records)
@@ -122,18 +120,18 @@ def _statuses(
     sure = np.logical_or.reduce([of_stage.sure for of_stage in answers])
     answered = np.logical_or.reduce([of_stage.answered for of_stage in answers])
     for row in np.flatnonzero(~sure).tolist():
-        statuses[row], reasons[row] = _why_not_mapped(records[row], answered[row], relevant[row])
+        statuses[row], reasons[row] = _why_not_mapped(records[row], answered[row], without_flaw.get(row))
     return statuses, reasons
 
 
-def _why_not_mapped(record: Vulnerability, answered: bool, relevant: bool) -> tuple[Status, str]:
+def _why_not_mapped(record: Vulnerability, answered: bool, no_flaw: str | None) -> tuple[Status, str]:
     if record.error:
         return Status.INVALID, record.error
     if record.rejected:
         return _REJECTED
     if not answered:
         return _UNRESOLVED
-    return _UNSURE if relevant or not record.description else _IRRELEVANT
+    return (Status.UNSURE, no_flaw) if no_flaw and record.description else _UNSURE
 
 
 def _results(fields: Fields) -> list[Result]:

@@ -60,7 +60,7 @@ def evaluate(
     cvelens evaluate data/ recent rare --plot confidence.png
 
     \b
-    CWE:     common16 year2021 year2024 recent rare flags
+    CWE:     common16 year2021 year2024 recent rare flags bounty typed
     ATT&CK:  paper paper-analysts-only shipped circl
     Both:    new-entries
     The papers' tables, only when named:

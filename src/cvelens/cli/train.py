@@ -29,7 +29,10 @@ def train(
         str, Option(help="The dataset whose way of labelling techniques to follow.")
     ] = "kev",
     decisions: Annotated[bool, Option(help="Also learn from the decisions in the store.")] = False,
-    cwe_engine: Annotated[CweEngine, Option(help="With v2w, train that engine instead.")] = CweEngine.FAST,
+    cwe_engine: Annotated[
+        CweEngine,
+        Option(help="With careful, train the encoder too, for hours. With v2w, train that engine instead."),
+    ] = CweEngine.FAST,
     attack_engine: Annotated[
         AttackEngine, Option(help="With trace, add that engine to the folder's models.")
     ] = AttackEngine.FAST,
@@ -50,16 +53,22 @@ def train(
 
     \b
     cvelens train -o my-models
+    cvelens train -o my-models --cwe-engine careful
     cvelens train -o my-models --cwe-engine v2w --preset paper
     """
     with needs_extra("training", "train"):
         from cvelens.training.decided_corpus import with_decisions
         from cvelens.training.release import Recipe, train_release
 
+    if cwe_engine is CweEngine.CAREFUL and attack_engine is AttackEngine.TRACE:
+        raise CvelensError(
+            "train with --cwe-engine careful first, then add --attack-engine trace to that folder"
+        )
     corpus = load_corpus(data)
     if decisions:
+        _make_private(output)
         corpus = with_decisions(corpus, Decisions(Store()).history(), convention)
-    if cwe_engine is CweEngine.FAST or attack_engine is AttackEngine.TRACE:
+    if cwe_engine is not CweEngine.V2W or attack_engine is AttackEngine.TRACE:
         _require_technique_labels(corpus)
     if cwe_engine is CweEngine.V2W:
         recipe = v2w_options.recipe(
@@ -78,10 +87,27 @@ def train(
         trace_options.train(
             corpus, output, trace_options.recipe(preset, phrase_encoder, context_encoder), seed
         )
-    elif cwe_engine is CweEngine.FAST:
+    elif cwe_engine is not CweEngine.V2W:
         with progress("Training", 1) as advance:
-            train_release(corpus, output, Recipe(), seed=seed, convention=convention, advance=advance)
+            train_release(
+                corpus,
+                output,
+                Recipe(),
+                seed=seed,
+                convention=convention,
+                new_encoder=cwe_engine is CweEngine.CAREFUL,
+                advance=advance,
+            )
     note(f"models written to {output}")
+
+
+def _make_private(folder: Path) -> None:
+    """Decisions hold embargoed descriptions, and a model keeps traces of their words."""
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder.chmod(0o700)
+    except OSError as error:
+        raise CvelensError(f"cannot write {folder}: {error.strerror}") from error
 
 
 def load_corpus(data: Path | None) -> "Corpus":

@@ -1,6 +1,7 @@
 """The values that the options of an analysis take. The options are in analyzer/options.py."""
 
 from enum import StrEnum
+from importlib.util import find_spec
 
 
 class Question(StrEnum):
@@ -35,8 +36,17 @@ class AttackEngine(StrEnum):
 
 
 class CweEngine(StrEnum):
+    CAREFUL = "careful"
+    """The word model, and a sentence encoder for each text that it may have misread."""
     FAST = "fast"
+    """The word model alone."""
     V2W = "v2w"
+    """V2W-LLM: a language model writes the weakness's definition."""
+
+    @classmethod
+    def best_installed(cls) -> "CweEngine":
+        """`careful`, unless onnxruntime is missing: it is built for a new Python some months late."""
+        return cls.CAREFUL if find_spec("onnxruntime") else cls.FAST
 
     @property
     def downloads(self) -> bool:

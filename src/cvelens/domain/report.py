@@ -14,6 +14,8 @@ from cvelens.domain.vulnerability import Finding
 
 REPORT_FORMAT = 1
 NOT_A_DESCRIPTION = "the text does not read like an English description of a vulnerability"
+ONLY_A_DENIAL = "the text rules a flaw out, and describes no other"
+NO_FLAW_REASONS = (NOT_A_DESCRIPTION, ONLY_A_DENIAL)
 """The `reason` of an unsure result whose text seems to be about something else."""
 _RESULTS_IN_REPR = 3
 
@@ -145,6 +147,8 @@ class Result(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """Credible predictions that found no room within `top`, sub-techniques included. Gates see them."""
     incomplete: tuple[Cause, ...] = ()
     """What in the report's `incomplete` also bears on this result, for formats that hold only results."""
+    split_between: tuple[str, ...] = ()
+    """The two entries that split the vote, where `broader` is their common parent."""
 
     @property
     def flaws(self) -> list[Weakness]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from cvelens.evaluation import tables, techniques, trace, v2w, weaknesses
+from cvelens.evaluation import tables, techniques, trace, typed, v2w, weaknesses
 from cvelens.evaluation.new_entries import new_entries
 from cvelens.evaluation.setup import Setup
 
@@ -13,6 +13,8 @@ BENCHMARKS: dict[str, Callable[[Setup, str], None]] = {
     "recent": weaknesses.any_label,
     "rare": weaknesses.any_label,
     "flags": weaknesses.flags,
+    "bounty": typed.bounty,
+    "typed": typed.typed,
     "paper": techniques.paper,
     "paper-analysts-only": techniques.paper,
     "shipped": techniques.shipped,

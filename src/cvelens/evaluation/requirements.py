@@ -3,7 +3,7 @@
 import polars as pl
 
 from cvelens.domain.errors import CvelensError
-from cvelens.evaluation import folds, techniques, v2w, weaknesses
+from cvelens.evaluation import folds, techniques, typed, v2w, weaknesses
 from cvelens.evaluation.benchmarks import BENCHMARKS, ON_REQUEST
 from cvelens.evaluation.new_entries import new_entries
 from cvelens.evaluation.setup import Setup
@@ -33,6 +33,10 @@ def lacking(setup: Setup, benchmark: str) -> str | None:
             if weaknesses.scored_rows(setup, "common16").is_empty()
             else None
         )
+    if run is typed.bounty:
+        return "the data has no bounty_titles.parquet" if typed.bounty_titles(setup) is None else None
+    if run is typed.typed:
+        return "its cases have no val part" if setup.split == "val" else None
     if run is weaknesses.flags:
         remapped = corpus.live(pl.col("split") == setup.split, pl.col("cwe_top25").list.len() > 0)
         return "the data has no CWE Top 25 labels" if remapped.is_empty() else None

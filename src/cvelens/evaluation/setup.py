@@ -6,7 +6,8 @@ from pathlib import Path
 
 import polars as pl
 
-from cvelens.analyzer.models import Models
+from cvelens.analyzer.models import FIRST_STAGE_FOLDER, Models
+from cvelens.domain.options import CweEngine
 from cvelens.evaluation.figures import Scores
 from cvelens.knowledge import Knowledge
 from cvelens.llm import Endpoint
@@ -18,8 +19,11 @@ from cvelens.training.technique_labels import FOLDS
 from cvelens.training.trace import TraceRecipe
 from cvelens.training.v2w.recipe import PRESETS, V2wRecipe
 from cvelens.training.weaknesses import train_weaknesses
+from cvelens.weaknesses.careful.engine import CarefulWeaknesses
 from cvelens.weaknesses.fast import FastWeaknesses
 from cvelens.weaknesses.v2w import V2w
+
+Engine = FastWeaknesses | CarefulWeaknesses
 
 
 @dataclass
@@ -48,8 +52,26 @@ class Setup:
         return self.corpus.knowledge()
 
     @cached_property
-    def weaknesses_to_2023(self) -> FastWeaknesses:
+    def engines(self) -> dict[CweEngine, Engine]:
+        """The loaded weakness engines, the default last."""
+        return _engines_of(self.models)
+
+    @cached_property
+    def engines_to_2023(self) -> dict[CweEngine, Engine]:
+        """Engines that have seen nothing after 2023.
+
+        An encoder takes hours to train, so there is one only where the models' folder kept its first stage.
+        """
+        if (first_stage := self.models.folder / FIRST_STAGE_FOLDER).is_dir():
+            return _engines_of(Models(first_stage, self.knowledge))
         among = pl.col("year") <= 2023
-        return train_weaknesses(
-            self.corpus, self.knowledge, self.recipe.weaknesses, seed=self.seed, among=among
-        )
+        recipe = self.recipe.weaknesses
+        return {
+            CweEngine.FAST: train_weaknesses(self.corpus, self.knowledge, recipe, seed=self.seed, among=among)
+        }
+
+
+def _engines_of(models: Models) -> dict[CweEngine, Engine]:
+    if CweEngine.best_installed() is CweEngine.CAREFUL:
+        return {CweEngine.FAST: models.weaknesses, CweEngine.CAREFUL: models.careful}
+    return {CweEngine.FAST: models.weaknesses}

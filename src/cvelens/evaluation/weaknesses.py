@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import product
 
 import numpy as np
 import polars as pl
 
 from cvelens.analyzer.analyzer import Analyzer
-from cvelens.domain.options import Labeller, Scope
+from cvelens.domain.options import CweEngine, Labeller, Scope
 from cvelens.domain.report import FlagKind, Verdict
 from cvelens.domain.vulnerability import Vulnerability
 from cvelens.evaluation import metrics
@@ -66,13 +67,13 @@ def gold_mask(rows: pl.DataFrame, ids: Sequence[str]) -> Mask:
 
 
 def single_label(setup: Setup, benchmark: str) -> None:
-    """V2W-LLM's benchmarks, with a model that has seen nothing after 2023."""
+    """V2W-LLM's benchmarks, with engines that have seen nothing after 2023."""
     rows, ids = scored_rows(setup, benchmark), answerable(setup, benchmark)
     gold = rows["gold"].list.first().replace_strict(ids, range(len(ids))).to_numpy()
     frequent = np.full_like(gold, train_counts(setup, ids, _YEAR <= 2023).argmax())
-    for labeller in Labeller:
-        predicted = _scores(setup.weaknesses_to_2023.following(labeller), rows, ids).argmax(axis=1)
-        add = partial(setup.scores.add, benchmark, f"labeller {labeller}")
+    for (name, engine), labeller in product(setup.engines_to_2023.items(), Labeller):
+        predicted = _scores(engine.following(labeller), rows, ids).argmax(axis=1)
+        add = partial(setup.scores.add, benchmark, f"{name}, labeller {labeller}")
         add("accuracy", rows["id"].to_list(), mean_of(predicted == gold), mean_of(frequent == gold))
         if benchmark == "common16":
             f1s = (
@@ -83,21 +84,23 @@ def single_label(setup: Setup, benchmark: str) -> None:
 
 
 def any_label(setup: Setup, benchmark: str) -> None:
-    """The loaded model, where any source's label is right."""
+    """The loaded engines, where any source's label is right."""
     rows, ids = scored_rows(setup, benchmark), answerable(setup, benchmark)
-    engine, cves, gold = setup.models.weaknesses, rows["id"].to_list(), gold_mask(rows, ids)
-    scores = _scores(engine, rows, ids)
-    top: Ints = best_columns(scores, 3)
-    hits, frequent = pick(gold, top), gold[:, np.argsort(-train_counts(setup, ids))[:3]]
-    add = partial(setup.scores.add, benchmark, "")
-    for metric, k in (("accuracy", 1), ("top-3 accuracy", 3)):
-        add(metric, cves, mean_of(metrics.hit_at(hits, k)), mean_of(metrics.hit_at(frequent, k)))
-    if benchmark == "recent":
-        first = engine.calibration(pick(scores, top)[:, 0]), hits[:, 0]
-        setup.scores.first_answers["CWE, recent"] = first
-        add("answered at 90% precision", cves, partial(metrics.coverage_at, SURE_PRECISION, *first))
-        add("calibration error", cves, partial(metrics.calibration_error, *first))
-        _under_defaults(setup, rows)
+    cves, gold = rows["id"].to_list(), gold_mask(rows, ids)
+    frequent = gold[:, np.argsort(-train_counts(setup, ids))[:3]]
+    for name, engine in setup.engines.items():
+        scores = _scores(engine, rows, ids)
+        top: Ints = best_columns(scores, 3)
+        hits, add = pick(gold, top), partial(setup.scores.add, benchmark, name)
+        for metric, k in (("accuracy", 1), ("top-3 accuracy", 3)):
+            add(metric, cves, mean_of(metrics.hit_at(hits, k)), mean_of(metrics.hit_at(frequent, k)))
+        if benchmark == "recent":
+            first = engine.calibration(pick(scores, top)[:, 0]), hits[:, 0]
+            # The plot shows the default engine, which comes last.
+            setup.scores.first_answers["CWE, recent"] = first
+            add("answered at 90% precision", cves, partial(metrics.coverage_at, SURE_PRECISION, *first))
+            add("calibration error", cves, partial(metrics.calibration_error, *first))
+            _under_defaults(setup, rows, name)
 
 
 def flags(setup: Setup, benchmark: str) -> None:
@@ -131,14 +134,14 @@ def flags(setup: Setup, benchmark: str) -> None:
             )
 
 
-def _under_defaults(setup: Setup, rows: pl.DataFrame) -> None:
-    analyzer = Analyzer(only="cwe", explain=False, models=setup.models)
+def _under_defaults(setup: Setup, rows: pl.DataFrame, engine: CweEngine) -> None:
+    analyzer = Analyzer(only="cwe", explain=False, cwe_engine=engine, models=setup.models)
     report = analyzer.map(rows.select("id", "description"))
     sure = np.array([result.weakness_verdict is Verdict.SURE for result in report])
     right = np.array(
         [r.weaknesses[0].id in gold for r, gold in zip(report, rows["gold"].to_list(), strict=True)]
     )
-    add = partial(setup.scores.add, "recent", "default settings")
+    add = partial(setup.scores.add, "recent", f"{engine}, default settings")
     add("answered", rows["id"].to_list(), mean_of(sure))
     add("precision", rows["id"].filter(sure).to_list(), mean_of(right[sure]))
 

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
+from msgspec.structs import replace
+
 from cvelens.domain.decision import Standing
 from cvelens.domain.vulnerability import Vulnerability
 
@@ -19,6 +21,17 @@ class Batch:
         self.texts = [record.description for record in records]
         self.decisions = decisions or {}
         self._derived: dict[object, Any] = {}
+
+    @classmethod
+    def of_texts(cls, texts: Sequence[str]) -> "Batch":
+        return cls([Vulnerability("", text) for text in texts])
+
+    def with_texts(self, texts: Mapping[int, str]) -> "Batch":
+        """The same records with other descriptions in these rows. Without any, it is this batch."""
+        records = list(self.records)
+        for row, text in texts.items():
+            records[row] = replace(records[row], description=text)
+        return Batch(records, self.decisions) if texts else self
 
     def __len__(self) -> int:
         return len(self.records)

@@ -52,7 +52,10 @@ class ModelFolder:
             raise ModelError(f"{self.path / _MANIFEST}: damaged ({error})") from error
 
     def load(self, settings_type: type[Settings]) -> tuple[Tensors, Settings]:
-        return safetensors.numpy.load(self._read_checked(_TENSORS)), self.settings(settings_type)
+        return self.tensors(), self.settings(settings_type)
+
+    def tensors(self) -> Tensors:
+        return safetensors.numpy.load(self._read_checked(_TENSORS))
 
     def settings(self, settings_type: type[Settings]) -> Settings:
         return msgspec.json.decode(self._read_checked(_SETTINGS), type=settings_type)

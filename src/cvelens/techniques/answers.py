@@ -62,7 +62,7 @@ class TechniqueAnswers:
         )
 
     def answer(self, batch: Batch) -> Answers:
-        ranking = self.engine.rank(batch, self._weaknesses.scores(batch))
+        ranking = self.engine.rank(self._weaknesses.affirmed(batch), self._weaknesses.shares(batch))
         known = _Known(self._curated_labels(batch), self._current_decisions(batch))
         curated = {(row, column): Source.CURATED for row, own in known.curated.items() for column in own}
         has_input = [

@@ -14,6 +14,7 @@ from cvelens.weaknesses.fast import FastWeaknesses
 # Stated values and the text's own prediction are blended: labels are noisy, and so are predictions.
 _STATED_WEAKNESS_SHARE = 0.5
 _STATED_CONDITION_SHARE = 0.7
+_WHOLE = np.float32(1)
 _METRIC_OF_CONDITION = np.repeat(np.arange(len(METRICS)), [len(values) for values in METRICS.values()])
 _SAME_METRIC = (_METRIC_OF_CONDITION[:, None] == _METRIC_OF_CONDITION).astype(np.float32)
 
@@ -45,15 +46,19 @@ def observe(encoder: FastWeaknesses, batch: Batch, predicted: Floats, typical: F
     counts[stating, 0] = stated.sum(axis=1)
     vector = stated_conditions(batch.records)
     has_facts = (counts[:, 0] > 0) | vector.any(axis=1)
-    described = encoding.irrelevance < 0.5
+    # The word model alone fails to recognise some titles and jargon, which the predicted weaknesses show.
+    any_weakness = np.minimum(np.einsum("ij->i", predicted), 1) * (np.diff(encoding.bags.matrix.indptr) > 0)
+    overruled = (encoding.irrelevance >= 0.5) & (any_weakness > 0.5)
+    relevance = np.where(overruled, any_weakness, 1 - encoding.irrelevance)
+    described = relevance > 0.5
     has_text = described[:, None].astype(np.float32)
 
     # Without a description, what is stated has the whole share.
-    share = np.where(counts > 0, 1 - has_text * (1 - _STATED_WEAKNESS_SHARE), 0)
+    share = np.where(counts > 0, np.where(described[:, None], _STATED_WEAKNESS_SHARE, _WHOLE), 0)
     weaknesses = predicted * ((1 - share) * has_text)
     weaknesses[stating] += stated * (share / np.maximum(counts, 1))[stating]
     estimated = np.where(described[:, None], encoder.predict_conditions(encoding), typical)
-    share = (vector @ _SAME_METRIC) * (1 - has_text * (1 - _STATED_CONDITION_SHARE))
+    share = (vector @ _SAME_METRIC) * np.where(described[:, None], _STATED_CONDITION_SHARE, _WHOLE)
     embedding = encoding.vectors.copy()
     embedding[~described] = encoder.blend(weaknesses[~described])
     return Observation(
@@ -63,5 +68,5 @@ def observe(encoder: FastWeaknesses, batch: Batch, predicted: Floats, typical: F
         weaknesses,
         share * vector + (1 - share) * estimated,
         vector,
-        np.where(has_facts, 1, 1 - encoding.irrelevance).astype(np.float32),
+        np.where(has_facts, 1, relevance).astype(np.float32),
     )

@@ -31,6 +31,7 @@ class Clauses:
         """How many words that part has."""
         quotable = (self.lengths > 1) | ((self.lengths == 1) & words.have(Cue.FLAW).take(last))
         quotable &= ~self.have(Cue.BOILERPLATE) & (self.spans[1] - self.spans[0] <= _MOST_CHARACTERS)
+        self.quotable: Mask = quotable
         # Counting each start up and each end down leaves 1 at the words between them.
         edges = np.zeros(len(words) + 1, np.int8)
         edges[first[quotable]] = 1

@@ -91,7 +91,8 @@ def notes_on(result: Result) -> list[str]:
     notes = [result.reason] if result.reason else []
     if broader := result.broader:
         name = f"{broader.id} {short_name(broader.name)}"
-        notes.append(f"the text supports only the broader {name} ({percent(broader.confidence)})")
+        supported = f"the text supports only the broader {name} ({percent(broader.confidence)})"
+        notes.append(explain_split(result) or supported)
     return [*notes, *map(explain_flag, result.flags), *result.notes]
 
 
@@ -118,3 +119,9 @@ def explain_gate(gate: GateResult) -> str | None:
 def _first_matches(matches: list[Match]) -> str:
     named = ", ".join(f"{match.id} ({match.reason})" for match in matches[:_MATCHES_NAMED])
     return f"{named}, ..." if len(matches) > _MATCHES_NAMED else named
+
+
+def explain_split(result: Result) -> str | None:
+    if not (result.split_between and result.broader):
+        return None
+    return f"{' and '.join(result.split_between)} split the vote; {result.broader.id} covers both"

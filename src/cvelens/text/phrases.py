@@ -64,6 +64,11 @@ class Phrases:
             cited[slot] = quotes[place]
         return cited
 
+    def quotes_of(self, row: int) -> list[Evidence]:
+        """Every clause of one text that could be quoted."""
+        first, end = np.searchsorted(self.clauses.owner, [row, row + 1])
+        return [quote for (quote,) in self._quotes(first + np.flatnonzero(self.clauses.quotable[first:end]))]
+
     def _quotes(self, chosen: Ints) -> Cited:
         rows, texts = self.clauses.owner[chosen], self._bags.texts
         starts, ends = (edge[chosen] - self._bags.tokens.offsets[rows] for edge in self.clauses.spans)

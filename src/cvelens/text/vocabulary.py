@@ -65,8 +65,9 @@ class Vocabulary:
         columns = self._columns.take(_slots(terms)).astype(np.intp)
         return columns, self.keys.take(columns) == terms
 
-    def read(self, texts: Sequence[str]) -> Bags:
-        tokens = tokenize(texts)
+    def read(self, texts: Sequence[str], tokens: Tokens | None = None) -> Bags:
+        """`tokens` are those of the texts, where the caller has them already."""
+        tokens = tokens or tokenize(texts)
         looked_up, known = self.look_up(tokens.terms.ravel())
 
         # A term counts once in a text. With the text in an integer's high bits and the term in its low

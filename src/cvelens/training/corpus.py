@@ -2,8 +2,8 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +22,7 @@ _COLUMNS = {
     "cves.parquet": ("id", "description", "cvss", "rejected", *LABELLERS, "capec_cna", "split"),
     "attack_labels.parquet": ("dataset", "cve", "technique", "role", "fold", "circl_test"),
 }
+_TEXTS = {"id": pl.String, "labeller": pl.String, "kind": pl.String, "text": pl.String, "split": pl.String}
 
 
 @dataclass(frozen=True)
@@ -31,12 +32,15 @@ class Corpus:
     catalogues: Callable[[str | None], Knowledge]
     """From a version of ATT&CK, or None for the newest."""
     checksums: dict[str, str]
+    folder: Path | None = None
+    """The data folder, which may hold further tables. None for the store."""
 
     @classmethod
     def load(cls, folder: Path) -> "Corpus":
         cves, attack_labels = (_read(folder / name, columns) for name, columns in _COLUMNS.items())
         catalogues = partial(read_catalogues, folder / "catalogues")
-        return cls.of(cves, attack_labels, catalogues, [folder / name for name in _COLUMNS])
+        sources = [*(folder / name for name in _COLUMNS), *folder.glob("texts.parquet")]
+        return replace(cls.of(cves, attack_labels, catalogues, sources), folder=folder)
 
     @classmethod
     def of(
@@ -52,9 +56,31 @@ class Corpus:
             pl.col("description").fill_null(""),
             year=pl.col("id").str.slice(4, 4).cast(pl.Int32),
         )
-        files = [*sources, *sorted(MODEL_WRITTEN.glob("*.*"))]
-        checksums = {file.name: hashlib.sha256(file.read_bytes()).hexdigest() for file in files}
+        written = {
+            file.relative_to(MODEL_WRITTEN).as_posix(): file for file in sorted(MODEL_WRITTEN.rglob("*.*"))
+        }
+        files = {file.name: file for file in sources} | written
+        checksums = {name: hashlib.sha256(file.read_bytes()).hexdigest() for name, file in files.items()}
         return cls(cves, attack_labels, catalogues, checksums)
+
+    @property
+    def published_checksums(self) -> dict[str, str]:
+        """Without those of the project's model-written files."""
+        return {
+            name: digest for name, digest in self.checksums.items() if not (MODEL_WRITTEN / name).exists()
+        }
+
+    @cached_property
+    def texts(self) -> pl.DataFrame:
+        """Titles and advisories with a CWE, where the data folder has them. Only a CVE's has a year."""
+        texts = self.optional_table("texts.parquet", [*_TEXTS, "cwe"])
+        if texts is None:
+            texts = pl.DataFrame(schema={**_TEXTS, "cwe": pl.List(pl.String)})
+        return texts.with_columns(year=pl.col("id").str.extract(r"^CVE-(\d{4})-").cast(pl.Int32))
+
+    def optional_table(self, name: str, columns: Sequence[str]) -> pl.DataFrame | None:
+        path = self.folder and self.folder / name
+        return _read(path, columns) if path and path.is_file() else None
 
     def knowledge(self, attack_version: str | None = None) -> Knowledge:
         return self.catalogues(attack_version)

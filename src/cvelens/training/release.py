@@ -1,4 +1,4 @@
-"""The shipped recipe: both models from one data folder."""
+"""The shipped recipe: the default models from one data folder."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -8,19 +8,25 @@ import polars as pl
 
 from cvelens.analyzer.models import save_models
 from cvelens.domain.errors import CvelensError
+from cvelens.domain.options import CweEngine
 from cvelens.domain.report import Role
 from cvelens.knowledge.curated import Curated, CuratedLabel
 from cvelens.models.folder import Provenance
+from cvelens.training.careful.recipe import EncoderRecipe
+from cvelens.training.careful.release import reuse_encoder, train_encoder
 from cvelens.training.corpus import Corpus
 from cvelens.training.technique_labels import ANALYST_SETS, CURATED_SETS, MODEL_SET, labelled_records
 from cvelens.training.techniques import DEFAULT_CONVENTION, TechniqueRecipe, TechniqueTrainer
 from cvelens.training.weakness_network import WeaknessRecipe
 from cvelens.training.weaknesses import train_weaknesses
 
+_WORD_SHARE_BESIDE_ENCODER = 0.04
+
 
 class Recipe(msgspec.Struct, frozen=True):
     weaknesses: WeaknessRecipe = WeaknessRecipe()
     techniques: TechniqueRecipe = TechniqueRecipe()
+    encoder: EncoderRecipe = EncoderRecipe()
 
 
 def train_release(
@@ -30,8 +36,10 @@ def train_release(
     *,
     seed: int = 0,
     convention: str = DEFAULT_CONVENTION,
+    new_encoder: bool = False,
     advance: Callable[[float], None] = lambda share: None,
 ) -> None:
+    """Write every default model to the folder. The encoder is the shipped one, unless `new_encoder`."""
     knowledge = corpus.knowledge()
     records = labelled_records(corpus, knowledge).filter(pl.col("dataset").is_in([*ANALYST_SETS, MODEL_SET]))
     conventions = sorted(set(records["dataset"]) - {"kev-july"})
@@ -41,14 +49,27 @@ def train_release(
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise CvelensError(f"cannot write {folder}: {error.strerror}") from error
-    encoder = train_weaknesses(corpus, knowledge, recipe.weaknesses, seed=seed, advance=advance)
-    engine = TechniqueTrainer(records, encoder, knowledge, recipe.techniques, seed).engine_for_users(
-        convention
+    word_share = _WORD_SHARE_BESIDE_ENCODER if new_encoder else 1
+    words = train_weaknesses(
+        corpus, knowledge, recipe.weaknesses, seed=seed, advance=lambda share: advance(share * word_share)
     )
+    engine = TechniqueTrainer(records, words, knowledge, recipe.techniques, seed).engine_for_users(convention)
     settings = {**msgspec.to_builtins(recipe), "convention": convention}
     save_models(
         folder, engine, _curated(records), Provenance(seed, knowledge.versions, corpus.checksums, settings)
     )
+    if new_encoder:
+        train_encoder(
+            corpus,
+            knowledge,
+            folder,
+            recipe.encoder,
+            recipe.weaknesses,
+            seed=seed,
+            advance=lambda share: advance(share * (1 - word_share)),
+        )
+    elif CweEngine.best_installed() is CweEngine.CAREFUL:
+        reuse_encoder(corpus, knowledge, folder, recipe.encoder)
 
 
 def _curated(records: pl.DataFrame) -> Curated:

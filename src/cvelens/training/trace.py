@@ -29,7 +29,7 @@ from cvelens.techniques.trace.reading import PRESETS, Encoders, Reader, queries
 from cvelens.techniques.trace.retrieval import Retriever
 from cvelens.techniques.trace.steps import PAPER_POOL, Pool, rerank, select_pool
 from cvelens.training.calibrate import calibrate_rankings
-from cvelens.training.corpus import MODEL_WRITTEN, Corpus, label_matrix
+from cvelens.training.corpus import Corpus, label_matrix
 from cvelens.training.technique_labels import labelled_records
 from cvelens.training.techniques import SURE_PRECISION, as_vulnerabilities
 from cvelens.training.trace_fitting import Loss, Schedule, fit, margin_loss, preservation_loss
@@ -207,6 +207,5 @@ def train_trace(corpus: Corpus, folder: Path, recipe: TraceRecipe, *, cache: Cac
     except OSError as error:
         raise CvelensError(f"cannot write {folder}: {error.strerror}") from error
     trainer = TraceTrainer(retriever_for(knowledge, recipe.encoders, cache), train, validation, recipe, seed)
-    data = {name: digest for name, digest in corpus.checksums.items() if not (MODEL_WRITTEN / name).exists()}
-    provenance = Provenance(seed, knowledge.versions, data, msgspec.to_builtins(recipe))
+    provenance = Provenance(seed, knowledge.versions, corpus.published_checksums, msgspec.to_builtins(recipe))
     ModelFolder(folder / SUBFOLDER).save(*pack(trainer.step_two(trainer.step_one())), provenance)

@@ -62,8 +62,8 @@ def gather_examples(
     newest = cves.filter(labelled).select(pl.col("year").quantile(0.8)).item()
     cves = cves.filter(labelled | (pl.col("year") >= newest - _OLDEST_UNLABELLED_YEARS))
     age = np.maximum(newest - cves["year"].to_numpy(), 0)
-    described = _described(knowledge, ids, unseen)
-    written = [(text, cwe) for cwe in ids for text in (*_catalogue_texts(knowledge, cwe), *described[cwe])]
+    described = described_examples(knowledge, ids, unseen)
+    written = [(text, cwe) for cwe in ids for text in (*catalogue_texts(knowledge, cwe), *described[cwe])]
     written += [(text, NO_VULNERABILITY) for text in _other_texts(random)]
     rows = pl.concat(
         [
@@ -116,12 +116,14 @@ def _conditions(vector: str | None) -> list[str]:
     return list(parsed.conditions) if parsed else []
 
 
-def _catalogue_texts(knowledge: Knowledge, cwe: str) -> list[str]:
+def catalogue_texts(knowledge: Knowledge, cwe: str) -> list[str]:
     name, prose = knowledge[cwe].name, knowledge.prose[cwe]
     return list(filter(None, [cwe, f"{cwe} {name}", name, prose.definition, prose.details, *prose.terms]))
 
 
-def _described(knowledge: Knowledge, ids: Sequence[str], unseen: Collection[str]) -> dict[str, list[str]]:
+def described_examples(
+    knowledge: Knowledge, ids: Sequence[str], unseen: Collection[str]
+) -> dict[str, list[str]]:
     described: dict[str, list[str]] = defaultdict(list)
     for cwe in ids:
         observed = knowledge.prose[cwe].examples

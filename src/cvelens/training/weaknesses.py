@@ -9,7 +9,6 @@ import polars as pl
 from scipy.sparse import csr_array, vstack
 
 from cvelens.domain.options import Labeller, Scope
-from cvelens.domain.vulnerability import Vulnerability
 from cvelens.knowledge import Kind, Knowledge
 from cvelens.models.arrays import Floats, best_columns, pick
 from cvelens.models.batch import Batch
@@ -77,12 +76,10 @@ def train_weaknesses(
 
 
 def score_texts(engine: WeaknessEngine, texts: Sequence[str]) -> Floats:
-    return np.vstack(
-        [engine.score(Batch([Vulnerability("", text) for text in part])) for part in _parts(texts)]
-    )
+    return np.vstack([engine.predict(Batch.of_texts(part)).scores for part in chunks(texts)])
 
 
-def _parts(texts: Sequence[str]) -> Iterator[Sequence[str]]:
+def chunks(texts: Sequence[str]) -> Iterator[Sequence[str]]:
     return (texts[start : start + _CHUNK] for start in range(0, max(len(texts), 1), _CHUNK))
 
 
@@ -95,24 +92,30 @@ def _features(examples: Examples, knowledge: Knowledge, ids: list[str], terms: i
     return Features(
         ids,
         vocabulary,
-        csr_array(vstack([vocabulary.read(part).matrix for part in _parts(examples.texts)])),
+        csr_array(vstack([vocabulary.read(part).matrix for part in chunks(examples.texts)])),
         definitions(vocabulary, knowledge, ids),
         lineage(knowledge, ids, ids),
         weakness_profiles(vocabulary, knowledge, ids, examples.described),
     )
 
 
+def calibration_rows(
+    rows: pl.DataFrame, labels: pl.Expr, ids: Sequence[str], most: int | None
+) -> pl.DataFrame:
+    """At most `most` rows of the newest years, since users map new CVEs, with their labels as `gold`."""
+    rows = rows.with_columns(gold=labels.list.filter(pl.element().is_in(list(ids))))
+    rows = rows.filter(pl.col("gold").list.len() > 0)
+    rows = rows.filter(pl.col("year") > pl.col("year").max() - _CALIBRATION_YEARS)
+    return rows.sample(most, seed=0) if most and len(rows) > most else rows
+
+
 def fit_calibration(
     engine: WeaknessEngine, rows: pl.DataFrame, labels: pl.Expr, knowledge: Knowledge, most: int | None = None
 ) -> Calibration:
-    """Platt scaling and the `sure` threshold, from `most` rows of the newest years: users map new CVEs."""
-    rows = rows.with_columns(gold=labels.list.filter(pl.element().is_in(list(engine.ids))))
-    rows = rows.filter(pl.col("gold").list.len() > 0)
-    rows = rows.filter(pl.col("year") > pl.col("year").max() - _CALIBRATION_YEARS)
+    """Platt scaling and the `sure` threshold, from the `calibration_rows` among these."""
+    rows = calibration_rows(rows, labels, engine.ids, most)
     if rows.is_empty():
         return Calibration()
-    if most and len(rows) > most:
-        rows = rows.sample(most, seed=0)
     gold = label_matrix(rows["gold"], engine.ids).toarray() > 0
     scores = score_texts(engine, rows["description"].to_list())
     top = best_columns(scores, 3)

@@ -12,7 +12,7 @@ from cvelens.text.phrases import Cited, Phrases
 _SOME_SUPPORT, _CLEAR_SUPPORT, _STRONG_SUPPORT = 0.5, 1.0, 5.0
 # The part of that which must come from the entry's term profile, for the clause to match the entry.
 _LEAST_MATCH = 0.25
-# The word model's probability of the entry.
+# The entry's probability.
 _PLAUSIBLE, _LIKELY, _VERY_LIKELY = 0.1, 0.4, 0.7
 _RIVAL_SHARE = 0.7
 _FLAW_GAIN, _IMPACT_GAIN = 1.6, 0.6
@@ -24,7 +24,7 @@ def cite_flaws(phrases: Phrases, lexical: Floats, learned: Floats, probabilities
     """For each text and answer in turn, the clause that best states that weakness, or nothing.
 
     `lexical` and `learned` are occurrences by answers: the parts of the logit that come from the entry's
-    term profile and from the network. `probabilities` are the word model's, as texts by answers.
+    term profile and from the network. `probabilities` are those of the answers, as texts by answers.
     """
     clauses = phrases.clauses
     match = phrases.totals(lexical)
@@ -32,7 +32,7 @@ def cite_flaws(phrases: Phrases, lexical: Floats, learned: Floats, probabilities
     states_a_flaw = clauses.have(Cue.FLAW | Cue.FAULT)[:, None]
     matches, probability = match >= _LEAST_MATCH, probabilities[clauses.owner]
 
-    # The less likely the word model finds an entry, the more plainly a clause must state it.
+    # The less likely an entry is, the more plainly a clause must state it.
     on_topic = matches | states_a_flaw
     convincing = (support >= _SOME_SUPPORT) & (
         (probability >= _VERY_LIKELY)

@@ -27,6 +27,8 @@ from cvelens.text import effects
 from cvelens.text.phrases import Phrases
 from cvelens.text.profiles import match
 from cvelens.text.vocabulary import Bags, Vocabulary
+from cvelens.weaknesses.denials import predict_without_denials, tokens_of
+from cvelens.weaknesses.engine import Prediction
 from cvelens.weaknesses.evidence import cite_flaws
 from cvelens.weaknesses.lexicon import definitions, lineage, weakness_profiles
 
@@ -133,11 +135,15 @@ class FastWeaknesses:
     def calibration(self) -> Calibration:
         return self.settings.calibration
 
+    def predict(self, batch: Batch) -> Prediction:
+        return predict_without_denials(self.score, batch)
+
     def score(self, batch: Batch) -> Floats:
+        """Records by `ids`: probabilities from every word of the description, denied or not."""
         return batch.once(self.encode).probabilities
 
     def encode(self, batch: Batch) -> Encoding:
-        layers, bags = self.layers, self.vocabulary.read(batch.texts)
+        layers, bags = self.layers, self.vocabulary.read(batch.texts, batch.once(tokens_of))
         sums = bags.matrix @ self.embeddings
         hidden = self._products.to_hidden(sums)
         hidden += layers.hidden_bias
@@ -165,7 +171,14 @@ class FastWeaknesses:
         return self._products.from_entries(shares)
 
     def explain(self, batch: Batch, chosen: Ints) -> list[tuple[Evidence, ...]]:
-        """A term's effect is its embedding times the gradient of the logit, plus its lexical part."""
+        return self.cite(batch.once(self.predict), chosen)
+
+    def cite(self, prediction: Prediction, chosen: Ints) -> list[tuple[Evidence, ...]]:
+        """The clause behind each chosen entry of a prediction, which may be another engine's.
+
+        A term's effect is its embedding times the gradient of the logit, plus its lexical part.
+        """
+        batch = prediction.affirmed
         encoding, phrases, layers = batch.once(self.encode), batch.once(self.phrases), self.layers
         entries = layers.entries[chosen]
         through = self._entries_by_hidden[chosen]
@@ -175,7 +188,7 @@ class FastWeaknesses:
         ).reshape(entries.shape)
         lexical = effects.of_sparse_table(phrases.occurrences, self.profiles, chosen)
         learned = effects.of_embeddings(phrases.occurrences, self.embeddings, gradients)
-        return cite_flaws(phrases, lexical, learned, pick(encoding.probabilities, chosen))
+        return cite_flaws(phrases, lexical, learned, pick(prediction.scores, chosen))
 
     def phrases(self, batch: Batch) -> Phrases:
         """The clauses that evidence can quote. Techniques quote them too."""

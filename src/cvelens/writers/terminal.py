@@ -9,6 +9,7 @@ from cvelens.defences.credibility import LIKELY, credible
 from cvelens.defences.paths import mitigations, paths
 from cvelens.domain.incomplete import Incomplete
 from cvelens.domain.report import (
+    NO_FLAW_REASONS,
     Answer,
     Catalogue,
     Evidence,
@@ -21,7 +22,7 @@ from cvelens.domain.report import (
     Verdict,
     Weakness,
 )
-from cvelens.text.display import basis, explain_flag, gist, one_line, percent, short_name
+from cvelens.text.display import basis, explain_flag, explain_split, gist, one_line, percent, short_name
 from cvelens.writers.formats import Layout
 from cvelens.writers.lines import BAD, BOLD, DIM, DOUBT, GOOD, ID, Line, clip, narrowed, printer, wrapped
 
@@ -65,10 +66,12 @@ def _block(result: Result, catalogue: Catalogue, width: int, with_paths: bool) -
     yield [Segment(one_line(result.id), BOLD), Segment(aliases, DIM), status, threat, epss]
     if result.description:
         yield [Segment("  " + clip(result.description[: 4 * width], width - 2).rstrip(), DIM)]
-    yield from _weaknesses(result, width)
-    if result.broader:
-        yield narrowed(_answer("Broader", result.broader, "less specific", width), width)
-    yield from _answers("Technique", result.techniques, result.technique_verdict, width)
+    # Guesses at a text that describes no flaw would only mislead.
+    if result.reason not in NO_FLAW_REASONS:
+        yield from _weaknesses(result, width)
+        if result.broader:
+            yield narrowed(_answer("Broader", result.broader, "less specific", width), width)
+        yield from _answers("Technique", result.techniques, result.technique_verdict, width)
     if with_paths:
         yield from _paths(result, catalogue, width)
     elif remedies := mitigations(result):
@@ -76,7 +79,9 @@ def _block(result: Result, catalogue: Catalogue, width: int, with_paths: bool) -
     if result.used_by:
         actors = "; ".join(f"{seen.actor} ({', '.join(seen.techniques)})" for seen in result.used_by)
         yield from wrapped("  Used by".ljust(_LABEL), actors, None, width)
-    for note in filter(None, (result.reason, *map(explain_flag, result.flags), *result.notes)):
+    for note in filter(
+        None, (result.reason, explain_split(result), *map(explain_flag, result.flags), *result.notes)
+    ):
         yield from wrapped("  Note".ljust(_LABEL), note, DOUBT, width)
     yield []
 

@@ -12,7 +12,7 @@ import polars as pl
 from cvelens.domain.errors import CvelensError
 from cvelens.knowledge import Kind, Knowledge
 from cvelens.models.folder import ModelFolder, Provenance
-from cvelens.training.corpus import LABELLERS, MODEL_WRITTEN, Corpus
+from cvelens.training.corpus import LABELLERS, Corpus
 from cvelens.training.v2w.examples import batches, tokenized
 from cvelens.training.v2w.finetune import fine_tune
 from cvelens.training.v2w.pairs import Pairs
@@ -71,10 +71,8 @@ def train_v2w(
 
 
 def provenance_of(corpus: Corpus, knowledge: Knowledge, recipe: V2wRecipe, seed: int) -> Provenance:
-    data = {
-        name: checksum for name, checksum in corpus.checksums.items() if not (MODEL_WRITTEN / name).exists()
-    }
-    return Provenance(seed, {"cwe": knowledge.versions["cwe"]}, data, msgspec.to_builtins(recipe))
+    catalogues = {"cwe": knowledge.versions["cwe"]}
+    return Provenance(seed, catalogues, corpus.published_checksums, msgspec.to_builtins(recipe))
 
 
 def checkpoints_of(folder: Path, provenance: Provenance) -> Path:

@@ -10,7 +10,7 @@ from cvelens.domain.report import Evidence, EvidenceKind
 from cvelens.models.arrays import Floats, Ints, pick, sigmoid, softmax
 from cvelens.models.batch import Batch
 from cvelens.models.calibration import Calibration
-from cvelens.weaknesses.engine import WeaknessEngine
+from cvelens.weaknesses.engine import Prediction, WeaknessEngine
 from cvelens.weaknesses.v2w.generation import Generation, Generator
 from cvelens.weaknesses.v2w.index import Index, SentenceEncoder
 from cvelens.weaknesses.v2w.prompts import Wording
@@ -37,9 +37,12 @@ class V2wWeaknesses:
     gate: WeaknessEngine | None = None
     """Says whether a text describes a vulnerability: the language model names a weakness for anything."""
 
+    def predict(self, batch: Batch) -> Prediction:
+        return Prediction(self.score(batch), batch)
+
     def score(self, batch: Batch) -> Floats:
         scores = batch.once(self.match).scores
-        return scores * self.gate.score(batch).sum(axis=1, keepdims=True) if self.gate else scores
+        return scores * self.gate.predict(batch).scores.sum(axis=1, keepdims=True) if self.gate else scores
 
     def explain(self, batch: Batch, chosen: Ints) -> list[tuple[Evidence, ...]]:
         """The generated text is the evidence of the chosen entry nearest to it. The others have none."""

@@ -1,0 +1,1 @@
+"""Training the sentence encoder of the `careful` weakness engine."""

@@ -1,0 +1,73 @@
+"""Which texts are worth the encoder's time. Each is judged by its own text, whatever else is in the batch."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from cvelens.models.arrays import Floats, Mask
+from cvelens.models.batch import Batch
+from cvelens.weaknesses.careful.names import FlawNames
+from cvelens.weaknesses.denials import negations_of
+from cvelens.weaknesses.fast import FastWeaknesses
+from cvelens.weaknesses.relatives import Relatives
+
+_VERSION = re.compile(r"\d\.\d")
+_RECORD_WORDING = re.compile(r"ulnerab|ttacker|allows|issue")
+_CORRECTION = re.compile(
+    r" (?:not (?:an? |the |in |be |as )|however|although|though|contrary|initial|original|unlike|actually"
+    r"|turn|but (?!did not respond)|separate|second|another|in addition|additionally|also (?!known|be)|two )"
+)
+_SENTENCE_END = re.compile(r"(?<=[.;!?])\s+|\n")
+_SHORTEST_SENTENCE = 25
+_MOST_SENTENCES = 40
+_OWN_FLAW = 0.6
+"""From this probability, a sentence is taken to speak of an entry on its own."""
+_TELLING_NAME = 0.4
+
+
+def needs_encoder(
+    batch: Batch, words: FastWeaknesses, names: FlawNames, relatives: Relatives, sure_enough: float
+) -> Mask:
+    """All but the plain CVE descriptions of which the word model is sure, with no sign of another flaw."""
+    scores, negations = words.score(batch), batch.once(negations_of)
+    best = scores.argmax(axis=1)
+    needed: Mask = scores.max(axis=1) < sure_enough
+    for row in np.flatnonzero(~needed).tolist():
+        text = batch.texts[row]
+        needed[row] = (
+            row in negations
+            or not _is_plain_record(text)
+            or any(
+                name.reliability >= _TELLING_NAME
+                and not any(relatives.related(cwe, words.ids[best[row]]) for cwe in name.entries)
+                for name in names.find(text)
+            )
+        )
+    rows = np.flatnonzero(~needed)
+    needed[rows] = _has_other_flaw([batch.texts[row] for row in rows], scores[rows], words, relatives)
+    needed &= np.fromiter(map(bool, batch.texts), bool, len(batch))
+    return needed
+
+
+def _is_plain_record(text: str) -> bool:
+    is_record = _VERSION.search(text) and _RECORD_WORDING.search(text)
+    return bool(is_record) and not _CORRECTION.search(f" {text.lower()}")
+
+
+def _has_other_flaw(
+    texts: Sequence[str], scores: Floats, words: FastWeaknesses, relatives: Relatives
+) -> Mask:
+    """Whether one of a text's sentences, read alone, is about something else than the whole."""
+    sentences = [
+        (row, sentence)
+        for row, text in enumerate(texts)
+        for sentence in _SENTENCE_END.split(text, _MOST_SENTENCES)
+        if _SHORTEST_SENTENCE <= len(sentence) < len(text)
+    ]
+    alone = words.score(Batch.of_texts([sentence for _, sentence in sentences]))
+    whole, found = scores.argmax(axis=1), np.zeros(len(texts), bool)
+    for place, column in zip(*np.nonzero(alone >= _OWN_FLAW), strict=True):
+        row = sentences[place][0]
+        found[row] |= not relatives.related(words.ids[column], words.ids[whole[row]])
+    return found
