@@ -64,7 +64,7 @@ def client(port: int, going: Callable[[], bool], texts: Iterator[str] | None = N
                 connection.request("POST", "/v1/map", body, {"Content-Type": "application/json"})
                 reply = connection.getresponse()
                 answered = b'"weaknesses":[{' in reply.read() and reply.status == 200
-            except (OSError, http.client.HTTPException):
+            except OSError, http.client.HTTPException:
                 connection.close()
                 answered = False
             timings.append(time.perf_counter() - start if answered else None)

@@ -117,7 +117,7 @@ class Endpoint:
             raise CvelensError(f"{self.url}: {self._safe_to_show(str(error))}{advice}") from None
 
     def _ask_one(
-        self, http: "httpx.Client", instruction: str, settings: dict[str, object], prompt: str
+        self, http: httpx.Client, instruction: str, settings: dict[str, object], prompt: str
     ) -> Reply:
         messages = [{"role": "system", "content": instruction}, {"role": "user", "content": prompt}]
         while True:
@@ -139,7 +139,7 @@ class Endpoint:
             accepted["max_completion_tokens"] = limit + _REASONING_TOKENS
         return accepted
 
-    def _post(self, http: "httpx.Client", body: bytes) -> Reply:
+    def _post(self, http: httpx.Client, body: bytes) -> Reply:
         address = f"{self.url.rstrip('/')}/chat/completions"
         with network.as_request_error(self.timeout), http.stream("POST", address, content=body) as response:
             content = network.read_body(response, _MAX_REPLY_BYTES, self.timeout)
@@ -169,7 +169,7 @@ def _error_message(body: bytes) -> str:
     text = body.decode(errors="replace").strip()
     try:
         reply = msgspec.json.decode(text, type=_ErrorReply)
-    except (msgspec.DecodeError, RecursionError):
+    except msgspec.DecodeError, RecursionError:
         return text
     if isinstance(reply.error, _ErrorDetail):
         return reply.error.message

@@ -6,12 +6,11 @@ httpx is imported in each function, because most runs make no request and should
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import httpx
 
-Value = TypeVar("Value")
 
 LONGEST_WAIT_SECONDS = 120
 # 520 to 524 are Cloudflare's, for a server behind it that is down or slow.
@@ -38,7 +37,7 @@ class UnreachableError(TransientError):
     """No connection could be made. It is retried only once, so that an offline machine is told soon."""
 
 
-def with_retries(
+def with_retries[Value](
     attempt: Callable[[], Value],
     waits: Sequence[float],
     pause: Callable[[TransientError, float], None] = lambda error, seconds: time.sleep(seconds),
@@ -63,7 +62,7 @@ def with_retries(
             failures += 1
 
 
-def open_client(timeout: float, headers: Mapping[str, str] | None = None) -> "httpx.Client":
+def open_client(timeout: float, headers: Mapping[str, str] | None = None) -> httpx.Client:
     """A client that gives up after `timeout` seconds of silence. Proxies come from the environment."""
     import httpx
 
@@ -96,7 +95,7 @@ def as_request_error(timeout: float) -> Iterator[None]:
 
 
 def status_error(
-    response: "httpx.Response", reason: str, transient: frozenset[int] = TRANSIENT_STATUSES
+    response: httpx.Response, reason: str, transient: frozenset[int] = TRANSIENT_STATUSES
 ) -> RequestError:
     """The error for a reply with an unwanted status, which the server explained with `reason`."""
     cause = f"HTTP {response.status_code} {reason}"
@@ -106,7 +105,7 @@ def status_error(
     return TransientError(cause, response.status_code, float(seconds) if seconds.isdecimal() else 0)
 
 
-def read_body(response: "httpx.Response", max_bytes: int, max_seconds: float) -> bytes:
+def read_body(response: httpx.Response, max_bytes: int, max_seconds: float) -> bytes:
     """The whole body of a streamed reply, unless it is too large or trickles in for too long."""
     body, deadline = bytearray(), time.monotonic() + max_seconds
     for chunk in response.iter_bytes():

@@ -42,7 +42,7 @@ class Analyzer:
         *,
         models: Models | Path | str | None = None,
         store: Store | bool = True,
-        llm: "Endpoint | None" = None,
+        llm: Endpoint | None = None,
         advise: Callable[[str], None] = lambda advice: None,
         **fields: Any,
     ) -> None:
@@ -78,7 +78,7 @@ class Analyzer:
         """Results in one or more parts, in order and in bounded memory. Nothing is merged or gated."""
         return self._mapper.reports(vulnerabilities)
 
-    def map_table(self, table: object, *, flat: bool = False) -> "pl.DataFrame":
+    def map_table(self, table: object, *, flat: bool = False) -> pl.DataFrame:
         """The fastest way in: one row out for each row in, without evidence.
 
         Takes whatever exports an Arrow stream (Polars, PyArrow, pandas, DuckDB), and returns one too.
@@ -91,7 +91,7 @@ class Analyzer:
         mapped = as_table(self._mapper.analyses(rows))
         return flattened(mapped) if flat else mapped
 
-    def show(self, entry: str) -> "Page":
+    def show(self, entry: str) -> Page:
         """An entry of CWE, CAPEC or ATT&CK with its links. A revoked id gives its successor."""
         from cvelens.analyzer.entries import entry_page
 

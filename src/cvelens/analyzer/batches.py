@@ -5,11 +5,8 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, islice
-from typing import TypeVar
 
 from cvelens.domain.vulnerability import Vulnerability
-
-Done = TypeVar("Done")
 
 # Memory grows with the answers asked for and the text behind each, so both limit a batch.
 _ANSWERS, _FEWEST_ANSWERS = 5_000, 5
@@ -18,7 +15,7 @@ _SLOW_RECORDS = 128
 _MAX_WORKERS = 4
 
 
-def in_batches(
+def in_batches[Done](
     work: Callable[[list[Vulnerability]], Done],
     records: Iterable[Vulnerability],
     top: int,

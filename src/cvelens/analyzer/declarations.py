@@ -81,7 +81,7 @@ class Declaration:
             return str(given) if isinstance(given, int) else None
         try:
             return kind(str(given).lower() if issubclass(kind, Enum | int) else given)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             return None
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from cvelens.analyzer.batches import Done, in_batches
+from cvelens.analyzer.batches import in_batches
 from cvelens.analyzer.models import Models
 from cvelens.analyzer.options import AnalysisOptions, endpoint
 from cvelens.analyzer.pipeline import Analysis, Pipeline
@@ -37,7 +37,7 @@ class Mapper:
         models: Models,
         store: Store | None,
         *,
-        llm: "Endpoint | None" = None,
+        llm: Endpoint | None = None,
         advise: Callable[[str], None] = lambda advice: None,
         explain: bool = True,
         least_credible: float = CREDIBLE,
@@ -79,7 +79,7 @@ class Mapper:
         """The same answers as columns, without evidence."""
         return self._in_batches(self._pipeline.analyse, vulnerabilities)
 
-    def _in_batches(
+    def _in_batches[Done](
         self, work: Callable[[list[Vulnerability]], Done], rows: Iterable[Vulnerability]
     ) -> Iterator[Done]:
         resolver = Resolver(self._store, self._online, self._advise)
@@ -87,7 +87,7 @@ class Mapper:
 
 
 def _weakness_engine(
-    options: AnalysisOptions, models: Models, llm: "Endpoint | None"
+    options: AnalysisOptions, models: Models, llm: Endpoint | None
 ) -> tuple[WeaknessEngine, dict[str, str]]:
     """The engine that `cwe_engine` names, and what it changes in a report's `versions`."""
     match options.cwe_engine:

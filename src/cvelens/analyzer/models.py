@@ -2,7 +2,7 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -31,8 +31,6 @@ if TYPE_CHECKING:
 FIRST_STAGE_FOLDER = "to-2023"
 """Where training the encoder keeps the models that have seen nothing after 2023."""
 _KNOWLEDGE, _CURATED = "knowledge.json", "curated.json"
-
-Content = TypeVar("Content")
 
 
 class _WithCurated(msgspec.Struct):
@@ -104,7 +102,7 @@ class Models:
             return found
         return self._read(_CURATED, dict[str, list[CuratedLabel]])
 
-    def trace(self, llm: "Endpoint | None" = None) -> tuple[TechniqueEngine, dict[str, str]]:
+    def trace(self, llm: Endpoint | None = None) -> tuple[TechniqueEngine, dict[str, str]]:
         """The trace engine, and what it changes in `versions`."""
         engine = trace.load(self._folder, self.knowledge, llm)
         return engine, {"technique_model": f"trace-{self.optional_versions['trace']}", **_named(llm)}
@@ -129,14 +127,14 @@ class Models:
             **self.knowledge.versions,
         }
 
-    def _read(self, name: str, content: type[Content]) -> Content:
+    def _read[Content](self, name: str, content: type[Content]) -> Content:
         try:
             return msgspec.json.decode((self._folder / name).read_bytes(), type=content)
         except (OSError, msgspec.DecodeError) as error:
             raise ModelError(f"{self._folder}: not a folder of cvelens models; cannot read {name}") from error
 
 
-def _named(llm: "Endpoint | None") -> dict[str, str]:
+def _named(llm: Endpoint | None) -> dict[str, str]:
     return {"llm": llm.model} if llm else {}
 
 

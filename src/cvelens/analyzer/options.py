@@ -157,7 +157,7 @@ def names_causes(text: str) -> bool:
     return all(word.strip().lower() in _CAUSES_BY_WORD for word in text.split(","))
 
 
-def endpoint(model: str | None, url: str | None) -> "Endpoint | None":
+def endpoint(model: str | None, url: str | None) -> Endpoint | None:
     """The LLM that `--llm` names. An address alone, as from the environment, sends nothing out."""
     if not model:
         return None

@@ -60,7 +60,7 @@ class Outcome:
         return self._report
 
     @cached_property
-    def summary(self) -> "Summary":
+    def summary(self) -> Summary:
         """The fleet summary, with detection gaps if coverage was given."""
         fleet = self.layout.fleet
         if fleet.is_empty:

@@ -139,7 +139,7 @@ def _results(fields: Fields) -> list[Result]:
     if unknown := fields.keys() - _DEFAULTS.keys():
         raise TypeError(f"a Result has no field {', '.join(unknown)}")
     columns: list[Iterable[Any]] = [fields.get(name, repeat(default)) for name, default in _DEFAULTS.items()]
-    return list(map(Result, *columns))
+    return list(map(Result, *columns, strict=False))
 
 
 def _answer_ids(results: list[Result]) -> set[str]:

@@ -31,7 +31,7 @@ class Resources:
         self,
         models: Models | Path | str | None = None,
         store: Store | bool = True,
-        llm: "Endpoint | None" = None,
+        llm: Endpoint | None = None,
         advise: Callable[[str], None] = lambda advice: None,
     ) -> None:
         if store is True:

@@ -117,7 +117,7 @@ def evaluate(
         note(f"plots written to {plot}")
 
 
-def _runnable(setup: "Setup", named: list[str]) -> list[str]:
+def _runnable(setup: Setup, named: list[str]) -> list[str]:
     """A benchmark without its data is refused if it was named, and skipped if not."""
     from cvelens.evaluation.benchmarks import USUAL
     from cvelens.evaluation.requirements import lacking

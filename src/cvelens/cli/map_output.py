@@ -32,7 +32,7 @@ def is_redirected(options: ReportOptions) -> bool:
     return options.output is not None or not sys.stdout.isatty()
 
 
-def report_and_exit(outcome: "Outcome", options: ReportOptions) -> None:
+def report_and_exit(outcome: Outcome, options: ReportOptions) -> None:
     """Tell the outcome on standard error, and exit with its code."""
     format = options.chosen_format or _TABLE
     summary_shown = format is _TABLE and outcome.layout.summary
@@ -55,7 +55,7 @@ def report_and_exit(outcome: "Outcome", options: ReportOptions) -> None:
         raise typer.Exit(outcome.exit_code)
 
 
-def _note_counts(outcome: "Outcome", options: ReportOptions, summary_shown: bool) -> None:
+def _note_counts(outcome: Outcome, options: ReportOptions, summary_shown: bool) -> None:
     statuses = outcome.statuses
     counts = ", ".join(f"{statuses[status]:,} {status}" for status in Status if statuses[status])
     line = counts or ("no vulnerabilities found" if outcome.incomplete else "no vulnerabilities")

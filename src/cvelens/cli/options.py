@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from inspect import Parameter, signature
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from typer import Option
 from typer.core import TyperCommand
@@ -12,12 +12,10 @@ from cvelens.analyzer.declarations import About, Declaration, OptionGroup
 from cvelens.analyzer.options import ALL_CAUSES, Options, names_causes
 from cvelens.domain.errors import CvelensError
 
-Command = TypeVar("Command", bound=Callable[..., None])
-
 _ALLOW_INCOMPLETE = "--allow-incomplete"
 
 
-def taking(*groups: type[OptionGroup]) -> Callable[[Command], Command]:
+def taking[Command: Callable[..., None]](*groups: type[OptionGroup]) -> Callable[[Command], Command]:
     """Gives a command each option of these groups. Their values arrive in its `**keywords`."""
 
     def extend(command: Any) -> Any:

@@ -52,7 +52,7 @@ def show(
             print_lines(page_lines(found, width, everything))
 
 
-def _find(knowledge: "Knowledge", query: str) -> "Entry":
+def _find(knowledge: Knowledge, query: str) -> Entry:
     from cvelens.knowledge.lookup import find_by_name, parse_id, suggest
 
     if (entry_id := parse_id(query)) and entry_id in knowledge:

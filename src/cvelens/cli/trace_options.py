@@ -24,7 +24,7 @@ ContextEncoder = Annotated[
 ]
 
 
-def recipe(preset: Preset, phrases: str | None, context: str | None) -> "TraceRecipe":
+def recipe(preset: Preset, phrases: str | None, context: str | None) -> TraceRecipe:
     from cvelens.techniques.trace.reading import PRESETS, Encoders
     from cvelens.training.trace import TraceRecipe
 
@@ -32,13 +32,13 @@ def recipe(preset: Preset, phrases: str | None, context: str | None) -> "TraceRe
     return TraceRecipe(Encoders(phrases or usual.phrases, context or usual.context))
 
 
-def cache() -> "Cache":
+def cache() -> Cache:
     from cvelens.techniques.trace.cache import Cache
 
     return Cache(Store().home / "trace-cache.sqlite")
 
 
-def train(corpus: "Corpus", output: Path, chosen: "TraceRecipe", seed: int) -> None:
+def train(corpus: Corpus, output: Path, chosen: TraceRecipe, seed: int) -> None:
     from cvelens.training.trace import train_trace
 
     train_trace(corpus, output, chosen, cache=cache(), seed=seed)

@@ -110,14 +110,14 @@ def _make_private(folder: Path) -> None:
         raise CvelensError(f"cannot write {folder}: {error.strerror}") from error
 
 
-def load_corpus(data: Path | None) -> "Corpus":
+def load_corpus(data: Path | None) -> Corpus:
     from cvelens.training.corpus import Corpus
     from cvelens.training.stored_corpus import stored_corpus
 
     return Corpus.load(data) if data else stored_corpus(Store())
 
 
-def _require_technique_labels(corpus: "Corpus") -> None:
+def _require_technique_labels(corpus: Corpus) -> None:
     if (labelled := corpus.attack_labels["cve"].n_unique()) < _LEAST_LABELLED:
         raise CvelensError(
             f"{labelled} CVEs have analysts' technique labels, and training needs {_LEAST_LABELLED}; "
@@ -125,7 +125,7 @@ def _require_technique_labels(corpus: "Corpus") -> None:
         )
 
 
-def _train_v2w(corpus: "Corpus", output: Path, recipe: "V2wRecipe", seed: int, bf16: bool | None) -> None:
+def _train_v2w(corpus: Corpus, output: Path, recipe: V2wRecipe, seed: int, bf16: bool | None) -> None:
     with needs_extra("the v2w engine", "v2w"):
         from cvelens.training.v2w.release import train_v2w
 

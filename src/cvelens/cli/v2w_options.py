@@ -32,7 +32,7 @@ Tokens = Annotated[
 Bf16 = Annotated[bool | None, Option("--bf16/--no-bf16", help="v2w: train in bfloat16; by default on a GPU.")]
 
 
-def recipe(preset: Preset, **changes: object) -> "V2wRecipe":
+def recipe(preset: Preset, **changes: object) -> V2wRecipe:
     from cvelens.training.v2w.recipe import PRESETS
 
     given = {name: value for name, value in changes.items() if value is not None}

@@ -31,7 +31,7 @@ class Coverage:
     techniques: frozenset[str]
 
     @classmethod
-    def read(cls, sources: Iterable[Path | NamedFile]) -> "Coverage":
+    def read(cls, sources: Iterable[Path | NamedFile]) -> Coverage:
         """From layers, rules and folders of rules. Uploaded rules are taken together, as a folder's are."""
         found: set[str] = set()
         uploaded_rules = []
@@ -44,7 +44,7 @@ class Coverage:
             found |= _tagged_in(uploaded_rules, "coverage")
         return cls(frozenset(found))
 
-    def current(self, knowledge: Knowledge) -> "Coverage":
+    def current(self, knowledge: Knowledge) -> Coverage:
         """With the successors of revoked ids, since rules outlive ATT&CK releases."""
         return Coverage(frozenset(map(knowledge.current, self.techniques)))
 

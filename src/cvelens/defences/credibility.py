@@ -1,11 +1,8 @@
 """Which of a result's answers are good enough to count, to fail a build on, or to publish."""
 
 from collections.abc import Sequence
-from typing import TypeVar
 
 from cvelens.domain.report import Result, Source, Status, Technique, Verdict, Weakness
-
-Mapped = TypeVar("Mapped", Weakness, Technique)
 
 CREDIBLE = 0.3
 """The confidence from which a prediction counts in summaries and paths."""
@@ -23,7 +20,7 @@ def flaw_verdict(answer: Weakness | Technique) -> Verdict | None:
     return answer.verdict if isinstance(answer, Weakness) else None
 
 
-def credible(result: Result, answers: Sequence[Mapped]) -> list[Mapped]:
+def credible[Mapped: (Weakness, Technique)](result: Result, answers: Sequence[Mapped]) -> list[Mapped]:
     """Those of the result's `answers` that count in summaries and paths.
 
     These are each sure flaw and, in a `mapped` result, the facts and the predictions of at least 0.3.
@@ -36,7 +33,9 @@ def credible(result: Result, answers: Sequence[Mapped]) -> list[Mapped]:
     ]
 
 
-def publishable(answers: Sequence[Mapped], verdict: Verdict | None) -> list[Mapped]:
+def publishable[Mapped: (Weakness, Technique)](
+    answers: Sequence[Mapped], verdict: Verdict | None
+) -> list[Mapped]:
     """The answers to write into a record: the facts or, failing those, what the model is sure of.
 
     Where a text describes several flaws, each is judged by its own verdict, and the sure ones join the facts.

@@ -4,12 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from heapq import nlargest
 from operator import itemgetter
-from typing import Generic
 
 import msgspec
 
 from cvelens.defences.coverage import Coverage, Detected
-from cvelens.defences.credibility import CREDIBLE, Mapped, credible, weight
+from cvelens.defences.credibility import CREDIBLE, credible, weight
 from cvelens.defences.paths import remedies
 from cvelens.defences.risk import (
     KEV_THREAT,
@@ -174,7 +173,7 @@ class Fleet:
                 uncovered.pop(mitigated, None)
 
 
-class _ExposureTally(Generic[Mapped]):
+class _ExposureTally[Mapped: (Weakness, Technique)]:
     """Adds up, for each weakness or each technique, the exposure that vulnerabilities contribute."""
 
     def __init__(self) -> None:

@@ -44,7 +44,7 @@ class CweEngine(StrEnum):
     """V2W-LLM: a language model writes the weakness's definition."""
 
     @classmethod
-    def best_installed(cls) -> "CweEngine":
+    def best_installed(cls) -> CweEngine:
         """`careful`, unless onnxruntime is missing: it is built for a new Python some months late."""
         return cls.CAREFUL if find_spec("onnxruntime") else cls.FAST
 

@@ -208,7 +208,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     gates: list[GateResult] = []
 
     @classmethod
-    def join(cls, parts: Sequence["Report"]) -> "Report":
+    def join(cls, parts: Sequence[Report]) -> Report:
         """The whole of a report that came in one or more parts."""
         return cls(
             versions=parts[0].versions,

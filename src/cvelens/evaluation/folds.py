@@ -20,7 +20,7 @@ class Fold:
     scored: pl.DataFrame
     validation: pl.DataFrame = field(default_factory=pl.DataFrame)
 
-    def with_model_labels(self, records: pl.DataFrame) -> "Fold":
+    def with_model_labels(self, records: pl.DataFrame) -> Fold:
         """Model-labelled CVEs are in no dataset; one worded like a scored CVE is left out too."""
         extra = records.filter(
             _DATASET == MODEL_SET, ~pl.col("wording").is_in(self.scored["wording"].implode())

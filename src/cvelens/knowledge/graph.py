@@ -100,7 +100,7 @@ class Knowledge(msgspec.Struct, dict=True):
     prose: Mapping[str, Prose] = {}
 
     @classmethod
-    def union(cls, catalogues: Iterable["Knowledge"]) -> "Knowledge":
+    def union(cls, catalogues: Iterable[Knowledge]) -> Knowledge:
         """Join catalogues. Links from one to another follow revocations, and dangling ones are dropped."""
         whole = cls({}, [], [])
         prose: dict[str, Prose] = {}
@@ -118,7 +118,7 @@ class Knowledge(msgspec.Struct, dict=True):
         known = [link for link in dict.fromkeys(links) if link.source in whole and link.target in whole]
         return cls(whole.versions, whole.entries, known, prose)
 
-    def without_prose(self) -> "Knowledge":
+    def without_prose(self) -> Knowledge:
         return Knowledge(self.versions, self.entries, self.links)
 
     def __contains__(self, entry_id: str) -> bool:

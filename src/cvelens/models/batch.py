@@ -1,14 +1,12 @@
 """The unit of work that the stages share."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from msgspec.structs import replace
 
 from cvelens.domain.decision import Standing
 from cvelens.domain.vulnerability import Vulnerability
-
-Derived = TypeVar("Derived")
 
 
 class Batch:
@@ -23,10 +21,10 @@ class Batch:
         self._derived: dict[object, Any] = {}
 
     @classmethod
-    def of_texts(cls, texts: Sequence[str]) -> "Batch":
+    def of_texts(cls, texts: Sequence[str]) -> Batch:
         return cls([Vulnerability("", text) for text in texts])
 
-    def with_texts(self, texts: Mapping[int, str]) -> "Batch":
+    def with_texts(self, texts: Mapping[int, str]) -> Batch:
         """The same records with other descriptions in these rows. Without any, it is this batch."""
         records = list(self.records)
         for row, text in texts.items():
@@ -36,7 +34,7 @@ class Batch:
     def __len__(self) -> int:
         return len(self.records)
 
-    def once(self, derive: Callable[["Batch"], Derived]) -> Derived:
+    def once[Derived](self, derive: Callable[[Batch], Derived]) -> Derived:
         """`derive(self)`, computed for whoever asks first and kept for the rest."""
         if derive not in self._derived:
             self._derived[derive] = derive(self)

@@ -50,7 +50,7 @@ def without_noise(text: str) -> str:
 
 @dataclass(frozen=True)
 class EncoderInput:
-    tokenizer: "Tokenizer"
+    tokenizer: Tokenizer
     salience: Floats
     """For each token of the vocabulary, how much it says about which flaw is meant."""
 

@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -15,8 +15,6 @@ from cvelens.models.arrays import Floats, Tensors
 
 MODEL_FORMAT = 1
 _MANIFEST, _TENSORS, _SETTINGS = "manifest.json", "model.safetensors", "settings.json"
-
-Settings = TypeVar("Settings")
 
 
 class Provenance(msgspec.Struct, frozen=True):
@@ -51,13 +49,13 @@ class ModelFolder:
         except msgspec.DecodeError as error:
             raise ModelError(f"{self.path / _MANIFEST}: damaged ({error})") from error
 
-    def load(self, settings_type: type[Settings]) -> tuple[Tensors, Settings]:
+    def load[Settings](self, settings_type: type[Settings]) -> tuple[Tensors, Settings]:
         return self.tensors(), self.settings(settings_type)
 
     def tensors(self) -> Tensors:
         return safetensors.numpy.load(self._read_checked(_TENSORS))
 
-    def settings(self, settings_type: type[Settings]) -> Settings:
+    def settings[Settings](self, settings_type: type[Settings]) -> Settings:
         return msgspec.json.decode(self._read_checked(_SETTINGS), type=settings_type)
 
     def save(self, tensors: Tensors, settings: msgspec.Struct, provenance: Provenance) -> None:

@@ -6,7 +6,6 @@ A cell is a row (a record) and a column (a catalogue entry) of that matrix.
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TypeVar
 
 import numpy as np
 
@@ -22,7 +21,6 @@ _DIGITS = 3
 _NOT_AN_ANSWER, _ALREADY_LISTED = -1, -2
 
 Cell = tuple[int, int]
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -59,7 +57,7 @@ class Shortlist:
         sources = map(SOURCES.__getitem__, self.sources.tolist())
         return zip(self.columns.tolist(), self.confidence.tolist(), sources, strict=True)
 
-    def by_record(self, items: Sequence[Item]) -> list[tuple[Item, ...]]:
+    def by_record[Item](self, items: Sequence[Item]) -> list[tuple[Item, ...]]:
         """Group one item for each answer into a tuple for each record."""
         flat = tuple(items)
         return [flat[start:end] for start, end in pairwise(self.bounds.tolist())]
@@ -128,7 +126,7 @@ class Selection:
         order = np.argsort(-self._scores[rows, columns], kind="stable")
         return self._shortlist(rows[order], columns[order], np.full(len(rows), _PREDICTED))
 
-    def for_listed(self, of_leading: Sequence[tuple[Item, ...]]) -> list[tuple[Item, ...]]:
+    def for_listed[Item](self, of_leading: Sequence[tuple[Item, ...]]) -> list[tuple[Item, ...]]:
         """From a tuple for each cell of `leading` to one for each listed answer. Facts past `top` get ()."""
         width, ranks = self.leading.shape[1], self.listed.ranks
         padded = [*of_leading, ()]

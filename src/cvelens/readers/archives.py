@@ -114,7 +114,7 @@ def unzipped(source: Source, budget: UnpackingBudget) -> Iterator[Source]:
 
 
 @contextmanager
-def open_zip(source: Source) -> Iterator["ZipFile"]:
+def open_zip(source: Source) -> Iterator[ZipFile]:
     from zipfile import BadZipFile, ZipFile
 
     with _unpacking(source, BadZipFile, RuntimeError, ValueError), ZipFile(source.rewound()) as archive:

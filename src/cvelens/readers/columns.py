@@ -3,11 +3,10 @@
 import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from typing import TypeAlias
 
 from cvelens.domain.errors import CvelensError, InputError
 
-Chosen: TypeAlias = tuple[tuple[str, str], ...]
+type Chosen = tuple[tuple[str, str], ...]
 
 _CVE = "cve cveid cves cveids cvenumber cveidentifier definitioncve"
 _ADDRESS = "ipaddress ip assetipaddress hostip"

@@ -93,7 +93,7 @@ def _cells(line: str, delimiter: str) -> list[str]:
     return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
 
 
-def _records(source: Source, header: _Header) -> Generator[tuple[int, list[str]], None, None]:
+def _records(source: Source, header: _Header) -> Generator[tuple[int, list[str]]]:
     """From the header on, each record with the line that it starts on."""
     csv.field_size_limit(max(csv.field_size_limit(), _MAX_FIELD_CHARS))
     with source.text(source.text_encoding) as text:

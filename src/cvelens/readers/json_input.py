@@ -60,7 +60,7 @@ def _has_a_row_a_line(source: Source) -> bool:
     )
 
 
-def _read_lines(source: Source, objects: "_Objects") -> Iterator[Row]:
+def _read_lines(source: Source, objects: _Objects) -> Iterator[Row]:
     name, chosen = source.name, source.options.columns
     # Undecodable bytes get as far as the JSON decoder, so that they spoil one row and not the file.
     errors = "surrogateescape" if source.unicode_encoding.startswith("utf-8") else "replace"
@@ -89,7 +89,7 @@ def _columns_of_plain_row(members: tuple[str, ...]) -> dict[str, str]:
     return columns if has_subject(columns) and not suspect else {}
 
 
-def _read_documents(source: Source, objects: "_Objects") -> Iterator[Row]:
+def _read_documents(source: Source, objects: _Objects) -> Iterator[Row]:
     """The rows of each JSON document in a file. `gh api --paginate` and `jq` write several."""
     content = _utf8(source)
     try:

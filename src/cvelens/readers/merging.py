@@ -3,14 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, product
-from typing import TypeAlias
 
 from msgspec.structs import asdict, replace
 
 from cvelens.domain.ids import is_cve, is_published
 from cvelens.domain.vulnerability import Finding, FindingState, Severity, Vulnerability
 
-Place: TypeAlias = tuple[str | None, str | None, str | None, str | None]
+type Place = tuple[str | None, str | None, str | None, str | None]
 """An asset, a package, its version and a location. In a VEX statement, None stands for any."""
 
 _STILL_OPEN = "a record says that this id is rejected, but a finding is still open"

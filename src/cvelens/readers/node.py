@@ -40,7 +40,7 @@ class Node:
     def is_list(self) -> bool:
         return isinstance(self.value, list)
 
-    def at(self, *path: str) -> "Node":
+    def at(self, *path: str) -> Node:
         return Node(self._value_at(path))
 
     def text(self, *path: str) -> str:
@@ -55,19 +55,19 @@ class Node:
         except ValueError:
             return None
 
-    def each(self, *path: str) -> Iterator["Node"]:
+    def each(self, *path: str) -> Iterator[Node]:
         value = self._value_at(path)
         if value and type(value) is not list:
             raise ReportError(f"damaged: expected a list in {'.'.join(path)!r}")
         return map(Node, value or ())
 
-    def members(self, *path: str) -> Iterator[tuple[str, "Node"]]:
+    def members(self, *path: str) -> Iterator[tuple[str, Node]]:
         node = self.at(*path)
         if node and not node.is_object:
             raise ReportError(f"damaged: expected an object in {'.'.join(path)!r}")
         return ((name, Node(value)) for name, value in (node.value or {}).items())
 
-    def first(self, *path: str) -> "Node":
+    def first(self, *path: str) -> Node:
         return next(self.each(*path), Node(None))
 
     def texts(self, *path: str) -> list[str]:

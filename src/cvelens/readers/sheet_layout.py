@@ -35,7 +35,7 @@ class SheetLayout(NamedTuple):
     merges: list[Merge]
 
 
-def sheet_paths(archive: "ZipFile") -> dict[str, str]:
+def sheet_paths(archive: ZipFile) -> dict[str, str]:
     """The member of the archive that holds each worksheet, by the sheet's name."""
     from defusedxml.ElementTree import fromstring
 

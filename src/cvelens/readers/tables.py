@@ -60,7 +60,7 @@ def _columns(headers: tuple[str, ...], origin: str, chosen: Chosen) -> dict[str,
     return columns
 
 
-def _may_hold_cves(column: "pl.Series") -> bool:
+def _may_hold_cves(column: pl.Series) -> bool:
     import polars as pl
 
     if column.dtype in (pl.String, pl.Categorical, pl.Enum) and "CVE" not in column.name:

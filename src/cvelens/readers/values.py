@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import count
 from os import PathLike
 from pathlib import Path
-from typing import TypeAlias
 
 from msgspec.structs import replace
 
@@ -16,7 +15,7 @@ from cvelens.readers.files import read
 from cvelens.readers.rows import read_row
 from cvelens.readers.source import ReadOptions
 
-Input: TypeAlias = "str | PathLike[str] | NamedFile | Mapping[str, object] | Row | Iterable[Input]"
+type Input = "str | PathLike[str] | NamedFile | Mapping[str, object] | Row | Iterable[Input]"
 
 
 def read_values(value: object, options: ReadOptions | None = None) -> Iterator[Row]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 import httpx
 import msgspec
@@ -17,8 +17,6 @@ from cvelens.store.database import as_store_error
 from cvelens.store.services import redacted
 from cvelens.store.unpack import MAX_FILE_BYTES
 from cvelens.store.updating import UpdateLog
-
-Reply = TypeVar("Reply")
 
 # Together they outlast the 30 seconds over which NVD counts requests.
 WAITS = (1.0, 2.0, 4.0, 8.0, 16.0)
@@ -70,7 +68,7 @@ class Client:
         """A client on the same connections, for a file that can also be had elsewhere."""
         return replace(self, waits=self.waits[:1])
 
-    def get(
+    def get[Reply](
         self,
         address: str,
         decode: Callable[[bytes], Reply],
@@ -136,7 +134,7 @@ class Client:
                     file.truncate(0)
                     raise RequestError(f"the file is over the limit of {MAX_FILE_BYTES >> 30} GiB")
 
-    def _with_retries(
+    def _with_retries[Reply](
         self, address: str, attempt: Callable[[], Reply], progress: Callable[[], int] = lambda: 0
     ) -> Reply:
         def pause(error: TransientError, seconds: float) -> None:

@@ -62,7 +62,7 @@ class Resolver:
         return found
 
     @cached_property
-    def _lookup(self) -> "Lookup":
+    def _lookup(self) -> Lookup:
         from cvelens.store.lookup import Lookup
 
         return Lookup(self._store, self._advise)

@@ -42,7 +42,7 @@ class Bridge:
     from_patterns: dict[str, list[int]]
 
     @classmethod
-    def build(cls, knowledge: Knowledge, weaknesses: Sequence[str], techniques: Sequence[str]) -> "Bridge":
+    def build(cls, knowledge: Knowledge, weaknesses: Sequence[str], techniques: Sequence[str]) -> Bridge:
         row_of = {cwe: row for row, cwe in enumerate(weaknesses)}
         column_of = {technique: column for column, technique in enumerate(techniques)}
         bridge = cls({}, np.zeros((len(weaknesses), len(techniques)), np.float32), {})

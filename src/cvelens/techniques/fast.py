@@ -33,7 +33,7 @@ class FastTechniques:
     reranker: Reranker
     detailer: Detailer
 
-    def rank(self, batch: Batch, predicted: Floats) -> "FastRanking":
+    def rank(self, batch: Batch, predicted: Floats) -> FastRanking:
         observation = observe(self.encoder, batch, predicted, self.typical_conditions)
         retrieved = self.retriever(batch.records, observation)
         scores, pooled = self.reranker(retrieved.signals, observation)

@@ -3,13 +3,11 @@
 import re
 import textwrap
 from functools import lru_cache
-from typing import TypeVar, cast
+from typing import cast
 
 from cvelens.domain.gate_result import GateResult, Match
 from cvelens.domain.incomplete import Cause
 from cvelens.domain.report import Flag, FlagKind, Result, Source, Technique, Weakness
-
-Value = TypeVar("Value")
 
 MITRE_NOTICE = (
     "CWE, CAPEC and ATT&CK content: Copyright © The MITRE Corporation, reproduced and distributed with its "
@@ -44,7 +42,7 @@ def one_line(text: str) -> str:
     return _CONTROLS.sub("\ufffd", " ".join(text.split()))
 
 
-def encodable(value: Value) -> Value:
+def encodable[Value](value: Value) -> Value:
     """Python keeps the undecodable bytes of an argument or a file's name as characters that UTF-8 lacks."""
     if isinstance(value, str) and not value.isascii():
         return cast(Value, value.encode(errors="replace").decode())

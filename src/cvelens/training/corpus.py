@@ -36,7 +36,7 @@ class Corpus:
     """The data folder, which may hold further tables. None for the store."""
 
     @classmethod
-    def load(cls, folder: Path) -> "Corpus":
+    def load(cls, folder: Path) -> Corpus:
         cves, attack_labels = (_read(folder / name, columns) for name, columns in _COLUMNS.items())
         catalogues = partial(read_catalogues, folder / "catalogues")
         sources = [*(folder / name for name in _COLUMNS), *folder.glob("texts.parquet")]
@@ -49,7 +49,7 @@ class Corpus:
         attack_labels: pl.DataFrame,
         catalogues: Callable[[str | None], Knowledge],
         sources: Sequence[Path],
-    ) -> "Corpus":
+    ) -> Corpus:
         """From the two tables of a data folder, and the files that they came from."""
         cves = cves.with_columns(
             pl.col(*LABELLERS, "capec_cna").fill_null([]),

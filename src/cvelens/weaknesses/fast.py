@@ -105,7 +105,7 @@ class FastWeaknesses:
     profiles: csr_array
 
     @classmethod
-    def unpack(cls, tensors: Tensors, settings: WeaknessSettings) -> "FastWeaknesses":
+    def unpack(cls, tensors: Tensors, settings: WeaknessSettings) -> FastWeaknesses:
         return cls(
             settings,
             Vocabulary(tensors["term_keys"], tensors["term_weights"]),
@@ -204,7 +204,7 @@ class FastWeaknesses:
         forward = (layers.hidden.T, layers.residual.T, layers.entries.T, layers.conditions.T)
         return _Products(*map(Exact, (*forward, layers.hidden, layers.entries[:-1])))
 
-    def following(self, labeller: Labeller) -> "FastWeaknesses":
+    def following(self, labeller: Labeller) -> FastWeaknesses:
         """This model, set to predict the CWE that `labeller` would choose."""
         if labeller is Labeller.ANY:
             return self
@@ -220,7 +220,7 @@ class FastWeaknesses:
             layers=msgspec.structs.replace(layers, entries=entries, entry_bias=bias),
         )
 
-    def extended(self, knowledge: Knowledge) -> "FastWeaknesses":
+    def extended(self, knowledge: Knowledge) -> FastWeaknesses:
         """With the entries that a newer catalogue adds, placed by their text and ancestors alone."""
         known = set(self.ids)
         new = [cwe for cwe in knowledge.ids(Kind.WEAKNESS) if cwe not in known and cwe in knowledge.prose]

@@ -114,7 +114,7 @@ def _viewed(analyzer: Analyzer, decisions: Decisions, typed: TypedRow, scope: Sc
     row, result = Row(**fields), report[0]
     # The id of a row without one only names its place.
     history = _history(decisions, Subject(id=result.id if row.id else None, description=result.description))
-    past = list(map(PastDecision, history, not_withdrawn(history)))
+    past = list(map(PastDecision, history, not_withdrawn(history), strict=True))
     return Viewed(row, result, view_of(result, report.catalogue), report.catalogue, report.incomplete, past)
 
 

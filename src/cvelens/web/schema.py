@@ -1,6 +1,6 @@
 """JSON in and out, and its OpenAPI schemas: FastAPI knows Pydantic's types, and ours are msgspec's."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from fastapi import Request, Response
@@ -12,8 +12,6 @@ from cvelens.domain.report import Catalogue, Result
 from cvelens.knowledge import Entry
 from cvelens.knowledge.pages import Page
 from cvelens.writers.result_view import ResultView
-
-Body = TypeVar("Body")
 
 JSON, JSONL = "application/json", "application/x-ndjson"
 _REFERENCE = "#/components/schemas/{name}"
@@ -105,7 +103,7 @@ def reply(value: object, status: int = 200) -> Response:
     return Response(msgspec.json.encode(value), status, media_type=JSON)
 
 
-async def body_of(request: Request, kind: type[Body]) -> Body:
+async def body_of[Body](request: Request, kind: type[Body]) -> Body:
     try:
         return msgspec.json.decode(await request.body(), type=kind)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:

@@ -103,7 +103,7 @@ async def _run_worker(packed: IO[bytes], folder: Path, request: Request) -> int:
     return ended.result()
 
 
-async def _wait_for_worker(ended: "asyncio.Future[int]", request: Request) -> None:
+async def _wait_for_worker(ended: asyncio.Future[int], request: Request) -> None:
     """Return once the worker has `ended`. Raises if the client leaves or the time runs out before that."""
     for _ in range(int(MAX_SECONDS / _CLIENT_CHECK_SECONDS)):
         await asyncio.wait([ended], timeout=_CLIENT_CHECK_SECONDS)

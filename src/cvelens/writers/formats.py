@@ -24,16 +24,16 @@ class Layout:
     """The table shows the fleet's summary, not each vulnerability; JSON holds both."""
     paths: bool = False
     """The table shows each path in full."""
-    coverage: "Coverage | None" = None
+    coverage: Coverage | None = None
 
     @cached_property
-    def fleet(self) -> "Fleet":
+    def fleet(self) -> Fleet:
         """Where the report's summary is gathered, so that the writer and the run's outcome share one."""
         from cvelens.defences.fleet import Fleet
 
         return Fleet(self.coverage)
 
-    def fleet_of(self, parts: Iterable[Report]) -> "Fleet":
+    def fleet_of(self, parts: Iterable[Report]) -> Fleet:
         """`fleet`, once these parts have been added to it."""
         for part in parts:
             self.fleet.add(part)

@@ -20,7 +20,7 @@ def require_extra() -> None:
         raise MissingExtraError("the trace engine", "trace")
 
 
-def load(folder: Path, knowledge: Knowledge, llm: "Endpoint | None" = None) -> TechniqueEngine:
+def load(folder: Path, knowledge: Knowledge, llm: Endpoint | None = None) -> TechniqueEngine:
     """The engine in a folder of models. An `llm` reorders each record's pool."""
     require_extra()
     from cvelens.techniques.trace.llm_reranker import LlmReranker

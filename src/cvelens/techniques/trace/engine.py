@@ -38,7 +38,7 @@ class TraceTechniques:
     def ids(self) -> list[str]:
         return self.retriever.index.ids
 
-    def rank(self, batch: Batch, predicted: Floats) -> "TraceRanking":
+    def rank(self, batch: Batch, predicted: Floats) -> TraceRanking:
         """As in the paper, only stated weaknesses are evidence. `predicted` tells if a text is relevant."""
         scores = np.zeros((len(batch), len(self.ids)), np.float32)
         pooled, found = np.zeros(scores.shape, bool), list[Support]()

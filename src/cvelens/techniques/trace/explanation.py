@@ -30,7 +30,7 @@ class Support(NamedTuple):
 
 def supports(candidates: Candidates, pool: Pool) -> list[Support]:
     paths = np.take_along_axis(candidates.features[..., _CITED], pool.members[..., None], axis=1)
-    return list(map(Support, candidates.phrases, pick(candidates.closest, pool.members), paths))
+    return list(map(Support, candidates.phrases, pick(candidates.closest, pool.members), paths, strict=True))
 
 
 def cite(retriever: Retriever, record: Vulnerability, support: Support, column: int) -> Iterator[Evidence]:

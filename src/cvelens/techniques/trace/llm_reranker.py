@@ -46,7 +46,7 @@ class LlmReranker:
     def calibration(self) -> Calibration:
         return self.engine.calibration
 
-    def rank(self, batch: Batch, predicted: Floats) -> "Reranked":
+    def rank(self, batch: Batch, predicted: Floats) -> Reranked:
         first = self.engine.rank(batch, predicted)
         allowed = first.pooled if self.confined else np.ones_like(first.pooled)
         rows = [row for row, text in enumerate(batch.texts) if text]

@@ -46,7 +46,7 @@ class Parser:
             return [msgspec.json.encode(list(islice(_phrases(doc), _MOST_PHRASES))) for doc in documents]
 
     @cached_property
-    def _language(self) -> "Language":
+    def _language(self) -> Language:
         import spacy
 
         try:
@@ -57,7 +57,7 @@ class Parser:
             ) from error
 
 
-def _phrases(document: "Doc") -> Iterator[Phrase]:
+def _phrases(document: Doc) -> Iterator[Phrase]:
     for sentence in document.sents:
         found = [phrase for word in sentence if word.pos_ == "VERB" and (phrase := _around(word))]
         # Advisories often have no verb: "SQL injection in the login form".
@@ -66,7 +66,7 @@ def _phrases(document: "Doc") -> Iterator[Phrase]:
         yield from found
 
 
-def _around(verb: "Token") -> Phrase | None:
+def _around(verb: Token) -> Phrase | None:
     arguments = [child for child in verb.rights if child.dep_ in _ARGUMENTS]
     # In "allows attackers to read files", the parser makes the attackers the subject of the inner clause.
     arguments += [s for c in verb.rights if c.dep_ == "ccomp" for s in c.lefts if s.dep_ in _SUBJECTS]
@@ -82,11 +82,11 @@ def _around(verb: "Token") -> Phrase | None:
     return _phrase(actor.text if actor else "", verb.doc[start:end]) if end > verb.i + 1 else None
 
 
-def _starts_clause(word: "Token", verb: "Token") -> bool:
+def _starts_clause(word: Token, verb: Token) -> bool:
     return word.dep_ in _CLAUSES and word.pos_ == "VERB" and word.head != verb
 
 
-def _actor(verb: "Token") -> "Span | None":
+def _actor(verb: Token) -> Span | None:
     """The subject with its modifiers: the verb's own, else that of the verb which governs it."""
     for governor in (verb, *verb.ancestors):
         for word in governor.lefts:
@@ -95,5 +95,5 @@ def _actor(verb: "Token") -> "Span | None":
     return None
 
 
-def _phrase(actor: str, span: "Span") -> Phrase:
+def _phrase(actor: str, span: Span) -> Phrase:
     return Phrase(" ".join(f"{actor} {span.text}".split()), span.start_char, span.end_char)

@@ -41,7 +41,7 @@ class Reader:
     context: Encoder
 
     @classmethod
-    def of(cls, encoders: Encoders, cache: Cache) -> "Reader":
+    def of(cls, encoders: Encoders, cache: Cache) -> Reader:
         loaded = {name: Encoder(name, cache) for name in (encoders.phrases, encoders.context)}
         return cls(Parser(cache), loaded[encoders.phrases], loaded[encoders.context])
 

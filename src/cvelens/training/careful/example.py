@@ -33,7 +33,7 @@ class Example:
     from_record: bool = False
     """A published description or advisory. Nobody has marked its passages."""
 
-    def then(self, other: "Example", glue: str, *, separate_flaws: bool = False) -> "Example":
+    def then(self, other: Example, glue: str, *, separate_flaws: bool = False) -> Example:
         """This text followed by the other, with the labels and passages of both."""
         shift = len(self.text) + len(glue)
         text = self.text + glue + other.text

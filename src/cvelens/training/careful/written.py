@@ -45,7 +45,7 @@ class Written:
     """A label and a phrase that names it. Names are never held out."""
 
     @classmethod
-    def load(cls, *, held_out: bool = False) -> "Written":
+    def load(cls, *, held_out: bool = False) -> Written:
         tables = {
             file.stem: [line.split("\t") for line in file.read_text("utf-8").splitlines()]
             for file in sorted(_FOLDER.glob("*.tsv"))

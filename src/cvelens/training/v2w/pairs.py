@@ -21,7 +21,7 @@ class Pairs:
     """The paper's Table 1."""
 
     @classmethod
-    def construct(cls, corpus: Corpus, knowledge: Knowledge, recipe: V2wRecipe) -> "Pairs":
+    def construct(cls, corpus: Corpus, knowledge: Knowledge, recipe: V2wRecipe) -> Pairs:
         weaknesses = knowledge.ids(Kind.WEAKNESS, retired=True)
         kept = list(recipe.only) or [
             cwe for cwe in weaknesses if admits(Scope.FINE, knowledge, cwe) or cwe in recipe.also

@@ -59,7 +59,7 @@ class CarefulWeaknesses:
         load: Callable[[], Tensors],
         settings: CarefulSettings,
         knowledge: Knowledge,
-    ) -> "CarefulWeaknesses":
+    ) -> CarefulWeaknesses:
         """`load` gives the encoder's tensors, and is not called until a text needs them."""
         return cls(words, EncoderModel(load, settings, words.ids, knowledge), settings, knowledge)
 
@@ -71,7 +71,7 @@ class CarefulWeaknesses:
     def calibration(self) -> Calibration:
         return self.settings.blends[self.labeller].calibration
 
-    def following(self, labeller: Labeller) -> "CarefulWeaknesses":
+    def following(self, labeller: Labeller) -> CarefulWeaknesses:
         """This engine, set to predict the CWE that `labeller` would choose."""
         return CarefulWeaknesses(
             self.words.following(labeller), self.encoder, self.settings, self.knowledge, labeller
@@ -132,7 +132,7 @@ class CarefulWeaknesses:
         scores = self._score(affirmed, encoded)
         for row, spans in denials.items():
             self._hold_back_denied(scores[row], [texts[row][slice(*span)] for span in spans], affirmed[row])
-        return list(map(Reading, affirmed, encoded, scores))
+        return list(map(Reading, affirmed, encoded, scores, strict=True))
 
     def _score(self, texts: Sequence[str], encoded: Sequence[EncodedText]) -> Floats:
         if not texts:

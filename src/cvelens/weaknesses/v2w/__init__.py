@@ -25,7 +25,7 @@ def require_extra() -> None:
 class V2w:
     """How to run the engine."""
 
-    llm: "Endpoint | None" = None
+    llm: Endpoint | None = None
     """Writes in place of the model in this process."""
     free: bool = False
     """Write each answer to its end, as the paper does. An endpoint always does."""
@@ -38,7 +38,7 @@ class V2w:
         knowledge: Knowledge,
         gate: WeaknessEngine | None = None,
         cache: Path | None = None,
-    ) -> "V2wWeaknesses":
+    ) -> V2wWeaknesses:
         """The engine in a folder of models. It answers with the `gate`'s entries, in their order."""
         require_extra()
         from cvelens.weaknesses.v2w.adapter import Adapter

@@ -76,7 +76,7 @@ class Adapter:
     settings: V2wSettings
 
     @classmethod
-    def load(cls, folder: Path) -> "Adapter":
+    def load(cls, folder: Path) -> Adapter:
         if not folder.is_dir():
             raise ModelError(f"{folder.parent}: no v2w model; add one with `cvelens train --cwe-engine v2w`")
         return cls(*ModelFolder(folder).load(V2wSettings))

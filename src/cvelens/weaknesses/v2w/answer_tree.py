@@ -24,10 +24,10 @@ class Branch:
     """The columns of the entries whose answers start this way."""
     training_counts: list[int] = field(default_factory=list)
     """How often each was the answer in training."""
-    children: dict[int, "Branch"] = field(default_factory=dict)
+    children: dict[int, Branch] = field(default_factory=dict)
 
     @classmethod
-    def build(cls, tokenizer: Any, openings: Sequence[str], training_counts: Sequence[int]) -> "Branch":
+    def build(cls, tokenizer: Any, openings: Sequence[str], training_counts: Sequence[int]) -> Branch:
         root = cls()
         for column, (opening, count) in enumerate(zip(openings, training_counts, strict=True)):
             branch = root

@@ -57,7 +57,7 @@ class Index:
     @classmethod
     def build(
         cls, knowledge: Knowledge, ids: Sequence[str], wording: Wording, encoder: SentenceEncoder
-    ) -> "Index":
+    ) -> Index:
         if not any(cwe in knowledge.prose for cwe in ids):
             raise ModelError(f"an index for {encoder.name} needs CWE's definitions; run `cvelens update`")
         encoded = encoder([wording.indexed(knowledge, cwe) for cwe in ids])
@@ -67,7 +67,7 @@ class Index:
         return cls(IdMap(encoder.name, knowledge.versions["cwe"], list(ids), checksum), vectors)
 
     @classmethod
-    def read(cls, folder: Path) -> "Index | None":
+    def read(cls, folder: Path) -> Index | None:
         """None where it is missing or damaged."""
         with suppress(OSError, msgspec.DecodeError):
             about = msgspec.json.decode((folder / _ID_MAP).read_bytes(), type=IdMap)
