@@ -7,6 +7,7 @@ from importlib.util import find_spec
 class Question(StrEnum):
     CWE = "cwe"
     ATTACK = "attack"
+    CVSS = "cvss"
 
 
 class Scope(StrEnum):
