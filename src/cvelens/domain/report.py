@@ -7,9 +7,13 @@ from typing import Annotated
 
 import msgspec
 
+from cvelens.domain.attack_pattern import AttackPattern
+from cvelens.domain.defence import Defence
 from cvelens.domain.gate_result import GateResult
 from cvelens.domain.incomplete import Cause, Incomplete, causes_of
 from cvelens.domain.options import Question
+from cvelens.domain.suggested_cvss import SuggestedCvss
+from cvelens.domain.vex import VexSummary
 from cvelens.domain.vulnerability import Finding
 
 REPORT_FORMAT = 1
@@ -149,6 +153,13 @@ class Result(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """What in the report's `incomplete` also bears on this result, for formats that hold only results."""
     split_between: tuple[str, ...] = ()
     """The two entries that split the vote, where `broader` is their common parent."""
+    suggested_cvss: SuggestedCvss | None = None
+    """A prediction, made only where no vector is stated."""
+    cvss_verdict: Verdict | None = None
+    """Set only where the vector was the one question asked."""
+    attack_patterns: tuple[AttackPattern, ...] = ()
+    defences: tuple[Defence, ...] = ()
+    """In order of use: the fix, what hinders the way in, and what limits the impact."""
 
     @property
     def flaws(self) -> list[Weakness]:
@@ -156,10 +167,23 @@ class Result(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
         return [weakness for weakness in self.weaknesses if weakness.verdict]
 
     def answers_to(self, question: Question) -> Sequence[Weakness | Technique]:
-        return self.weaknesses if question is Question.CWE else self.techniques
+        """The catalogue entries that answer a question. None answers that of the CVSS vector."""
+        match question:
+            case Question.CWE:
+                return self.weaknesses
+            case Question.ATTACK:
+                return self.techniques
+            case Question.CVSS:
+                return ()
 
     def verdict_on(self, question: Question) -> Verdict | None:
-        return self.weakness_verdict if question is Question.CWE else self.technique_verdict
+        match question:
+            case Question.CWE:
+                return self.weakness_verdict
+            case Question.ATTACK:
+                return self.technique_verdict
+            case Question.CVSS:
+                return self.cvss_verdict
 
 
 class Reference(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -206,6 +230,8 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     incomplete: list[Incomplete] = []
     """What could not be checked. Where a report comes in parts, the last has this and `gates`."""
     gates: list[GateResult] = []
+    vex: VexSummary | None = None
+    """What the statements of `--vex` ruled out. The last part has it."""
 
     @classmethod
     def join(cls, parts: Sequence[Report]) -> Report:
@@ -217,6 +243,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
             settings=parts[0].settings,
             incomplete=[item for part in parts for item in part.incomplete],
             gates=[gate for part in parts for gate in part.gates],
+            vex=next((part.vex for part in reversed(parts) if part.vex), None),
         )
 
     def __repr__(self) -> str:
