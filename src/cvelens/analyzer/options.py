@@ -108,10 +108,25 @@ class ReportOptions(OptionGroup):
         tuple[Path | NamedFile, ...],
         About("Your detections: a Navigator layer, or Sigma rules.", "PATH", local=True),
     ] = ()
+    assets: Annotated[
+        tuple[Path | NamedFile, ...],
+        About("A table of asset, internet_facing, criticality and owner.", "FILE", local=True),
+    ] = ()
+    baseline: Annotated[
+        tuple[Path | NamedFile, ...],
+        About("An earlier report or scan. Gates then see only what is new.", "REPORT", local=True),
+    ] = ()
+    vex: Annotated[
+        tuple[Path | NamedFile, ...],
+        About("Apply these OpenVEX, CycloneDX or CSAF statements.", "FILE", local=True),
+    ] = ()
     fail_on: Annotated[
         tuple[str, ...],
-        About("Exit with 3 on this technique, tactic, CWE, or kev.", "ID[:CONFIDENCE]", commas=True),
+        About("Exit with 3 on kev, a severity, epss:0.1, a technique, tactic or CWE.", "GATE", commas=True),
     ] = ()
+    only_fixable: Annotated[
+        bool, About("Gates pass over findings that the scanner says have no fix.", flags=("--only-fixable",))
+    ] = False
     allow_incomplete: Annotated[
         tuple[str, ...],
         About(
@@ -122,6 +137,9 @@ class ReportOptions(OptionGroup):
     ] = ()
     max_age: Annotated[int, About("How old KEV and EPSS may be, by their own dates.", "DAYS", minimum=0)] = 30
     strict: Annotated[bool, About("Exit with 2 if any row is invalid.", flags=("--strict",))] = False
+    cve_metrics: Annotated[
+        bool, About("In a CVE block, add the suggested CVSS vector as `metrics`.", flags=("--cve-metrics",))
+    ] = False
 
     def __post_init__(self) -> None:
         super().__post_init__()

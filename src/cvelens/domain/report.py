@@ -7,11 +7,16 @@ from typing import Annotated
 
 import msgspec
 
+from cvelens.domain.asset import Asset
 from cvelens.domain.attack_pattern import AttackPattern
+from cvelens.domain.change import Change, Changes
 from cvelens.domain.defence import Defence
 from cvelens.domain.gate_result import GateResult
 from cvelens.domain.incomplete import Cause, Incomplete, causes_of
 from cvelens.domain.options import Question
+from cvelens.domain.plan import PlanStep
+from cvelens.domain.priority import Priority
+from cvelens.domain.ssvc import SsvcPoints
 from cvelens.domain.suggested_cvss import SuggestedCvss
 from cvelens.domain.vex import VexSummary
 from cvelens.domain.vulnerability import Finding
@@ -160,6 +165,17 @@ class Result(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     attack_patterns: tuple[AttackPattern, ...] = ()
     defences: tuple[Defence, ...] = ()
     """In order of use: the fix, what hinders the way in, and what limits the impact."""
+    kev_due: str | None = None
+    """The date by which KEV tells US federal agencies to fix it."""
+    ransomware: bool = False
+    """KEV knows of its use in ransomware campaigns."""
+    ssvc_points: SsvcPoints | None = None
+    priority: Priority | None = None
+    """Set where the result is exposed."""
+    change: Change | None = None
+    """Set where the run had a baseline."""
+    newly_exploited: bool = False
+    """The baseline had it open, and did not know it to be exploited."""
 
     @property
     def flaws(self) -> list[Weakness]:
@@ -232,6 +248,13 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     gates: list[GateResult] = []
     vex: VexSummary | None = None
     """What the statements of `--vex` ruled out. The last part has it."""
+    assets: list[Asset] = []
+    """Every asset that was scanned, even if it is clean. The last part has this and the fields below."""
+    plan: list[PlanStep] = []
+    """The upgrades and patches, in order of urgency."""
+    unfixed: list[PlanStep] = []
+    """The open findings that no step of the plan closes, in the same order."""
+    changes: Changes | None = None
 
     @classmethod
     def join(cls, parts: Sequence[Report]) -> Report:
@@ -244,6 +267,10 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
             incomplete=[item for part in parts for item in part.incomplete],
             gates=[gate for part in parts for gate in part.gates],
             vex=next((part.vex for part in reversed(parts) if part.vex), None),
+            assets=[asset for part in parts for asset in part.assets],
+            plan=[step for part in parts for step in part.plan],
+            unfixed=[step for part in parts for step in part.unfixed],
+            changes=next((part.changes for part in reversed(parts) if part.changes), None),
         )
 
     def __repr__(self) -> str:

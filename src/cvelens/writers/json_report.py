@@ -33,7 +33,9 @@ def _fields(parts: Iterator[Report], layout: Layout) -> Iterator[tuple[str, obje
     yield "cvelens_report", first.cvelens_report
     yield "versions", first.versions
     yield "results", results()
-    yield from ((name, getattr(rest, name)) for name in ("catalogue", "settings", "incomplete", "gates"))
+    for name in ("catalogue", "settings", "incomplete", "gates", "assets", "plan", "unfixed"):
+        yield name, getattr(rest, name)
+    yield from ((name, value) for name in ("changes", "vex") if (value := getattr(rest, name)))
     if layout.summary:
         summary = layout.fleet.summary()
         riskiest, gaps = ([item.id for item in items] for items in (summary.riskiest, summary.gaps))
