@@ -1,6 +1,7 @@
 """The project's tasks, for any system with Python: `python tasks.py example`. The Makefile calls these.
 
 Each task first makes the virtual environment that it needs. Words after `test` or `quick` go to pytest.
+This file itself runs on older Pythons too, so that it can find the right one or say that it is missing.
 """
 
 import os
@@ -18,26 +19,43 @@ def run(*command: object) -> None:
         sys.exit(status)
 
 
-def environment(name: str, requirement: str) -> Path:
-    """The folder of programs of a virtual environment, installed anew when pyproject.toml changes."""
+def project_python() -> str:
+    """The Python that .python-version names. Where it is not installed, a newer one will do."""
+    wanted = (ROOT / ".python-version").read_text().strip()
+    wanted_version = tuple(map(int, wanted.split(".")))
+    if sys.version_info[:2] != wanted_version and (installed := shutil.which(f"python{wanted}")):
+        return installed
+    if sys.version_info < wanted_version:
+        running = ".".join(map(str, sys.version_info[:2]))
+        sys.exit(f"cvelens needs Python {wanted}, and this is {running}. Install it, and run this again.")
+    return sys.executable
+
+
+def environment(name: str, *pip_options: str) -> Path:
+    """The folder of programs of a virtual environment, brought up to date when the project's files change."""
     programs = ROOT / name / ("Scripts" if os.name == "nt" else "bin")
     stamp = ROOT / name / "installed"
-    if not stamp.exists() or stamp.stat().st_mtime < (ROOT / "pyproject.toml").stat().st_mtime:
+
+    def is_older_than(file: str) -> bool:
+        return not stamp.exists() or stamp.stat().st_mtime < (ROOT / file).stat().st_mtime
+
+    if is_older_than(".python-version"):
+        run(project_python(), "-m", "venv", "--clear", name)
+    if is_older_than("pyproject.toml"):
         print(f"Installing cvelens in {name}", file=sys.stderr, flush=True)
-        if not programs.exists():
-            run(sys.executable, "-m", "venv", name)
-        run(programs / "python", "-m", "pip", "install", "--quiet", "--editable", requirement)
+        run(programs / "python", "-m", "pip", "install", "--quiet", *pip_options)
         stamp.touch()
     return programs
 
 
 def dev_program(name: str) -> Path:
-    return environment(".venv-dev", ".[dev]") / name
+    # Most modules of torch, transformers and Spark are never imported. The rest compile on first use.
+    return environment(".venv-dev", "--no-compile", "--editable", ".[dev]") / name
 
 
 def example() -> None:
     """Map five advisories, with the product alone."""
-    run(environment(".venv", ".") / "cvelens", "map", "examples/advisories.jsonl")
+    run(environment(".venv", "--editable", ".") / "cvelens", "map", "examples/advisories.jsonl")
 
 
 def test(*options: str) -> None:

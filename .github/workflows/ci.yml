@@ -13,35 +13,32 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 30
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v7
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
           cache: pip
           cache-dependency-path: pyproject.toml
-      - uses: actions/setup-java@v4
+      - uses: actions/setup-java@v6
         with:
           distribution: temurin
           java-version: "17"
       - run: .ci/run
 
-  # The training libraries lag behind Python's releases, so this tests what needs none of them.
+  # onnxruntime has no build for 3.15, so this tests the product as it installs there: with the fast engine.
   newest-python:
     runs-on: ubuntu-latest
     timeout-minutes: 15
-    strategy:
-      matrix:
-        python-version: ["3.14", "3.15"]
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v7
         with:
-          python-version: ${{ matrix.python-version }}
-      - run: python -m pip install '.[web]' hypothesis openpyxl pandas pyarrow pytest
+          python-version: "3.15"
+      - run: python -m pip install '.[web]' hypothesis jsonschema openpyxl pandas pyarrow pytest
       - run: >
           python -m pytest --no-skips -m 'not slow'
           tests/{cli,defences,domain,knowledge,readers,released,store,text} tests/test_{llm,sameness}.py
@@ -50,10 +47,10 @@ jobs:
     runs-on: windows-latest
     timeout-minutes: 15
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v7
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - run: python tasks.py example
