@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from cvelens.domain.report import Result, Source, Status, Technique, Verdict, Weakness
+from cvelens.domain.report import Answer, Result, Role, Source, Status, Technique, Verdict, Weakness
 
 CREDIBLE = 0.3
 """The confidence from which a prediction counts in summaries and paths."""
@@ -15,6 +15,18 @@ def weight(answer: Weakness | Technique) -> float:
     return answer.confidence if answer.source is Source.PREDICTED else 1.0
 
 
+def is_speculative(answer: Answer) -> bool:
+    """Whether this is a predicted secondary impact. What attackers do next cannot be told from a description.
+
+    Such an answer stays in a result's `techniques`, and counts for no gate, summary or advice.
+    """
+    return (
+        isinstance(answer, Technique)
+        and answer.source is Source.PREDICTED
+        and answer.role is Role.SECONDARY_IMPACT
+    )
+
+
 def flaw_verdict(answer: Weakness | Technique) -> Verdict | None:
     """The verdict on the flaw that this answer leads, where a text describes several flaws."""
     return answer.verdict if isinstance(answer, Weakness) else None
@@ -23,13 +35,15 @@ def flaw_verdict(answer: Weakness | Technique) -> Verdict | None:
 def credible[Mapped: (Weakness, Technique)](result: Result, answers: Sequence[Mapped]) -> list[Mapped]:
     """Those of the result's `answers` that count in summaries and paths.
 
-    These are each sure flaw and, in a `mapped` result, the facts and the predictions of at least 0.3.
+    These are each sure flaw and, in a `mapped` result, the facts and the predictions of at least 0.3
+    that are not speculative.
     """
     mapped = result.status is Status.MAPPED
     return [
         answer
         for answer in answers
-        if (mapped and weight(answer) >= CREDIBLE) or flaw_verdict(answer) is Verdict.SURE
+        if (mapped and weight(answer) >= CREDIBLE and not is_speculative(answer))
+        or flaw_verdict(answer) is Verdict.SURE
     ]
 
 
@@ -46,5 +60,7 @@ def publishable[Mapped: (Weakness, Technique)](
         return []
     facts = [answer for answer in answers if answer.source is not Source.PREDICTED]
     return facts or [
-        answer for rank, answer in enumerate(answers) if rank == 0 or answer.confidence >= LIKELY
+        answer
+        for rank, answer in enumerate(answers)
+        if (rank == 0 or answer.confidence >= LIKELY) and not is_speculative(answer)
     ]

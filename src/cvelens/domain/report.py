@@ -11,6 +11,7 @@ from cvelens.domain.asset import Asset
 from cvelens.domain.attack_pattern import AttackPattern
 from cvelens.domain.change import Change, Changes
 from cvelens.domain.defence import Defence
+from cvelens.domain.exposure import Exposure
 from cvelens.domain.gate_result import GateResult
 from cvelens.domain.incomplete import Cause, Incomplete, causes_of
 from cvelens.domain.options import Question
@@ -176,6 +177,8 @@ class Result(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """Set where the run had a baseline."""
     newly_exploited: bool = False
     """The baseline had it open, and did not know it to be exploited."""
+    exposure: Exposure | None = None
+    """The kind of product and the way in, as the technique model predicts them."""
 
     @property
     def flaws(self) -> list[Weakness]:

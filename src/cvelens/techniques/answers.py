@@ -116,14 +116,17 @@ class TechniqueAnswers:
     def _flattened(
         self, ranking: TechniqueRanking, known: _Known, chosen: Shortlist
     ) -> list[tuple[Answer, ...]]:
-        """For each record, its techniques as bare answers, each followed by its sub-techniques."""
+        """For each record, its techniques as bare answers, each followed by its sub-techniques.
+
+        A bare answer has no role to mark it by, so secondary impacts are left out.
+        """
         answers: list[tuple[Answer, ...]] = [()] * len(chosen.counts)
         if len(chosen.rows):
-            _, subtechniques = self._details(ranking, known, chosen)
-            for row, (i, confidence, _), subs in zip(
-                chosen.rows.tolist(), chosen, subtechniques, strict=True
+            for row, (i, confidence, _), role, subs in zip(
+                chosen.rows.tolist(), chosen, *self._details(ranking, known, chosen), strict=True
             ):
-                answers[row] += (Answer(chosen.ids[i], chosen.names[i], confidence), *subs)
+                if role is not Role.SECONDARY_IMPACT:
+                    answers[row] += (Answer(chosen.ids[i], chosen.names[i], confidence), *subs)
         return answers
 
     def _details(
