@@ -2,10 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import msgspec
 
+from cvelens.domain.analytic import Analytic, LogSource
 from cvelens.knowledge.graph import Entry, Example, Kind, Knowledge, Link, Prose, Relation
 
 _KINDS = {
@@ -23,6 +24,8 @@ _RELATIONS = {
 _ENTERPRISE = "mitre-attack"
 _CVE = re.compile(r"CVE-\d{4}-\d{4,}", re.IGNORECASE)
 _MARKUP = re.compile(r"\(Citation:[^)]*\)|(?<=\])\(http[^)]*\)|</?code>|[\[\]`]")
+# A log's channel is either a list of events, as in `EventCode=3, 22` or `open, write`, or a sentence.
+_EVENTS = re.compile(r"[\w./-]+(?:, ?[\w./-]+)*")
 
 
 class _Reference(msgspec.Struct):
@@ -33,6 +36,12 @@ class _Reference(msgspec.Struct):
 class _Phase(msgspec.Struct):
     phase_name: str
     kill_chain_name: str = _ENTERPRISE
+
+
+class _LogReference(msgspec.Struct):
+    name: str = ""
+    channel: str = ""
+    x_mitre_data_component_ref: str = ""
 
 
 class _Object(msgspec.Struct):
@@ -53,6 +62,8 @@ class _Object(msgspec.Struct):
     x_mitre_shortname: str = ""
     x_mitre_version: str = ""
     x_mitre_analytic_refs: list[str] = []
+    x_mitre_platforms: list[str] = []
+    x_mitre_log_source_references: list[_LogReference] = []
 
     @property
     def active(self) -> bool:
@@ -83,6 +94,11 @@ def parse_attack(bundle: bytes, version: str) -> Knowledge:
         entry.id: Prose(_definition(objects[stix_id], objects), examples=tuple(procedures[stix_id]))
         for stix_id, entry in entries.items()
     }
+    prose |= {
+        item.attack_id: Prose(_plain(item.description))
+        for item in objects.values()
+        if item.type == "x-mitre-analytic" and item.attack_id
+    }
     versions = {"attack": next(collections, version)}
     return Knowledge(versions, list(entries.values()), list(_links(objects, entries)), prose)
 
@@ -96,7 +112,42 @@ def _entries(objects: dict[str, _Object]) -> Iterator[Entry]:
         # Retired mitigations reuse the ids of techniques.
         if kind and item.attack_id and (item.active or item.type == "attack-pattern"):
             created = item.created if item.type in ("attack-pattern", "course-of-action") else None
-            yield Entry(item.attack_id, kind, item.name, item.active, stix_id=item.id, created=created)
+            yield Entry(
+                item.attack_id,
+                kind,
+                item.name,
+                item.active,
+                stix_id=item.id,
+                created=created,
+                analytics=tuple(_analytics(item, objects)),
+            )
+
+
+def _analytics(strategy: _Object, objects: dict[str, _Object]) -> Iterator[Analytic]:
+    for analytic in (objects[ref] for ref in strategy.x_mitre_analytic_refs if ref in objects):
+        if not (analytic.active and analytic.attack_id):
+            continue
+        events: dict[str, dict[str, None]] = {}
+        for log in analytic.x_mitre_log_source_references:
+            events.setdefault(log.name, {}).update(dict.fromkeys(_events(log, objects)))
+        sources = tuple(LogSource(name, _listed(wanted)) for name, wanted in events.items())
+        for platform in analytic.x_mitre_platforms:
+            yield Analytic(analytic.attack_id, platform, sources)
+
+
+def _listed(events: Collection[str]) -> str:
+    if events and all(map(str.isdecimal, events)):
+        return f"EventCode {', '.join(sorted(events, key=int))}"
+    return ", ".join(events)
+
+
+def _events(log: _LogReference, objects: dict[str, _Object]) -> list[str]:
+    """The events that a channel lists. Where it is prose, which is not shipped, the kind of data instead."""
+    channel = log.channel.replace("EventCode=", "")
+    if _EVENTS.fullmatch(channel) and channel != "None":
+        return [event.strip() for event in channel.split(",")]
+    component = objects.get(log.x_mitre_data_component_ref)
+    return [component.name] if component else []
 
 
 def _links(objects: dict[str, _Object], entries: dict[str, Entry]) -> Iterator[Link]:

@@ -8,6 +8,7 @@ from functools import cached_property
 
 import msgspec
 
+from cvelens.domain.analytic import Analytic
 from cvelens.domain.entry_ids import without_subtechnique
 
 NVD_VIEW = "CWE-1003"
@@ -23,6 +24,8 @@ class Kind(StrEnum):
     TACTIC = "tactic"
     MITIGATION = "mitigation"
     DETECTION = "detection"
+    COUNTERMEASURE = "countermeasure"
+    """A D3FEND technique."""
 
 
 CATALOGUES = {"cwe": "CWE", "capec": "CAPEC", "attack": "ATT&CK"}
@@ -48,6 +51,8 @@ class Relation(StrEnum):
     ACHIEVES = "achieves"
     MITIGATES = "mitigates"
     DETECTS = "detects"
+    COUNTERS = "counters"
+    IMPLEMENTS = "implements"
     REVOKED_BY = "revoked by"
 
 
@@ -62,6 +67,10 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
     stix_id: str | None = None
     created: str | None = None
     """When MITRE created the STIX object of a technique or mitigation."""
+    analytics: tuple[Analytic, ...] = ()
+    """Of a detection strategy: one for each platform."""
+    url: str | None = None
+    """A countermeasure's page, whose address does not follow from its id."""
 
 
 class Link(msgspec.Struct, frozen=True, array_like=True):
