@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from cvelens.domain.asset import Asset
 from cvelens.domain.errors import InputError
 from cvelens.readers import Inventory, ReadOptions, read
 
@@ -13,11 +14,21 @@ V3 = "CVSS:3.1/AV:N/AC:L/PR:N/UI:N/S:U/C:H/I:H/A:H"
 V2 = "AV:N/AC:L/Au:N/C:P/I:P/A:P"
 
 
-def rows_of(content, name="stdin", **options):
+def all_rows(content, name="stdin", **options):
     """Anything but text or bytes is written as JSON first."""
     content = content if isinstance(content, str | bytes) else json.dumps(content, indent=1)
     stream = io.BytesIO(content.encode() if isinstance(content, str) else content)
     return list(read(stream, ReadOptions(**options), name))
+
+
+def rows_of(content, name="stdin", **options):
+    """Without the rows that only name a scanned asset."""
+    return [row for row in all_rows(content, name, **options) if not isinstance(row, Asset)]
+
+
+def scanned(content, name="stdin"):
+    with Inventory(all_rows(content, name)) as flaws:
+        return list(flaws.scanned)
 
 
 def inventory(content, name="stdin", **options):

@@ -1,7 +1,9 @@
 """What the public sources say about one CVE, with each labeller's weaknesses kept apart."""
 
 import msgspec
+from msgspec.structs import replace
 
+from cvelens.domain.ssvc import SsvcPoints
 from cvelens.domain.vulnerability import Vulnerability
 
 
@@ -21,10 +23,14 @@ class CveRecord(msgspec.Struct, frozen=True, gc=False):
     """MITRE's re-mapping for the CWE Top 25. It is used in training, and never shown as stated."""
     capec_cna: tuple[str, ...] = ()
     kev: bool = False
+    kev_due: str | None = None
+    """An ISO 8601 date."""
+    ransomware: bool = False
+    ssvc_points: SsvcPoints | None = None
 
     def vulnerability(self) -> Vulnerability:
         """The record as an input row, with the weaknesses of every labeller, NVD's first."""
-        return Vulnerability.of(
+        row = Vulnerability.of(
             self.id,
             self.description,
             ", ".join((*self.cwe_nvd, *self.cwe_cisa, *self.cwe_cna)),
@@ -34,3 +40,4 @@ class CveRecord(msgspec.Struct, frozen=True, gc=False):
             kev=self.kev,
             is_record=True,
         )
+        return replace(row, kev_due=self.kev_due, ransomware=self.ransomware, ssvc_points=self.ssvc_points)

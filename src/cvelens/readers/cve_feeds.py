@@ -12,6 +12,7 @@ from typing import Any
 
 from cvelens.domain.cve_record import CveRecord
 from cvelens.domain.ids import is_cve, public_id
+from cvelens.domain.ssvc import Exploitation, SsvcPoints, TechnicalImpact
 
 Item = dict[str, Any]
 
@@ -51,6 +52,7 @@ def nvd2_record(item: Item) -> CveRecord:
             for version in _NVD_METRICS
             for metric in sorted(_each(cve.get("metrics"), version), key=lambda m: m.get("source") != _NVD)
         )
+        assessments = _each(cve.get("metrics"), "ssvcV203")
         return CveRecord(
             _cve_id(cve["id"]),
             _english(_each(cve, "descriptions")),
@@ -62,6 +64,8 @@ def nvd2_record(item: Item) -> CveRecord:
             cwe_cna=cna,
             cwe_cisa=cisa,
             kev=bool(cve.get("cisaExploitAdd")),
+            kev_due=iso_date(cve.get("cisaActionDue")),
+            ssvc_points=_ssvc_points(a.get("ssvcData") for a in assessments if a.get("source") == _CISA),
         )
 
 
@@ -95,6 +99,9 @@ def cve5_record(document: Item) -> CveRecord:
         cisa = [c for c in _each(containers, "adp") if c.get("providerMetadata", {}).get("orgId") == _CISA]
         metrics = [metric for container in (cna, *cisa) for metric in _each(container, "metrics")]
         vectors = (m[version]["vectorString"] for version in _CVE5_METRICS for m in metrics if m.get(version))
+        from_cisa = [
+            metric.get("other") or {} for container in cisa for metric in _each(container, "metrics")
+        ]
         return CveRecord(
             _cve_id(about["cveId"]),
             _english(_each(cna, "descriptions") or _each(cna, "rejectedReasons")),
@@ -106,6 +113,7 @@ def cve5_record(document: Item) -> CveRecord:
             cwe_cisa=_problem_types(cisa),
             capec_cna=_ids(_CAPEC, "CAPEC", (i.get("capecId") or "" for i in _each(cna, "impacts"))),
             kev=any(metric.get("other", {}).get("type") == "kev" for metric in metrics),
+            ssvc_points=_ssvc_points(m.get("content") for m in from_cisa if m.get("type") == "ssvc"),
         )
 
 
@@ -117,7 +125,32 @@ def kev_record(entry: Item) -> CveRecord:
             _text(entry.get("shortDescription") or entry.get("vulnerabilityName")) or "",
             cwe_cisa=_ids(_CWE, "CWE", _each(entry, "cwes")),
             kev=True,
+            kev_due=iso_date(entry.get("dueDate")),
+            ransomware=entry.get("knownRansomwareCampaignUse") == "Known",
         )
+
+
+def iso_date(value: object) -> str | None:
+    """The date with which an ISO 8601 date or time starts. None for anything else."""
+    start = re.match(r"[12]\d{3}-\d\d-\d\d", value) if isinstance(value, str) else None
+    return start[0] if start else None
+
+
+def _ssvc_points(assessments: Iterable[Item | None]) -> SsvcPoints | None:
+    """The points of the latest assessment. NVD spells `Technical Impact` as `technicalImpact`."""
+    latest = max(filter(None, assessments), key=lambda one: str(one.get("timestamp", "")), default=None)
+    stated = {
+        name.replace(" ", "").lower(): str(value).lower()
+        for option in _each(latest, "options")
+        for name, value in option.items()
+    }
+    exploitation, impact = stated.get("exploitation", ""), stated.get("technicalimpact", "")
+    points = SsvcPoints(
+        Exploitation(exploitation) if exploitation in Exploitation else None,
+        {"yes": True, "no": False}.get(stated.get("automatable", "")),
+        TechnicalImpact(impact) if impact in TechnicalImpact else None,
+    )
+    return None if points == SsvcPoints() else points
 
 
 @contextmanager

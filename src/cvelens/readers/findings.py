@@ -8,9 +8,11 @@ from urllib.parse import unquote
 
 from msgspec.structs import replace
 
+from cvelens.domain.asset import Asset
 from cvelens.domain.cvss import parse_cvss
 from cvelens.domain.ids import cves_in
-from cvelens.domain.vulnerability import Finding, Vulnerability
+from cvelens.domain.vulnerability import Finding, FixState, Vulnerability
+from cvelens.readers.ecosystems import ecosystem_of
 from cvelens.readers.words import dismissal_of, severity_of, state_of
 
 # A bulletin's item ends with the CVEs that it is about: `- A flaw in ... (CVE-1, CVE-2)`.
@@ -27,11 +29,15 @@ def finding(
     state: str = "",
     location: str = "",
     purl: str = "",
+    *,
+    ecosystem: str = "",
+    if_unfixed: FixState | None = None,
 ) -> Finding:
-    """A finding from a scanner's own words."""
+    """A finding from a scanner's own words. `if_unfixed` is what an empty `fix` means in its format."""
     if purl and not package:
         package, installed = package_of(purl)
         version = version or installed
+    has_purl = purl.startswith("pkg:")
     return Finding(
         _interned(asset),
         _interned(package),
@@ -40,8 +46,10 @@ def finding(
         severity_of(severity),
         state_of(state),
         _interned(location) if location != asset else None,
-        _interned(purl) if purl.startswith("pkg:") else None,
+        _interned(purl) if has_purl else None,
         analysis=dismissal_of(state),
+        ecosystem=ecosystem_of(ecosystem) if package and not has_purl else None,
+        fix_state=None if fix.strip() else if_unfixed,
     )
 
 
@@ -50,9 +58,19 @@ def _interned(text: str) -> str | None:
     return intern(text.strip()) or None
 
 
+def scanned(*assets: str) -> list[Asset]:
+    """The rows that say which assets a scan covered, so that one with no findings counts as clean."""
+    return [Asset(name) for asset in assets if (name := asset.strip())]
+
+
 def port_of(port: str, protocol: str) -> str:
     """Scanners write port 0 for the host as a whole."""
     return "" if port in ("", "0") else f"{port}/{protocol.lower()}".rstrip("/")
+
+
+def image_digest(*references: str) -> str:
+    """The digest in the first reference to an image, such as `acme/shop@sha256:...`, that is given."""
+    return next(filter(None, references), "").rpartition("@")[2]
 
 
 def package_of(reference: str) -> tuple[str, str]:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from cvelens.domain.errors import InputError
 from cvelens.domain.ids import cves_in, is_cve, public_id
 from cvelens.domain.incomplete import Incomplete
-from cvelens.domain.vulnerability import Row
+from cvelens.domain.vulnerability import Row, Vulnerability
 from cvelens.readers.columns import EXPECTED_COLUMNS, has_subject, match_columns, require_columns
 from cvelens.readers.cve_values import cve_values, named_cves
 from cvelens.readers.merging import names_of
@@ -170,12 +170,13 @@ class _Objects:
         return None
 
     def _report(self, known: Format, node: Node, number: int) -> Iterator[Row]:
-        has_cves = False
+        has_cves, entry = False, 0
         try:
-            for entry, row in enumerate(known.read(node), 1):
-                if isinstance(row, Incomplete):
-                    yield in_file(self._name, row)
+            for row in known.read(node):
+                if not isinstance(row, Vulnerability):
+                    yield in_file(self._name, row) if isinstance(row, Incomplete) else row
                     continue
+                entry += 1
                 if not is_cve(row.id) and (cves := cves_in(row.id)) and not (row.anonymous or row.error):
                     row = replace(row, aliases=tuple(dict.fromkeys((*row.aliases, *cves))))
                 has_cves = has_cves or any(map(is_cve, names_of(row)))

@@ -7,6 +7,7 @@ from itertools import chain, product
 from msgspec.structs import asdict, replace
 
 from cvelens.domain.ids import is_cve, is_published
+from cvelens.domain.ssvc import Exploitation, SsvcPoints, TechnicalImpact
 from cvelens.domain.vulnerability import Finding, FindingState, Severity, Vulnerability
 
 type Place = tuple[str | None, str | None, str | None, str | None]
@@ -42,7 +43,16 @@ def merge(rows: Sequence[Vulnerability]) -> Vulnerability:
         kev=any(row.kev for row in rows),
         epss=max((row.epss for row in rows if row.epss is not None), default=None),
         borrowed=fullest.borrowed,
+        kev_due=min((row.kev_due for row in rows if row.kev_due), default=None),
+        ransomware=any(row.ransomware for row in rows),
+        ssvc_points=max((row.ssvc_points for row in rows if row.ssvc_points), key=_urgency, default=None),
     )
+
+
+def _urgency(points: SsvcPoints) -> tuple[int, bool, bool]:
+    """Of two assessments the graver is kept, since exploitation only advances."""
+    stage = (None, *Exploitation).index(points.exploitation)
+    return stage, bool(points.automatable), points.technical_impact is TechnicalImpact.TOTAL
 
 
 def _is_open_under_an_alias(row: Vulnerability, name: str) -> bool:
@@ -97,6 +107,8 @@ def _combined(*copies: Finding) -> Finding:
     gaps = {name: getattr(other, name) for name, value in asdict(best).items() if value is None}
     if other.state != best.state:
         gaps.pop("analysis", None)
+    if best.fix or other.fix:
+        gaps["fix_state"] = None
     return replace(best, **gaps)
 
 

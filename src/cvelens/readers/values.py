@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from cvelens.domain.asset import Asset
 from cvelens.domain.files import NamedFile
 from cvelens.domain.ids import is_cve, public_id
 from cvelens.domain.incomplete import Incomplete
@@ -27,7 +28,7 @@ def read_values(value: object, options: ReadOptions | None = None) -> Iterator[R
 
 
 def _read(value: object, options: ReadOptions, numbers: Iterator[int]) -> Iterator[Row]:
-    if isinstance(value, Vulnerability | Incomplete):
+    if isinstance(value, Vulnerability | Incomplete | Asset):
         yield value
     elif isinstance(value, PathLike):
         yield from read(Path(value), options)

@@ -20,7 +20,7 @@ from cvelens.domain.vulnerability import (
     Vulnerability,
 )
 from cvelens.readers.cve_values import cve_values, listed_cves, named_cves
-from cvelens.readers.findings import best_vector, finding, package_of, prose
+from cvelens.readers.findings import best_vector, finding, package_of, prose, scanned
 from cvelens.readers.node import Node, ReportError
 from cvelens.readers.words import is_yes, rating, severity_of, state_of
 
@@ -49,6 +49,8 @@ def read(bom: Node) -> Iterator[Row]:
     may_be_unscanned = bom.at("components") or "vulnerabilities" not in bom
     if may_be_unscanned and not bom.at("vulnerabilities") and not _is_from_a_scanner(bom):
         yield Incomplete(Cause.SBOM, _MAYBE_UNSCANNED)
+    elif _is_from_a_scanner(bom) and not _is_ours(bom):
+        yield from scanned(subject.text("name"))
     # A BOM that cvelens wrote has no invalid rows to be found again, so that cause lasts too.
     for cause in (Cause.SCAN, Cause.SBOM, Cause.INVALID):
         for message in _properties(bom.at("metadata"), f"cvelens:incomplete:{cause}"):
@@ -71,6 +73,10 @@ def _bom_link(bom: Node, reference: str) -> str:
 
 def _is_from_a_scanner(bom: Node) -> bool:
     return _SCANNERS.search(msgspec.json.encode(bom.at("metadata", "tools").value).decode()) is not None
+
+
+def _is_ours(bom: Node) -> bool:
+    return bom.at("metadata", "tools").mentions(b'"cvelens"')
 
 
 def _vulnerability(entry: Node, subject: Node) -> Vulnerability:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from cvelens.domain.vulnerability import Finding, FindingState, Vulnerability
+from cvelens.domain.vulnerability import Finding, FindingState, FixState, Vulnerability
 from cvelens.readers.findings import best_vector, finding, prose
 from cvelens.readers.node import Node, ReportError
 
@@ -36,6 +36,11 @@ def read_alert(alert: Node, repository: str = "") -> Iterator[Vulnerability]:
         flaw.text("severity") or advisory.text("severity"),
         alert.text("state") or _state_by_date(alert),
         manifest,
+        ecosystem=flaw.text("package", "ecosystem") or alert.text("dependency", "package", "ecosystem"),
+        # A GraphQL query may not have asked for the fix.
+        if_unfixed=FixState.NO_FIX
+        if "first_patched_version" in flaw or "firstPatchedVersion" in flaw
+        else None,
     )
     return read_advisory(advisory, [found])
 

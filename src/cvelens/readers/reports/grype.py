@@ -2,10 +2,15 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from cvelens.domain.ids import is_cve
-from cvelens.domain.vulnerability import Finding, FindingState, Vulnerability
-from cvelens.readers.findings import best_vector, finding
+from cvelens.domain.vulnerability import Finding, FindingState, FixState, Row, Vulnerability
+from cvelens.readers.cve_feeds import iso_date
+from cvelens.readers.findings import best_vector, finding, image_digest, scanned
 from cvelens.readers.node import Node
+
+_FIX_STATES = {"not-fixed": FixState.NO_FIX, "wont-fix": FixState.WILL_NOT_FIX}
 
 
 def is_report(report: Node) -> bool:
@@ -14,9 +19,17 @@ def is_report(report: Node) -> bool:
     return report.at("matches").is_list and "vulnerability" in report.first("matches")
 
 
-def read(report: Node) -> Iterator[Vulnerability]:
+def read(report: Node) -> Iterator[Row]:
     target = report.at("source", "target")
     asset = target.text("userInput") if target.is_object else target.text()
+    digest = (
+        image_digest(*target.texts("repoDigests"), target.text("manifestDigest")) if target.is_object else ""
+    )
+    yield from scanned(asset)
+    yield from (replace(row, release=digest) for row in _matches(report, asset))
+
+
+def _matches(report: Node, asset: str) -> Iterator[Vulnerability]:
     for match in report.each("matches"):
         yield from _vulnerabilities(match, asset, "")
     for match in report.each("ignoredMatches"):
@@ -35,6 +48,8 @@ def _vulnerabilities(match: Node, asset: str, state: str) -> Iterator[Vulnerabil
         state,
         artifact.first("locations").text("path"),
         artifact.text("purl"),
+        ecosystem=artifact.text("type"),
+        if_unfixed=_FIX_STATES.get(own.text("fix", "state")),
     )
     related = list(match.each("relatedVulnerabilities"))
     cves = {record.text("id"): record for record in related if is_cve(record.text("id"))}
@@ -55,13 +70,18 @@ def _merged(name: str, records: list[Node], found: Finding) -> Vulnerability:
     def facts(kind: str) -> list[Node]:
         return [fact for record in records for fact in record.each(kind) if fact.text("cve") in (name, "")]
 
-    return Vulnerability.of(
+    listings = facts("knownExploited")
+    row = Vulnerability.of(
         name,
         max((record.text("description") for record in records), key=len),
         ", ".join(fact.text("cwe") for fact in facts("cwes")),
         best_vector(fact.text("vector") for fact in facts("cvss")),
         aliases=[record.text("id") for record in records],
         findings=[found],
-        kev=bool(facts("knownExploited")),
+        kev=bool(listings),
         epss=next((fact.number("epss") for fact in facts("epss")), None),
     )
+    if not listings:
+        return row
+    is_ransomware = listings[0].text("knownRansomwareCampaignUse").lower() == "known"
+    return replace(row, kev_due=iso_date(listings[0].text("dueDate")), ransomware=is_ransomware)

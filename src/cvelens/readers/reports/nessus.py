@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
-from cvelens.domain.vulnerability import FindingState, Severity, Vulnerability
-from cvelens.readers.findings import best_vector, bulletin, finding, port_of, prose
+from cvelens.domain.vulnerability import FindingState, Row, Severity, Vulnerability
+from cvelens.readers.findings import best_vector, bulletin, finding, port_of, prose, scanned
 from cvelens.readers.node import ReportError
 from cvelens.readers.scanner_tables import NESSUS, referenced_cwes
 from cvelens.readers.words import severity_of
@@ -13,13 +13,15 @@ _VECTORS = ("cvss3_vector", "cvssv3_vector", "cvss4_vector", "cvss_vector")
 _OPEN_PORT = "0"
 
 
-def read(elements: Iterator[tuple[Element, Element]]) -> Iterator[Vulnerability]:
-    scanned = False
+def read(elements: Iterator[tuple[Element, Element]]) -> Iterator[Row]:
+    has_report = False
     for parent, element in elements:
-        scanned = scanned or element.tag == "Report"
+        has_report = has_report or element.tag == "Report"
         if element.tag == "ReportItem" and element.get("pluginID") != _OPEN_PORT:
             yield from _vulnerabilities(parent.get("name", ""), element)
-    if not scanned:
+        elif element.tag == "ReportHost":
+            yield from scanned(element.get("name", ""))
+    if not has_report:
         raise ReportError("a Nessus policy, with no scan results")
 
 
@@ -31,6 +33,9 @@ def _vulnerabilities(host: str, item: Element) -> Iterator[Vulnerability]:
         return ",".join(child.text or "" for child in item.findall(tag))
 
     severity = NESSUS.scale.get(item.get("severity", ""), text("risk_factor"))
+    if severity == "low" and text("risk_factor") == "None":
+        # Old versions of Nessus kept severity 0 for open ports, and gave 1 to informational checks too.
+        severity = "none"
     found = finding(
         host,
         fix=text("solution").removeprefix("n/a"),

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from cvelens.domain.ids import public_id
-from cvelens.domain.vulnerability import Vulnerability
+from cvelens.domain.vulnerability import FixState, Vulnerability
 from cvelens.readers.findings import finding, prose
 from cvelens.readers.node import Node, ReportError
 
@@ -16,7 +16,17 @@ def read(report: Node) -> Iterator[Vulnerability]:
         advisories = {_name(via): via for via in entry.each("via") if via.is_object}
         for name, advisory in advisories.items():
             findings = [
-                finding("", package, "", fix.removeprefix(f"{package}@"), advisory.text("severity"), "", path)
+                finding(
+                    "",
+                    package,
+                    "",
+                    fix.removeprefix(f"{package}@"),
+                    advisory.text("severity"),
+                    "",
+                    path,
+                    ecosystem="npm",
+                    if_unfixed=FixState.NO_FIX if upgrade.value is False else None,
+                )
                 for path in entry.texts("nodes") or [""]
             ]
             yield Vulnerability.of(
@@ -56,7 +66,15 @@ def _advisory(advisory: Node, path: str = "") -> Vulnerability:
         aliases=advisory.texts("cves"),
         findings=[
             finding(
-                "", advisory.text("module_name"), i.text("version"), fix, advisory.text("severity"), "", path
+                "",
+                advisory.text("module_name"),
+                i.text("version"),
+                fix,
+                advisory.text("severity"),
+                "",
+                path,
+                ecosystem="npm",
+                if_unfixed=FixState.NO_FIX if "patched_versions" in advisory else None,
             )
             for i in installs
         ],

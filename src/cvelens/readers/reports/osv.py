@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from cvelens.domain.ids import is_cve
-from cvelens.domain.vulnerability import Finding, FindingState, Vulnerability
-from cvelens.readers.findings import best_vector, finding, prose
+from cvelens.domain.vulnerability import Finding, FindingState, FixState, Row, Vulnerability
+from cvelens.readers.findings import best_vector, finding, prose, scanned
 from cvelens.readers.merging import one_cve_each
 from cvelens.readers.node import Node
 from cvelens.readers.words import is_yes, rating
@@ -47,9 +47,10 @@ def read_reply(reply: Node) -> Iterator[Vulnerability]:
     return map(_vulnerability, reply.each("vulns"))
 
 
-def read_scan(report: Node) -> Iterator[Vulnerability]:
+def read_scan(report: Node) -> Iterator[Row]:
     for result in report.each("results"):
         asset = result.text("source", "path") or result.text("packageSource", "path")
+        yield from scanned(asset)
         for package in result.each("packages"):
             yield from _package(package, asset)
 
@@ -92,6 +93,8 @@ def _package(entry: Node, asset: str) -> Iterator[Vulnerability]:
             _severity_word(record) or rating(group.number("max_severity")),
             _state(record, group),
             purl=package.text("purl"),
+            ecosystem=package.text("ecosystem"),
+            if_unfixed=FixState.NO_FIX if _is_unfixed(record) else None,
         )
         for single in one_cve_each(row):
             names = _cves(single) or (single.id, *single.aliases)
@@ -123,6 +126,11 @@ def _fixes(record: Node, package: str) -> str:
         for event in span.each("events")
     )
     return ", ".join(dict.fromkeys(filter(None, versions)))
+
+
+def _is_unfixed(record: Node) -> bool:
+    """Whether a record lists what is affected, and no version or commit that fixes it."""
+    return bool(record.at("affected")) and not record.at("affected").mentions(b'"fixed"')
 
 
 def _state(record: Node, group: Node) -> FindingState:

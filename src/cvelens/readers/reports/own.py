@@ -7,7 +7,10 @@ from msgspec.structs import replace
 
 from cvelens.domain.incomplete import Cause, Incomplete
 from cvelens.domain.report import REPORT_FORMAT, Status
+from cvelens.domain.ssvc import SsvcPoints
 from cvelens.domain.vulnerability import Finding, Row, Vulnerability
+from cvelens.readers.cve_feeds import iso_date
+from cvelens.readers.findings import scanned
 from cvelens.readers.node import Node, ReportError
 from cvelens.readers.source import in_file
 from cvelens.text.display import explain_cause
@@ -23,6 +26,7 @@ def read_report(report: Node) -> Iterator[Row]:
     for row in map(_vulnerability, report.each("results")):
         has_invalid_rows = has_invalid_rows or bool(row.error)
         yield row
+    yield from scanned(*(asset.text("name") for asset in report.each("assets")))
     for item in report.each("incomplete"):
         yield from lasting(item.text("cause"), item.text("message"), has_invalid_rows=has_invalid_rows)
 
@@ -43,16 +47,24 @@ def lasting(cause: str, message: str = "", *, has_invalid_rows: bool = False) ->
 def _vulnerability(result: Node) -> Vulnerability:
     if result.text("status") == Status.INVALID:
         return Vulnerability.invalid(result.text("id"), result.text("reason") or "invalid", result.text("id"))
-    return Vulnerability.of(
+    row = Vulnerability.of(
         result.text("id"),
         result.text("description"),
         result.joined("cwe"),
         result.text("cvss"),
         aliases=result.texts("aliases"),
-        findings=[msgspec.convert(found.whole(), Finding) for found in result.each("findings")],
+        findings=[
+            replace(msgspec.convert(found.whole(), Finding), change=None) for found in result.each("findings")
+        ],
         rejected=result.text("status") == Status.REJECTED,
         kev=bool(result.at("kev")),
         epss=result.number("epss"),
+    )
+    return replace(
+        row,
+        kev_due=iso_date(result.text("kev_due")),
+        ransomware=bool(result.at("ransomware")),
+        ssvc_points=msgspec.convert(result.at("ssvc_points").whole(), SsvcPoints | None),
     )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from cvelens.domain.vulnerability import Vulnerability
+from cvelens.domain.vulnerability import FixState, Vulnerability
 from cvelens.readers.findings import finding
 from cvelens.readers.node import Node
 
@@ -22,7 +22,14 @@ def read(report: Node) -> Iterator[Vulnerability]:
 
 def read_dependency(dependency: Node) -> Iterator[Vulnerability]:
     for entry in dependency.each("vulns"):
-        found = finding("", dependency.text("name"), dependency.text("version"), entry.joined("fix_versions"))
+        found = finding(
+            "",
+            dependency.text("name"),
+            dependency.text("version"),
+            entry.joined("fix_versions"),
+            ecosystem="pypi",
+            if_unfixed=FixState.NO_FIX if "fix_versions" in entry else None,
+        )
         yield Vulnerability.of(
             entry.text("id"), entry.text("description"), aliases=entry.texts("aliases"), findings=[found]
         )

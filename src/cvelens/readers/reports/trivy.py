@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 
-from cvelens.domain.vulnerability import Vulnerability
-from cvelens.readers.findings import best_vector, finding
+from msgspec.structs import replace
+
+from cvelens.domain.vulnerability import FixState, Row, Vulnerability
+from cvelens.readers.findings import best_vector, finding, image_digest, scanned
 from cvelens.readers.node import Node, ReportError
 
 _CLUSTER_LISTS = ("Resources", "Findings", "Vulnerabilities", "Misconfigurations")
+_ABANDONED = ("will_not_fix", "end_of_life")
 _HEADER = frozenset({"SchemaVersion", "CreatedAt", "Metadata", "Trivy", "ReportID", "ClusterName"})
 
 
@@ -36,37 +39,46 @@ def is_resource_list(resources: Node) -> bool:
     return not resources.at("items") or any(map(is_resource, resources.each("items")))
 
 
-def read_report(report: Node) -> Iterator[Vulnerability]:
+def read_report(report: Node) -> Iterator[Row]:
     if (report.number("SchemaVersion") or 0) > 2 and "Results" not in report:
         raise ReportError(f"schema version {report.text('SchemaVersion')} is not supported")
-    artifact = report.text("ArtifactName")
+    artifact = "" if report.text("ArtifactName") == "." else report.text("ArtifactName")
+    digest = image_digest(*report.texts("Metadata", "RepoDigests"))
+    yield from scanned(artifact)
     for result in report.each("Results"):
-        yield from read_target(result, "" if artifact == "." else artifact)
+        yield from read_target(result, artifact, digest)
 
 
-def read_cluster(report: Node) -> Iterator[Vulnerability]:
+def read_cluster(report: Node) -> Iterator[Row]:
     for name in _CLUSTER_LISTS:
         for resource in report.each(name):
             workload = "/".join(filter(None, map(resource.text, ("Namespace", "Kind", "Name"))))
             if error := resource.text("Error"):
                 yield Vulnerability.invalid(workload, f"the scan of {workload} failed: {error}")
+            else:
+                yield from scanned(workload)
             for result in resource.each("Results"):
                 yield from read_target(result, workload)
 
 
-def read_target(result: Node, asset: str = "") -> Iterator[Vulnerability]:
-    target = result.text("Target")
+def read_target(result: Node, asset: str = "", digest: str = "") -> Iterator[Row]:
+    if not asset:
+        yield from scanned(asset := result.text("Target"))
+    yield from (replace(row, release=digest) for row in _vulnerabilities(result, asset))
+
+
+def _vulnerabilities(result: Node, asset: str) -> Iterator[Vulnerability]:
     for entry in result.each("Vulnerabilities"):
         # Here `fixed` says that a fix exists, not that it is installed.
         status = entry.text("Status")
-        yield _vulnerability(entry, asset or target, target, "" if status == "fixed" else status)
+        yield _vulnerability(entry, asset, result, "" if status == "fixed" else status)
     for modified in result.each("ExperimentalModifiedFindings"):
         if modified.text("Type") == "vulnerability":
-            yield _vulnerability(modified.at("Finding"), asset or target, target, modified.text("Status"))
+            yield _vulnerability(modified.at("Finding"), asset, result, modified.text("Status"))
 
 
-def _vulnerability(entry: Node, asset: str, target: str, state: str) -> Vulnerability:
-    package = entry.text("PkgName")
+def _vulnerability(entry: Node, asset: str, result: Node, state: str) -> Vulnerability:
+    package, target = entry.text("PkgName"), result.text("Target")
     if not (name := entry.text("VulnerabilityID")):
         return Vulnerability.invalid(target, f"an entry for {package or target} has no VulnerabilityID")
     scores = dict(entry.members("CVSS"))
@@ -80,6 +92,8 @@ def _vulnerability(entry: Node, asset: str, target: str, state: str) -> Vulnerab
         state,
         entry.text("PkgPath") or target,
         entry.text("PkgIdentifier", "PURL"),
+        ecosystem=result.text("Type"),
+        if_unfixed=FixState.WILL_NOT_FIX if entry.text("Status") in _ABANDONED else FixState.NO_FIX,
     )
     return Vulnerability.of(
         name,
@@ -92,14 +106,15 @@ def _vulnerability(entry: Node, asset: str, target: str, state: str) -> Vulnerab
     )
 
 
-def read_resources(resources: Node) -> Iterator[Vulnerability]:
+def read_resources(resources: Node) -> Iterator[Row]:
     for resource in filter(is_resource, resources.each("items")):
         yield from read_resource(resource)
 
 
-def read_resource(resource: Node) -> Iterator[Vulnerability]:
+def read_resource(resource: Node) -> Iterator[Row]:
     report = resource.at("report")
     image = ":".join(filter(None, (report.text("artifact", "repository"), report.text("artifact", "tag"))))
+    yield from scanned(image)
     for entry in report.each("vulnerabilities"):
         found = finding(
             image,
@@ -109,6 +124,8 @@ def read_resource(resource: Node) -> Iterator[Vulnerability]:
             entry.text("severity"),
             location=entry.text("target"),
             purl=entry.text("packagePURL"),
+            ecosystem=entry.text("packageType"),
+            if_unfixed=FixState.NO_FIX,
         )
         text = entry.text("description") or entry.text("title")
         yield Vulnerability.of(entry.text("vulnerabilityID"), text, findings=[found], place=image)
