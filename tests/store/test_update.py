@@ -1,4 +1,5 @@
 # ruff: noqa: F811 (an imported fixture)
+import json
 import subprocess
 import sys
 from contextlib import closing
@@ -7,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import tiny_data
 from feed_items import SQL, nvd2
-from publishers import API, EPSS, KEV, Publishers, kev_file, publishers  # noqa: F401
+from publishers import API, EPSS, KEV, Publishers, ctid_mapping, kev_file, publishers  # noqa: F401
 
 from cvelens.store import Store
 from cvelens.store.client import Client
@@ -168,6 +169,21 @@ def test_kev_has_no_fallback_from_an_address_that_the_user_chose(
     assert {request.path for request in cisa_and_github.requests} == {KEV} and len(
         cisa_and_github.requests
     ) == 6
+
+
+@pytest.mark.parametrize(("fault", "version"), [(None, "2030-01-05"), (403, "2025-07-28")])
+def test_ctids_newest_mapping_is_found_unless_github_refuses(server, monkeypatch, fault, version):
+    for service in (Service.CTID_KEV, Service.CTID_CVE, Service.CTID_LISTING, Service.CTID_FILES):
+        monkeypatch.setattr(service, "folder", server.url)
+    monkeypatch.delenv("CVELENS_MIRROR")
+    releases = [("12.10.2029", "enterprise"), ("01.05.2030", "enterprise"), ("02.01.2030", "mobile")]
+    paths = [f"mappings/kev/attack-9.0/kev-{d}/{to}/kev-{d}_attack-9.0-{to}.json" for d, to in releases]
+    server.put("/git/trees/main", json.dumps({"tree": [{"path": path} for path in ("README.md", *paths)]}))
+    server.put(f"/{paths[1]}", ctid_mapping([(ALL[0], "T1190")], "01/05/2030"))
+    server.put(f"/{Service.CTID_KEV.path}", ctid_mapping([(ALL[0], "T1190")], "07/28/2025"))
+    server.faults["/git/trees/main"] += [fault] * 2
+    assert update("labels").failures == []
+    assert Store().sources()["labels/kev"].version == version
 
 
 def test_the_api_is_paged_politely_and_resumed(server, monkeypatch):

@@ -10,10 +10,11 @@ from cvelens.assets import SHIPPED
 from cvelens.domain.errors import CvelensError, ModelError
 from cvelens.domain.options import CweEngine
 from cvelens.knowledge import Knowledge
-from cvelens.knowledge.curated import Curated, CuratedLabel
+from cvelens.knowledge.curated import EXPLOITS, Curated, CuratedLabel, with_procedures
 from cvelens.models.folder import ModelFolder, Provenance
 from cvelens.store import Store
 from cvelens.store.catalogues import refreshed
+from cvelens.store.curated import with_stored_mapping
 from cvelens.techniques import packing, trace
 from cvelens.techniques.engine import TechniqueEngine
 from cvelens.techniques.fast import FastTechniques
@@ -94,7 +95,16 @@ class Models:
 
     @cached_property
     def curated(self) -> Curated:
-        """CTID's mapping from CVEs to techniques."""
+        """CTID's mappings and ATT&CK's procedures: the folder's, with any newer ones from the store."""
+        curated = self._own_curated()
+        if self.store:
+            curated = with_stored_mapping(curated, self.store)
+        trained_on = self._techniques.manifest().provenance.catalogues.get("attack")
+        if self.knowledge.versions.get("attack") != trained_on and EXPLOITS[0] in self.knowledge.prose:
+            curated = with_procedures(curated, self.knowledge)
+        return curated
+
+    def _own_curated(self) -> Curated:
         if (
             not (self._folder / _CURATED).exists()
             and (found := self._techniques.settings(_WithCurated).curated) is not None

@@ -67,6 +67,7 @@ class EvidenceKind(StrEnum):
     PATH = "path"
     SIMILAR = "similar"
     GENERATED = "generated"
+    REPORTED = "reported"
 
 
 class FlagKind(StrEnum):

@@ -114,7 +114,7 @@ class Catalogue:
 
 @dataclass(frozen=True)
 class AttackLabels:
-    """Analysts' mappings from CVEs to techniques, for training. Each replaces the stored one of its name."""
+    """Analysts' mappings from CVEs to techniques. Each replaces the stored one of its name."""
 
     datasets: dict[str, list[Label]]
     version: str = ""

@@ -1,5 +1,6 @@
 """Updating the store from the publishers, or from a mirror of their files."""
 
+import re
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
@@ -17,6 +18,10 @@ from cvelens.store.services import NVD_NOTICE, Service
 from cvelens.store.topics import Topic
 from cvelens.store.updating import update_lock
 
+_CTID_KEV_FILE = re.compile(
+    r"mappings/kev/.*/kev-(?P<month>\d\d)\.(?P<day>\d\d)\.(?P<year>\d{4})_attack-(?P<attack>[\d.]+)-enterprise\.json"
+)
+
 
 class _Release(msgspec.Struct):
     version: str
@@ -32,6 +37,14 @@ class _Index(msgspec.Struct):
     collections: list[_Collection]
 
 
+class _GitFile(msgspec.Struct):
+    path: str
+
+
+class _GitTree(msgspec.Struct):
+    tree: list[_GitFile]
+
+
 def update_online(downloads: Downloads, topics: Collection[Topic] = (), nvd_api: bool = False) -> None:
     """Bring the named topics up to date, or all of them. What fails is listed in the log."""
     steps: list[tuple[Topic, Callable[[Downloads], None]]] = [
@@ -40,7 +53,7 @@ def update_online(downloads: Downloads, topics: Collection[Topic] = (), nvd_api:
         (Topic.ATTACK, _attack),
         (Topic.KEV, _kev),
         (Topic.EPSS, partial(_file, Service.EPSS)),
-        (Topic.LABELS, partial(_file, Service.CTID_KEV)),
+        (Topic.LABELS, _ctid_kev),
         (Topic.LABELS, partial(_file, Service.CTID_CVE)),
         (Topic.CVES, nvd.sync_api if nvd_api else nvd.sync_feeds),
     ]
@@ -67,6 +80,27 @@ def _kev(downloads: Downloads) -> None:
     except (ServiceError, InputError) as error:
         downloads.log.say(f"{error}; using CISA's copy on GitHub")
     return downloads.repeat_if_damaged(lambda: downloads.load("kev", Service.KEV_ON_GITHUB.address()))
+
+
+def _ctid_kev(downloads: Downloads) -> None:
+    """CTID names each release by its date and has no index, so look in the listing of its repository."""
+    if Service.CTID_KEV.chosen_address(downloads.mirror):
+        return _file(Service.CTID_KEV, downloads)
+    try:
+        client = downloads.client.retrying_once()
+        path = client.get(Service.CTID_LISTING.address(), _newest_kev_mapping, {"recursive": 1})
+    except ServiceError as error:
+        # GitHub's API allows an address 60 requests an hour, which a shared one soon uses up.
+        downloads.log.say(f"{error}; using {Service.CTID_KEV.path}")
+        return _file(Service.CTID_KEV, downloads)
+    address = f"{Service.CTID_FILES.address()}/{path}"
+    return downloads.repeat_if_damaged(lambda: downloads.load("ctid-kev", address))
+
+
+def _newest_kev_mapping(content: bytes) -> str:
+    files = msgspec.json.decode(content, type=_GitTree).tree
+    mappings = filter(None, (_CTID_KEV_FILE.fullmatch(file.path) for file in files))
+    return max(mappings, key=lambda m: (m["year"], m["month"], m["day"], release_order(m["attack"])))[0]
 
 
 def _attack(downloads: Downloads) -> None:

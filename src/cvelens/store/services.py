@@ -6,7 +6,8 @@ from enum import Enum
 
 NVD_NOTICE = "This product uses data from the NVD API but is not endorsed or certified by the NVD."
 _GITHUB = "https://raw.githubusercontent.com"
-_CTID = f"{_GITHUB}/center-for-threat-informed-defense"
+_CTID_NAME = "center-for-threat-informed-defense"
+_CTID = f"{_GITHUB}/{_CTID_NAME}"
 
 
 class Service(Enum):
@@ -22,6 +23,8 @@ class Service(Enum):
         f"{_CTID}/mappings-explorer/main/mappings/kev/attack-16.1/kev-07.28.2025/enterprise",
         "kev-07.28.2025_attack-16.1-enterprise.json",
     )
+    CTID_LISTING = f"https://api.github.com/repos/{_CTID_NAME}/mappings-explorer", "git/trees/main"
+    CTID_FILES = f"{_CTID}/mappings-explorer/main", ""
     CTID_CVE = f"{_CTID}/attack_to_cve/master", "Att%26ckToCveMappings.csv"
     NVD_FEEDS = "https://nvd.nist.gov/feeds/json/cve/2.0", ""
     NVD_API = "https://services.nvd.nist.gov", "rest/json/cves/2.0"

@@ -110,7 +110,7 @@ def _stored_cve(cve: str, *row: Any) -> StoredCve:
         bool(rejected),
         cwe_nvd=_ids(nvd),
         cwe_cna=_ids(cna),
-        cwe_cisa=_ids(cisa if text else kev_cwe),
+        cwe_cisa=tuple(dict.fromkeys(_ids(cisa) + _ids(kev_cwe))),
         capec_cna=_ids(capec),
         kev=bool(kev) or kev_text is not None,
     )

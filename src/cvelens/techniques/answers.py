@@ -9,7 +9,7 @@ import numpy as np
 
 from cvelens.domain.decision import Standing
 from cvelens.domain.entry_ids import without_subtechnique
-from cvelens.domain.report import Answer, Role, Source, Technique
+from cvelens.domain.report import Answer, Evidence, EvidenceKind, Role, Source, Technique
 from cvelens.knowledge import Kind, Knowledge, Relation
 from cvelens.knowledge.curated import Curated, CuratedLabel
 from cvelens.models.batch import Batch
@@ -24,12 +24,12 @@ class _Known:
     """What is known of a batch's techniques without a model, by the record's row."""
 
     curated: dict[int, dict[int, list[CuratedLabel]]]
-    """CTID's labels, grouped by the column of their parent technique."""
+    """Labels from CTID and from ATT&CK's procedures, grouped by the column of their parent technique."""
     decided: dict[int, Standing]
 
 
 class TechniqueAnswers:
-    """Lists what analysts accepted, then CTID's mapping, then predictions, which build on `weaknesses`."""
+    """Lists what analysts accepted, then MITRE's labels, then predictions, which build on `weaknesses`."""
 
     verdict_field = "technique_verdict"
 
@@ -88,7 +88,7 @@ class TechniqueAnswers:
         ids, names, tactics = self.engine.ids, self._names, self._tactics
         mitigations, detections = self._mitigations, self._detections
         roles, subtechniques = self._details(ranking, known, chosen.listed)
-        evidence = chosen.for_listed(ranking.explain(chosen.leading)) if reporting.explain else repeat(())
+        evidence = _evidence(ranking, known, chosen) if reporting.explain else repeat(())
         techniques = [
             Technique(
                 ids[i],
@@ -187,3 +187,14 @@ class TechniqueAnswers:
             for technique, is_accepted in standing.items()
             if is_accepted is accepted and technique in self._columns
         ]
+
+
+def _evidence(ranking: TechniqueRanking, known: _Known, chosen: Selection) -> list[tuple[Evidence, ...]]:
+    """For each listed answer: who ATT&CK reports to have used the CVE so, then the engine's own evidence."""
+    listed, evidence = chosen.listed, chosen.for_listed(ranking.explain(chosen.leading))
+    for row, labels in known.curated.items():
+        for place in listed.places(row):
+            own = labels.get(int(listed.columns[place]), ())
+            if actors := sorted({actor for label in own for actor in label.used_by}):
+                evidence[place] = (Evidence(EvidenceKind.REPORTED, ", ".join(actors)), *evidence[place])
+    return evidence

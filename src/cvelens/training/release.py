@@ -10,7 +10,7 @@ from cvelens.analyzer.models import save_models
 from cvelens.domain.errors import CvelensError
 from cvelens.domain.options import CweEngine
 from cvelens.domain.report import Role
-from cvelens.knowledge.curated import Curated, CuratedLabel
+from cvelens.knowledge.curated import Curated, CuratedLabel, with_procedures
 from cvelens.models.folder import Provenance
 from cvelens.training.careful.recipe import EncoderRecipe
 from cvelens.training.careful.release import reuse_encoder, train_encoder
@@ -56,7 +56,10 @@ def train_release(
     engine = TechniqueTrainer(records, words, knowledge, recipe.techniques, seed).engine_for_users(convention)
     settings = {**msgspec.to_builtins(recipe), "convention": convention}
     save_models(
-        folder, engine, _curated(records), Provenance(seed, knowledge.versions, corpus.checksums, settings)
+        folder,
+        engine,
+        with_procedures(_curated(records), knowledge),
+        Provenance(seed, knowledge.versions, corpus.checksums, settings),
     )
     if new_encoder:
         train_encoder(
