@@ -21,11 +21,14 @@ from publishers import CTID_HEADER, ctid_mapping, epss_file, kev_file, nvd_file
 from cvelens import Analyzer, CvelensError
 from cvelens.analyzer.models import Models
 from cvelens.domain.cve_record import CveRecord
+from cvelens.domain.ssvc import Exploitation, SsvcPoints
+from cvelens.domain.vulnerability import Vulnerability
 from cvelens.knowledge import Entry, Kind, Knowledge, Link, Prose, Relation
 from cvelens.store import Store, database
 from cvelens.store.feeds import Catalogue, Cves, cve_row
 from cvelens.store.formats import read_feed
 from cvelens.store.local import update_from
+from cvelens.store.resolver import Resolver
 from cvelens.store.store import date_in
 from cvelens.store.updating import UpdateLog
 
@@ -49,6 +52,33 @@ def load(tmp_path_factory):
 @pytest.fixture
 def stored(models):
     return Analyzer(models=models, store=Store())
+
+
+def test_cisas_facts_are_kept_and_the_higher_epss_score_counts(load):
+    listed = json.loads(kev_file(ONE))
+    listed["vulnerabilities"][0] |= {
+        "dateAdded": "2030-01-02",
+        "dueDate": "2030-01-23",
+        "knownRansomwareCampaignUse": "Known",
+    }
+    load({"kev.json": json.dumps(listed), "epss.csv": epss_file({ONE: 0.25})})
+    points = SsvcPoints(Exploitation.ACTIVE)
+    with Store().writing() as connection:
+        Cves([cve_row(CveRecord(ONE, SQL, ssvc_points=points), ())]).save(connection, "test")
+    low, high = Resolver(Store(), False, print).fill([Vulnerability(ONE, epss=e) for e in (0.01, 0.5)])
+    assert (low.kev_due, low.ransomware, low.ssvc_points) == ("2030-01-23", True, points)
+    assert (low.epss, high.epss, Store().known([ONE])[ONE].kev_added) == (0.25, 0.5, "2030-01-02")
+
+
+def test_a_store_of_format_1_is_read_unchanged_and_upgraded_by_an_update(load, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(database, "MIGRATIONS", database.MIGRATIONS[:1])
+        with Store().writing() as connection:
+            connection.execute("INSERT INTO kev VALUES (?, ?, 'CWE-89')", (ONE, SQL))
+    before = Store().path.read_bytes()
+    assert Store().known([ONE])[ONE].record.kev and Store().path.read_bytes() == before
+    assert load({"epss.csv": epss_file({ONE: 0.25})}) == []
+    assert Store().known([ONE])[ONE][:2] == (CveRecord(ONE, SQL, cwe_cisa=("CWE-89",), kev=True), 0.25)
 
 
 def test_the_store_fills_gaps_and_overrules_nothing(load, stored):

@@ -37,7 +37,21 @@ MIGRATIONS: Steps = (
         # The checkpoints that one update leaves for the next.
         "CREATE TABLE bookmarks (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
     ),
+    (
+        "ALTER TABLE cves ADD COLUMN kev_due TEXT",
+        "ALTER TABLE cves ADD COLUMN ssvc_points TEXT",
+        "ALTER TABLE kev ADD COLUMN added TEXT",
+        "ALTER TABLE kev ADD COLUMN due TEXT",
+        "ALTER TABLE kev ADD COLUMN ransomware INTEGER",
+        # So that the next update fetches KEV again, and fills these columns.
+        "DELETE FROM bookmarks WHERE name LIKE 'tag/kev-%'",
+    ),
 )
+# A store may be mounted read-only, so format 1 is read as it is, through views in today's shape.
+_VIEWS_OF_FORMAT_1 = """
+    PRAGMA temp_store = MEMORY;
+    CREATE TEMP VIEW cves AS SELECT *, NULL AS kev_due, NULL AS ssvc_points FROM main.cves;
+    CREATE TEMP VIEW kev AS SELECT *, NULL AS added, NULL AS due, NULL AS ransomware FROM main.kev;"""
 LOCK_TIMEOUT_SECONDS = 60.0
 _ADVICE = {
     sqlite3.SQLITE_BUSY: "another program is writing to it; try again",
@@ -86,9 +100,12 @@ def select(path: Path, query: str, values: Sequence[object], steps: Steps = ()) 
     if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises in a forbidden folder)
         return []
     with connect(path, "rw") as database:
-        if not format_of(database):
+        if not (found := format_of(database)):
             return []
-        migrate(database, path, steps)
+        if found == 1 and not steps:
+            database.executescript(_VIEWS_OF_FORMAT_1)
+        else:
+            migrate(database, path, steps)
         return database.execute(query, values).fetchall()
 
 

@@ -18,7 +18,19 @@ Label = tuple[str, str, str]
 """A CVE, a technique and its role."""
 
 LISTS = ("cwe_nvd", "cwe_cna", "cwe_cisa", "cwe_top25", "capec_cna")
-CVE_COLUMNS = ("id", "description", "cvss", "rejected", "published", "modified", *LISTS, "kev", "split")
+CVE_COLUMNS = (
+    "id",
+    "description",
+    "cvss",
+    "rejected",
+    "published",
+    "modified",
+    *LISTS,
+    "kev",
+    "split",
+    "kev_due",
+    "ssvc_points",
+)
 _PUBLISHED, _MODIFIED = CVE_COLUMNS.index("published"), CVE_COLUMNS.index("modified")
 # The lists of labels that each publisher has the last word on.
 BY_NVD, BY_CVE_PROGRAM = ("cwe_nvd",), ("cwe_cna", "cwe_cisa", "capec_cna")
@@ -46,7 +58,8 @@ def cve_row(record: CveRecord, own_lists: Sequence[str]) -> CveRow:
     """
     lists = (" ".join(getattr(record, name)) or ("" if name in own_lists else None) for name in LISTS)
     facts = (record.description or None, record.cvss, record.rejected, record.published, record.modified)
-    return (record.id, *facts, *lists, record.kev, None)
+    ssvc_points = record.ssvc_points and msgspec.json.encode(record.ssvc_points).decode()
+    return (record.id, *facts, *lists, record.kev, None, record.kev_due, ssvc_points)
 
 
 def merge_cves(database: Connection, rows: Iterable[CveRow]) -> int:

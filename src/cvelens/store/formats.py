@@ -16,7 +16,15 @@ from cvelens.domain.errors import InputError
 from cvelens.domain.ids import is_cve
 from cvelens.knowledge.files import parse_catalogue, shipped_knowledge
 from cvelens.knowledge.graph import CATALOGUE_OF, CATALOGUES, release_order
-from cvelens.readers.cve_feeds import FeedKind, cve5_record, feed_kind, kev_record, nvd1_record, nvd2_record
+from cvelens.readers.cve_feeds import (
+    FeedKind,
+    cve5_record,
+    feed_kind,
+    iso_date,
+    kev_record,
+    nvd1_record,
+    nvd2_record,
+)
 from cvelens.store.feeds import (
     BY_CVE_PROGRAM,
     BY_NVD,
@@ -127,8 +135,13 @@ def _catalogue(content: bytes, name: str) -> Catalogue | None:
 def _kev(version: str, count: int, entries: list[Any]) -> Snapshot:
     if not entries or len(entries) != count:
         raise ValueError(f"{len(entries):,} entries where it announces {count:,}")
-    rows = [(record.id, record.description, " ".join(record.cwe_cisa)) for record in map(kev_record, entries)]
-    return Snapshot("kev", version, rows)
+    return Snapshot("kev", version, list(map(_kev_row, entries)))
+
+
+def _kev_row(entry: Any) -> tuple[object, ...]:
+    record = kev_record(entry)
+    dates = (iso_date(entry.get("dateAdded")), record.kev_due)
+    return (record.id, record.description, " ".join(record.cwe_cisa), *dates, record.ransomware)
 
 
 def _epss(text: str) -> Snapshot:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from cvelens.domain.cve_record import CveRecord
 from cvelens.domain.ids import is_cve, public_id
 from cvelens.domain.vulnerability import Vulnerability
 from cvelens.store.store import Store, StoredCve
@@ -24,7 +25,7 @@ _GET_ADVISORIES = "only CVE ids are looked up: for another id, map its OSV recor
 
 
 class Resolver:
-    """Serves one run, from any thread. What an input states is never overruled.
+    """Serves one run, from any thread. What an input states stands, but for a lower EPSS score.
 
     `online` says which CVE ids may be sent out: all, none, or those named. `advise` is called with a hint
     for the user on how to get what is still missing.
@@ -58,7 +59,7 @@ class Resolver:
             found = {record.id: StoredCve(record) for record in self._lookup.records(wanted)}
         for cve in found.keys() & known.keys():
             fresh, old = found[cve].record, known[cve]
-            found[cve] = StoredCve(replace(fresh, kev=fresh.kev or old.record.kev), old.epss)
+            found[cve] = StoredCve(_with_cisas_facts(fresh, old.record), old.epss, kev_added=old.kev_added)
         return found
 
     @cached_property
@@ -91,11 +92,23 @@ def _needs_lookup(known: StoredCve | None) -> bool:
     return known.looked_up is not None and time.time() - known.looked_up > _LOOKUP_EXPIRY_SECONDS
 
 
+def _with_cisas_facts[Record: (CveRecord, Vulnerability)](own: Record, stored: Record) -> Record:
+    return replace(
+        own,
+        kev=own.kev or stored.kev,
+        kev_due=own.kev_due or stored.kev_due,
+        ransomware=own.ransomware or stored.ransomware,
+        ssvc_points=own.ssvc_points or stored.ssvc_points,
+    )
+
+
 def _filled_in(row: Vulnerability, known: StoredCve) -> Vulnerability:
     if row.error:
         return row
     record = known.record.vulnerability()
-    row = replace(row, kev=row.kev or record.kev, epss=known.epss if row.epss is None else row.epss)
+    # Either score may be the stale one, and a gate must not pass on that.
+    epss = max((score for score in (row.epss, known.epss) if score is not None), default=None)
+    row = replace(_with_cisas_facts(row, record), epss=epss)
     is_reported = row.description or any(finding.exposed for finding in row.findings)
     if record.rejected and is_reported and not row.rejected:
         # A scanner's finding does not go away because its id was a duplicate.

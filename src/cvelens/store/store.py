@@ -12,11 +12,13 @@ from typing import Any, NamedTuple
 import msgspec
 
 from cvelens.domain.cve_record import CveRecord
+from cvelens.domain.ssvc import SsvcPoints
 from cvelens.store.database import LOCK_TIMEOUT_SECONDS, connect, migrate, select, transaction
 
 _KNOWN = """
     SELECT wanted.value, cves.description, cvss, rejected, cwe_nvd, cwe_cna, cwe_cisa, capec_cna, cves.kev,
-           looked_up, kev.description, kev.cwe, epss.score
+           looked_up, kev.description, kev.cwe, epss.score,
+           kev.added, coalesce(kev.due, cves.kev_due), kev.ransomware, ssvc_points
     FROM json_each(?) AS wanted
     LEFT JOIN cves ON cves.id = wanted.value
     LEFT JOIN kev ON kev.id = wanted.value
@@ -33,6 +35,8 @@ class StoredCve(NamedTuple):
     """It has the CVE's own record, and not just a line in KEV or EPSS."""
     looked_up: float | None = None
     """When the record was fetched by itself, in seconds since 1970. None if an update brought it."""
+    kev_added: str | None = None
+    """The ISO 8601 date on which CISA added it to KEV."""
 
 
 class SourceStatus(NamedTuple):
@@ -102,7 +106,8 @@ def _data_folder() -> str:
 
 
 def _stored_cve(cve: str, *row: Any) -> StoredCve:
-    text, cvss, rejected, nvd, cna, cisa, capec, kev, looked_up, kev_text, kev_cwe, epss = row
+    text, cvss, rejected, nvd, cna, cisa, capec, kev, looked_up, kev_text, kev_cwe, epss = row[:12]
+    kev_added, kev_due, ransomware, ssvc_points = row[12:]
     record = CveRecord(
         cve,
         text or kev_text or "",
@@ -113,8 +118,11 @@ def _stored_cve(cve: str, *row: Any) -> StoredCve:
         cwe_cisa=tuple(dict.fromkeys(_ids(cisa) + _ids(kev_cwe))),
         capec_cna=_ids(capec),
         kev=bool(kev) or kev_text is not None,
+        kev_due=kev_due,
+        ransomware=bool(ransomware),
+        ssvc_points=ssvc_points and msgspec.json.decode(ssvc_points, type=SsvcPoints),
     )
-    return StoredCve(record, epss, bool(text or rejected), looked_up)
+    return StoredCve(record, epss, bool(text or rejected), looked_up, kev_added)
 
 
 def _ids(joined: str | None) -> tuple[str, ...]:
