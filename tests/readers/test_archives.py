@@ -9,6 +9,7 @@ import pytest
 from reading import CVE, OTHER, inventory, refusal
 
 from cvelens.domain.errors import InputError
+from cvelens.domain.vulnerability import Vulnerability
 from cvelens.readers import archives, read
 
 ROWS = f"id,description\n{CVE},Overflow\n".encode()
@@ -95,7 +96,7 @@ def test_a_large_report_is_never_decoded_whole(make, share, tmp_path):
     size = (tmp_path / "scan").write_text(make(2000))
     inventory(make(1))
     tracemalloc.start()
-    count = sum(1 for _ in read(tmp_path / "scan"))
+    count = sum(isinstance(row, Vulnerability) for row in read(tmp_path / "scan"))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert (count, peak < share * size) == (2000, True)

@@ -213,8 +213,8 @@ REPORTS = {
         {"data": {"repository": {"vulnerabilityAlerts": {"edges": [{"node": QUERIED_ALERT}]}}}},
         found(),
     ),
-    "npm 6": ({"advisories": {"7": NPM_ADVISORY}, "metadata": {}}, found(None)),
-    "yarn": ({"type": "auditAdvisory", "data": {"advisory": NPM_ADVISORY}}, found(None)),
+    "npm 6": ({"advisories": {"7": NPM_ADVISORY}, "metadata": {}}, found(None, ecosystem="npm")),
+    "yarn": ({"type": "auditAdvisory", "data": {"advisory": NPM_ADVISORY}}, found(None, ecosystem="npm")),
     "nvd": ({"format": "NVD_CVE", "vulnerabilities": [{"cve": NVD}]}, ()),
     "nvd item": (NVD, ()),
     "nvd 1.1": ({"CVE_Items": [OLD_NVD]}, ()),
@@ -242,7 +242,7 @@ def test_formats_that_say_less():
     entry = {"id": "PYSEC-2030-1", "aliases": [CVE], "description": TEXT, "fix_versions": ["1.1"]}
     audited = [{"name": "local", "skip_reason": "?"}, {"name": "orm", "version": "1.0", "vulns": [entry]}]
     for report in (audited, {"dependencies": audited, "fixes": []}):
-        assert inventory(report)[CVE].findings == (Finding(None, "orm", "1.0", "1.1"),)
+        assert inventory(report)[CVE].findings == (Finding(None, "orm", "1.0", "1.1", ecosystem="pypi"),)
 
     via = {"url": f"https://github.com/advisories/{GHSA}", "title": TEXT, "severity": "moderate"}
     packages = {"orm": {"via": [via, via], "nodes": ["a", "b"]}, "web": {"via": ["orm"]}}
@@ -254,7 +254,9 @@ def test_formats_that_say_less():
 
     assert inventory({"catalogVersion": "1", "vulnerabilities": [{"cveID": CVE}]})[CVE].kev
     image = {"artifact": {"repository": "app", "tag": "1"}, "vulnerabilities": [{"vulnerabilityID": CVE}]}
-    assert inventory({"apiVersion": "v1", "items": [{"report": image}]})[CVE].findings == (Finding("app:1"),)
+    assert inventory({"apiVersion": "v1", "items": [{"report": image}]})[CVE].findings == (
+        Finding("app:1", fix_state="no_fix"),
+    )
 
 
 def test_reports_one_after_another():

@@ -82,17 +82,23 @@ def saved_forms(rows):
     "content", [NESSUS_XML, NESSUS_XML.encode("utf-16"), *saved_forms(NESSUS_ROWS)], ids=lambda _: ""
 )
 def test_one_nessus_scan_in_any_form(content):
-    patch = (Finding("web", fix="Upgrade.", severity="high", location="443/tcp"),)
+    patch = (Finding("web", fix="Upgrade.", severity="high", location="443/tcp", check="Patch"),)
     assert [(v.id, v.description, v.cwe, v.aliases, v.findings) for v in inventory(content).values()] == [
         (CVE, "A heap overflow in the parser.", (), (), patch),
         (OTHER, "A path traversal.", (), (), patch),
-        ("NESSUS-12", "XSS\n\nLike CVE-2030-9999.", ("CWE-79",), (), (Finding("web", severity="medium"),)),
+        (
+            "NESSUS-12",
+            "XSS\n\nLike CVE-2030-9999.",
+            ("CWE-79",),
+            (),
+            (Finding("web", severity="medium", check="XSS"),),
+        ),
         (
             "NESSUS-13",
             "Ping\n\nThe host is up.",
             (),
             (),
-            (Finding("web", severity="none", state="informational"),),
+            (Finding("web", severity="none", state="informational", check="Ping"),),
         ),
     ]
 
@@ -173,7 +179,7 @@ def test_a_users_tracker_in_any_form(content):
 def test_a_scan_that_went_through_a_spreadsheet():
     flaws = inventory("Plugin ID,Name,Risk,Host,Port\n12.0,和焕胆绑,3 - High,web,443.0\nTotal,,,,443\n")
     assert [(v.id, v.description, v.findings) for v in flaws.values()] == [
-        ("NESSUS-12", "和焕胆绑", (Finding("web", severity="high", location="443"),))
+        ("NESSUS-12", "和焕胆绑", (Finding("web", severity="high", location="443", check="和焕胆绑"),))
     ]
 
 

@@ -12,6 +12,7 @@ import pytest
 from reading import CVE, GHSA, OTHER, distinct, incomplete, inventory, is_exposed, places, refusal, states
 
 from cvelens.domain.errors import InputError
+from cvelens.domain.vulnerability import Vulnerability
 from cvelens.readers import Inventory, read
 from cvelens.readers.values import read_values
 
@@ -441,7 +442,11 @@ def test_a_report_is_read_whatever_its_name_and_a_paper_is_not(tmp_path):
         for name, content in files.items():
             (tmp_path / name).write_text(content)
             archive.writestr(name, content)
-    assert [row.id for row in read(tmp_path)] == list(inventory(packed.getvalue())) == [CVE, OTHER]
+    assert (
+        [row.id for row in read(tmp_path) if isinstance(row, Vulnerability)]
+        == list(inventory(packed.getvalue()))
+        == [CVE, OTHER]
+    )
     (tmp_path / "license.json").write_text(json.dumps({"found": [CVE]}))
     with pytest.raises(InputError, match=r"license\.json: .* 'found'"):
         list(read(tmp_path))

@@ -27,8 +27,9 @@ def rows_of(content, name="stdin", **options):
 
 
 def scanned(content, name="stdin"):
+    """The date of each asset's scan, by the asset's name."""
     with Inventory(all_rows(content, name)) as flaws:
-        return list(flaws.scanned)
+        return {asset.name: asset.scanned for asset in flaws.scanned}
 
 
 def inventory(content, name="stdin", **options):

@@ -21,3 +21,5 @@ class Asset(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     internet_facing: bool | None = None
     criticality: Criticality | None = None
     owner: str | None = None
+    scanned: str | None = None
+    """The ISO date of its scan, where the report has one."""

@@ -23,8 +23,9 @@ class CveRecord(msgspec.Struct, frozen=True, gc=False):
     """MITRE's re-mapping for the CWE Top 25. It is used in training, and never shown as stated."""
     capec_cna: tuple[str, ...] = ()
     kev: bool = False
+    kev_added: str | None = None
     kev_due: str | None = None
-    """An ISO 8601 date."""
+    """Like `kev_added`, an ISO 8601 date."""
     ransomware: bool = False
     ssvc_points: SsvcPoints | None = None
 

@@ -13,6 +13,7 @@ from typing import Any
 from cvelens.domain.cve_record import CveRecord
 from cvelens.domain.ids import is_cve, public_id
 from cvelens.domain.ssvc import Exploitation, SsvcPoints, TechnicalImpact
+from cvelens.readers.words import iso_date
 
 Item = dict[str, Any]
 
@@ -64,6 +65,7 @@ def nvd2_record(item: Item) -> CveRecord:
             cwe_cna=cna,
             cwe_cisa=cisa,
             kev=bool(cve.get("cisaExploitAdd")),
+            kev_added=iso_date(cve.get("cisaExploitAdd")),
             kev_due=iso_date(cve.get("cisaActionDue")),
             ssvc_points=_ssvc_points(a.get("ssvcData") for a in assessments if a.get("source") == _CISA),
         )
@@ -125,15 +127,10 @@ def kev_record(entry: Item) -> CveRecord:
             _text(entry.get("shortDescription") or entry.get("vulnerabilityName")) or "",
             cwe_cisa=_ids(_CWE, "CWE", _each(entry, "cwes")),
             kev=True,
+            kev_added=iso_date(entry.get("dateAdded")),
             kev_due=iso_date(entry.get("dueDate")),
             ransomware=entry.get("knownRansomwareCampaignUse") == "Known",
         )
-
-
-def iso_date(value: object) -> str | None:
-    """The date with which an ISO 8601 date or time starts. None for anything else."""
-    start = re.match(r"[12]\d{3}-\d\d-\d\d", value) if isinstance(value, str) else None
-    return start[0] if start else None
 
 
 def _ssvc_points(assessments: Iterable[Item | None]) -> SsvcPoints | None:

@@ -13,7 +13,7 @@ from cvelens.domain.cvss import parse_cvss
 from cvelens.domain.ids import cves_in
 from cvelens.domain.vulnerability import Finding, FixState, Vulnerability
 from cvelens.readers.ecosystems import ecosystem_of
-from cvelens.readers.words import dismissal_of, severity_of, state_of
+from cvelens.readers.words import dismissal_of, iso_date, severity_of, state_of
 
 # A bulletin's item ends with the CVEs that it is about: `- A flaw in ... (CVE-1, CVE-2)`.
 _ITEM_START = re.compile(r"^[ \t]*[-*] ", re.MULTILINE)
@@ -32,6 +32,7 @@ def finding(
     *,
     ecosystem: str = "",
     if_unfixed: FixState | None = None,
+    check: str = "",
 ) -> Finding:
     """A finding from a scanner's own words. `if_unfixed` is what an empty `fix` means in its format."""
     if purl and not package:
@@ -50,6 +51,7 @@ def finding(
         analysis=dismissal_of(state),
         ecosystem=ecosystem_of(ecosystem) if package and not has_purl else None,
         fix_state=None if fix.strip() else if_unfixed,
+        check=_interned(check),
     )
 
 
@@ -58,9 +60,12 @@ def _interned(text: str) -> str | None:
     return intern(text.strip()) or None
 
 
-def scanned(*assets: str) -> list[Asset]:
-    """The rows that say which assets a scan covered, so that one with no findings counts as clean."""
-    return [Asset(name) for asset in assets if (name := asset.strip())]
+def scanned(*assets: str, on: str = "") -> list[Asset]:
+    """The rows that say which assets a scan covered, so that one with no findings counts as clean.
+
+    `on` is the scan's date or time in ISO 8601, where the report has one.
+    """
+    return [Asset(name, scanned=iso_date(on)) for asset in assets if (name := asset.strip())]
 
 
 def port_of(port: str, protocol: str) -> str:

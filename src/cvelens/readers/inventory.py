@@ -41,19 +41,19 @@ class Inventory:
         self._listed_by: defaultdict[Hashable, dict[int, None]] = defaultdict(dict)
         """For a lesser id, the slots of the better ids whose rows list it."""
         incomplete: dict[Incomplete, None] = {}
-        scanned: dict[str, None] = {}
+        scanned: dict[str, Asset] = {}
         for row in rows:
             if isinstance(row, Incomplete):
                 incomplete[row] = None
             elif isinstance(row, Asset):
-                scanned[row.name] = None
+                scanned[row.name] = max(scanned.get(row.name, row), row, key=lambda a: a.scanned or "")
             else:
                 for single in one_cve_each(row) if row.aliases else (row,):
                     self._add(single)
         self.incomplete = tuple(incomplete)
         """The scans that failed in part or may never have run. Each message starts with its file."""
-        self.scanned = tuple(scanned)
-        """The assets that reports say they covered. Others are known only from their findings."""
+        self.scanned = tuple(scanned.values())
+        """The assets that reports say they covered, each with its latest date."""
         self._groups = self._group()
         self._grouped = Counter(
             slot for groups in self._groups.values() for group in groups for slot in group

@@ -187,7 +187,16 @@ def _check(layout: Layout, row: dict[str, str]) -> Iterator[Vulnerability]:
         prose(*map(_without_markup, parts)),
         cell("cwe") or referenced_cwes(cell("references")),
         cell("cvss"),
-        finding(cell("asset"), "", "", fix, severity, state, port_of(cell("port"), cell("protocol"))),
+        finding(
+            cell("asset"),
+            "",
+            "",
+            fix,
+            severity,
+            state,
+            port_of(cell("port"), cell("protocol")),
+            check=cell("title"),
+        ),
     )
 
 

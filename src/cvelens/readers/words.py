@@ -1,6 +1,8 @@
 """The words that scanners and people use for severity, for a finding's state, for yes and for nothing."""
 
 import re
+from contextlib import suppress
+from datetime import date
 from functools import lru_cache
 from unicodedata import normalize
 
@@ -67,6 +69,14 @@ def is_yes(cell: str) -> bool:
 @lru_cache(maxsize=256)
 def severity_of(word: str) -> Severity | None:
     return _SEVERITIES.get(re.sub("[^a-z]", "", normalize("NFKC", word).lower()))
+
+
+def iso_date(value: object) -> str | None:
+    """The date with which an ISO 8601 date or time starts. None for anything else, and for Go's year 1."""
+    if isinstance(value, str) and value.startswith(("19", "20")):
+        with suppress(ValueError):
+            return date.fromisoformat(value[:10]).isoformat()
+    return None
 
 
 def rating(score: float | None) -> str:

@@ -50,7 +50,7 @@ def read(bom: Node) -> Iterator[Row]:
     if may_be_unscanned and not bom.at("vulnerabilities") and not _is_from_a_scanner(bom):
         yield Incomplete(Cause.SBOM, _MAYBE_UNSCANNED)
     elif _is_from_a_scanner(bom) and not _is_ours(bom):
-        yield from scanned(subject.text("name"))
+        yield from scanned(subject.text("name"), on=bom.text("metadata", "timestamp"))
     # A BOM that cvelens wrote has no invalid rows to be found again, so that cause lasts too.
     for cause in (Cause.SCAN, Cause.SBOM, Cause.INVALID):
         for message in _properties(bom.at("metadata"), f"cvelens:incomplete:{cause}"):

@@ -6,9 +6,9 @@ from msgspec.structs import replace
 
 from cvelens.domain.ids import is_cve
 from cvelens.domain.vulnerability import Finding, FindingState, FixState, Row, Vulnerability
-from cvelens.readers.cve_feeds import iso_date
 from cvelens.readers.findings import best_vector, finding, image_digest, scanned
 from cvelens.readers.node import Node
+from cvelens.readers.words import iso_date
 
 _FIX_STATES = {"not-fixed": FixState.NO_FIX, "wont-fix": FixState.WILL_NOT_FIX}
 
@@ -25,7 +25,7 @@ def read(report: Node) -> Iterator[Row]:
     digest = (
         image_digest(*target.texts("repoDigests"), target.text("manifestDigest")) if target.is_object else ""
     )
-    yield from scanned(asset)
+    yield from scanned(asset, on=report.text("descriptor", "timestamp"))
     yield from (replace(row, release=digest) for row in _matches(report, asset))
 
 

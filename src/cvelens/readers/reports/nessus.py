@@ -1,6 +1,7 @@
 """The `.nessus` file of Nessus and other Tenable products."""
 
 from collections.abc import Iterator
+from datetime import datetime
 from xml.etree.ElementTree import Element
 
 from cvelens.domain.vulnerability import FindingState, Row, Severity, Vulnerability
@@ -14,15 +15,26 @@ _OPEN_PORT = "0"
 
 
 def read(elements: Iterator[tuple[Element, Element]]) -> Iterator[Row]:
-    has_report = False
+    has_report, ended = False, ""
     for parent, element in elements:
         has_report = has_report or element.tag == "Report"
         if element.tag == "ReportItem" and element.get("pluginID") != _OPEN_PORT:
             yield from _vulnerabilities(parent.get("name", ""), element)
+        elif element.tag == "tag" and element.get("name") == "HOST_END":
+            ended = _as_iso(element.text or "")
         elif element.tag == "ReportHost":
-            yield from scanned(element.get("name", ""))
+            yield from scanned(element.get("name", ""), on=ended)
+            ended = ""
     if not has_report:
         raise ReportError("a Nessus policy, with no scan results")
+
+
+def _as_iso(time: str) -> str:
+    """Nessus writes `Fri Dec 11 03:25:29 2009`, and Tenable's web scanner ISO 8601."""
+    try:
+        return datetime.strptime(time, "%a %b %d %H:%M:%S %Y").isoformat()
+    except ValueError:
+        return time
 
 
 def _vulnerabilities(host: str, item: Element) -> Iterator[Vulnerability]:
@@ -42,6 +54,7 @@ def _vulnerabilities(host: str, item: Element) -> Iterator[Vulnerability]:
         severity=severity,
         state=FindingState.INFORMATIONAL if severity_of(severity) is Severity.NONE else "",
         location=port_of(item.get("port", ""), item.get("protocol", "")),
+        check=item.get("pluginName", ""),
     )
     return bulletin(
         NESSUS.prefix + item.get("pluginID", ""),

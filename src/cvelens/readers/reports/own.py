@@ -9,10 +9,10 @@ from cvelens.domain.incomplete import Cause, Incomplete
 from cvelens.domain.report import REPORT_FORMAT, Status
 from cvelens.domain.ssvc import SsvcPoints
 from cvelens.domain.vulnerability import Finding, Row, Vulnerability
-from cvelens.readers.cve_feeds import iso_date
 from cvelens.readers.findings import scanned
 from cvelens.readers.node import Node, ReportError
 from cvelens.readers.source import in_file
+from cvelens.readers.words import iso_date
 from cvelens.text.display import explain_cause
 
 # The other causes are found again by the run that reads the report.
@@ -26,7 +26,8 @@ def read_report(report: Node) -> Iterator[Row]:
     for row in map(_vulnerability, report.each("results")):
         has_invalid_rows = has_invalid_rows or bool(row.error)
         yield row
-    yield from scanned(*(asset.text("name") for asset in report.each("assets")))
+    for asset in report.each("assets"):
+        yield from scanned(asset.text("name"), on=asset.text("scanned"))
     for item in report.each("incomplete"):
         yield from lasting(item.text("cause"), item.text("message"), has_invalid_rows=has_invalid_rows)
 

@@ -44,9 +44,9 @@ def read_report(report: Node) -> Iterator[Row]:
         raise ReportError(f"schema version {report.text('SchemaVersion')} is not supported")
     artifact = "" if report.text("ArtifactName") == "." else report.text("ArtifactName")
     digest = image_digest(*report.texts("Metadata", "RepoDigests"))
-    yield from scanned(artifact)
+    yield from scanned(artifact, on=report.text("CreatedAt"))
     for result in report.each("Results"):
-        yield from read_target(result, artifact, digest)
+        yield from read_target(result, artifact, digest, report.text("CreatedAt"))
 
 
 def read_cluster(report: Node) -> Iterator[Row]:
@@ -61,9 +61,9 @@ def read_cluster(report: Node) -> Iterator[Row]:
                 yield from read_target(result, workload)
 
 
-def read_target(result: Node, asset: str = "", digest: str = "") -> Iterator[Row]:
+def read_target(result: Node, asset: str = "", digest: str = "", created: str = "") -> Iterator[Row]:
     if not asset:
-        yield from scanned(asset := result.text("Target"))
+        yield from scanned(asset := result.text("Target"), on=created)
     yield from (replace(row, release=digest) for row in _vulnerabilities(result, asset))
 
 
@@ -114,7 +114,7 @@ def read_resources(resources: Node) -> Iterator[Row]:
 def read_resource(resource: Node) -> Iterator[Row]:
     report = resource.at("report")
     image = ":".join(filter(None, (report.text("artifact", "repository"), report.text("artifact", "tag"))))
-    yield from scanned(image)
+    yield from scanned(image, on=report.text("updateTimestamp"))
     for entry in report.each("vulnerabilities"):
         found = finding(
             image,
