@@ -7,13 +7,11 @@ from msgspec.structs import replace
 
 from cvelens.defences.risk import is_exposed
 from cvelens.domain.ids import is_cve, public_id
-from cvelens.domain.incomplete import Cause, Incomplete, causes_of
+from cvelens.domain.incomplete import EXAMPLES, Cause, Incomplete, causes_of, first_ids
 from cvelens.domain.report import NO_FLAW_REASONS, Report, Result, Status
 from cvelens.store.store import date_in
 from cvelens.text.display import counted
 
-_EXAMPLES = 10
-_IDS_IN_A_MESSAGE = 3
 _DATA_NAMES = {Cause.KEV: "CISA's KEV", Cause.EPSS: "EPSS"}
 
 
@@ -26,7 +24,7 @@ class _Tally:
 
     def add(self, example: str) -> None:
         self.count += 1
-        if self.count <= _EXAMPLES:
+        if self.count <= EXAMPLES:
             self.examples += (example,)
 
 
@@ -73,8 +71,7 @@ class Completeness:
             yield Incomplete(Cause.INVALID, message, self._invalid.examples)
         if unresolved := self._unresolved.count:
             ids = self._unresolved.examples
-            named = ", ".join(name[:80] for name in ids[:_IDS_IN_A_MESSAGE])
-            named += ", ..." if unresolved > _IDS_IN_A_MESSAGE else ""
+            named = first_ids(ids, unresolved)
             update = ", or run `cvelens update`" if any(map(is_cve, ids)) else ""
             number = counted(unresolved, "exposed vulnerability has", "exposed vulnerabilities have")
             message = f"{number} too little to map ({named}); give a description or a CWE{update}"

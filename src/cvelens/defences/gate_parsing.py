@@ -3,8 +3,10 @@
 from difflib import get_close_matches
 
 from cvelens.defences.gates import KEV, EntryGate, Gate, KevGate
+from cvelens.defences.gates_on_scores import EPSS, EpssGate, SeverityGate
 from cvelens.domain.errors import CvelensError
 from cvelens.domain.options import Question
+from cvelens.domain.vulnerability import Severity
 from cvelens.knowledge import Entry, Kind, Knowledge, Relation
 from cvelens.knowledge.lookup import find_by_name, parse_id
 from cvelens.text.display import short_name
@@ -16,16 +18,28 @@ _MAX_CHARACTERS = 200
 _CLOSE = 0.8
 # Every entry has some confidence, so a gate at 0 would trip on anything, and its report keep them all.
 _LOWEST_CONFIDENCE = 0.01
+# With the words that Grype, npm, Red Hat and Microsoft have for the same levels.
+_SEVERITIES = {severity.value: severity for severity in Severity} | {
+    "negligible": Severity.LOW,
+    "moderate": Severity.MEDIUM,
+    "important": Severity.HIGH,
+}
 
 
 def parse_gate(text: str, knowledge: Knowledge) -> Gate:
-    """`kev`, or a technique, tactic or CWE with an optional confidence: `T1190:0.6`, `impact:80%`."""
+    """`kev`, a severity, `epss:0.1`, or a technique, tactic or CWE with any confidence: `impact:80%`."""
     text = text[:_MAX_CHARACTERS]
     target, colon, confidence = map(str.strip, text.partition(":"))
-    if target.lower() == KEV:
-        if colon:
-            raise CvelensError(f"--fail-on {text}: {KEV} is a fact, and takes no confidence")
+    word = target.lower()
+    if colon and (word == KEV or word in _SEVERITIES):
+        raise CvelensError(f"--fail-on {text}: {word} is a fact, and takes no confidence")
+    if word == KEV:
         return KevGate()
+    if level := _SEVERITIES.get(word):
+        return SeverityGate(level.value, level.value if level is Severity.CRITICAL else f"{level} or above", level)
+    if word == EPSS:
+        score = _fraction(confidence, f"--fail-on {text}: give a score from 0 to 1, as in epss:0.1")
+        return EpssGate(f"{EPSS}:{score:g}", f"EPSS of {100 * score:g}% or more", score)
     entry = _entry(target, knowledge)
     least = _confidence(confidence, text) if colon else None
     return EntryGate(
@@ -53,13 +67,20 @@ def _included(entry: Entry, typed_id: str | None, knowledge: Knowledge) -> froze
 
 
 def _confidence(text: str, gate: str) -> float:
+    refusal = f"--fail-on {gate}: the confidence must be from 0 to 1, as in T1190:0.6"
+    return max(_fraction(text, refusal), _LOWEST_CONFIDENCE)
+
+
+def _fraction(text: str, refusal: str) -> float:
+    """A number from 0 to 1, written as `0.6` or `60%`."""
     try:
-        least = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+        # An exponent is exact where a division is not: 0.7 / 100 is less than 0.007.
+        number = float(text[:-1].strip() + "e-2" if text.endswith("%") else text)
     except ValueError:
-        least = -1
-    if not 0 <= least <= 1:
-        raise CvelensError(f"--fail-on {gate}: the confidence must be from 0 to 1, as in T1190:0.6")
-    return max(least, _LOWEST_CONFIDENCE)
+        raise CvelensError(refusal) from None
+    if not 0 <= number <= 1:
+        raise CvelensError(refusal)
+    return number
 
 
 def _entry(target: str, knowledge: Knowledge) -> Entry:
@@ -71,7 +92,7 @@ def _entry(target: str, knowledge: Knowledge) -> Entry:
         return tactics[0]
     hint = f"; did you mean {' or '.join(close)}?" if (close := _close_gates(target, knowledge)) else ""
     raise CvelensError(
-        f"--fail-on {target or repr('')}: not a current technique, a tactic, a CWE or kev{hint}"
+        f"--fail-on {target or repr('')}: not a severity, epss:SCORE, a current technique, a tactic, a CWE or kev{hint}"
     )
 
 
@@ -84,13 +105,15 @@ def _close_gates(target: str, knowledge: Knowledge) -> list[str]:
     entries = [entry for entry in knowledge.entries if entry.active and _can_be_gated(entry)]
     if target.isdigit():
         return [_label(entry) for entry in entries if entry.id in (f"CWE-{target}", f"T{target}")]
+    if target.lower().startswith(EPSS):
+        return ["epss:0.1"]
     if parse_id(target):
         # Ids with neighbouring numbers have nothing to do with each other.
         return []
     typed = target.lower().replace("-", " ").replace("_", " ")
     if sorted(typed) == sorted(KEV):
         return [KEV]
-    spellings = {KEV: KEV}
+    spellings = {KEV: KEV} | {level.value: level.value for level in Severity}
     # Tactics come last, so that they win over a CWE category of the same name.
     for entry in sorted(entries, key=lambda entry: entry.kind is Kind.TACTIC):
         for spelling in (entry.id, short_name(entry.name)):

@@ -18,7 +18,10 @@ KEV = "kev"
 
 @dataclass(frozen=True)
 class Gate(ABC):
-    """A condition on exposed results. Subclasses say what trips it, and what keeps it from checking."""
+    """A condition on exposed results. Subclasses say what trips it, and what keeps it from checking.
+
+    A result comes to a gate with only those findings that the gate is to judge, and with at least one.
+    """
 
     condition: str
     """As it could be typed, such as `T1190:0.6`."""
@@ -54,8 +57,12 @@ class KevGate(Gate):
         return None if is_cve(result.id) else "no CVE id"
 
     def blind_spot(self, result: Result, settings: Settings | None) -> Cause | None:
-        # KEV lists CVEs, and an advisory that is known by its id alone may stand for one.
-        return Cause.UNRESOLVED if result.status is Status.UNRESOLVED and not is_cve(result.id) else None
+        return unknown_advisory(result)
+
+
+def unknown_advisory(result: Result) -> Cause | None:
+    """KEV and EPSS list CVEs, and an advisory that is known by its id alone may stand for one."""
+    return Cause.UNRESOLVED if result.status is Status.UNRESOLVED and not is_cve(result.id) else None
 
 
 @dataclass(frozen=True)

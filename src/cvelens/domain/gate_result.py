@@ -33,3 +33,5 @@ class GateResult(msgspec.Struct, frozen=True):
     """What it could not check."""
     allowed: list[Cause]
     """What else it could not check, and `--allow-incomplete` accepted."""
+    waived: list[Match] = []
+    """What would have tripped it, but is in the baseline or, with `--only-fixable`, has no fix."""

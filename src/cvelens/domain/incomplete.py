@@ -1,9 +1,13 @@
 """What a run could not check, and why."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
 
 import msgspec
+
+EXAMPLES = 10
+"""How many rows or ids an `Incomplete` gives as examples."""
+_IDS_IN_A_MESSAGE = 3
 
 
 class Cause(StrEnum):
@@ -22,7 +26,9 @@ class Cause(StrEnum):
     KEV = "kev"
     """CISA's KEV was missing, or older than `--max-age`."""
     EPSS = "epss"
-    """The EPSS scores were older than `--max-age`."""
+    """The EPSS scores were older than `--max-age`, or a gate needed them and there were none."""
+    SEVERITY = "severity"
+    """A gate on severity met findings that nobody has rated."""
     OPTIONS = "options"
     """A saved report was made with options that left out answers which a gate needs."""
 
@@ -33,6 +39,12 @@ class Incomplete(msgspec.Struct, frozen=True, omit_defaults=True):
     """One line that says what was not checked, and the next step."""
     examples: tuple[str, ...] = ()
     """The first few rows or ids concerned."""
+
+
+def first_ids(ids: Sequence[str], total: int) -> str:
+    """The first few of `total` ids, for a message."""
+    named = ", ".join(name[:80] for name in ids[:_IDS_IN_A_MESSAGE])
+    return f"{named}, ..." if total > _IDS_IN_A_MESSAGE else named
 
 
 def causes_of(items: Iterable[Incomplete]) -> tuple[Cause, ...]:

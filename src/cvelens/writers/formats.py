@@ -25,6 +25,8 @@ class Layout:
     paths: bool = False
     """The table shows each path in full."""
     coverage: Coverage | None = None
+    cve_metrics: bool = False
+    """A CVE block holds the suggested CVSS vector."""
 
     @cached_property
     def fleet(self) -> Fleet:
