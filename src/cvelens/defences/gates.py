@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
-from cvelens.defences.credibility import CREDIBLE, LIKELY, flaw_verdict, weight
+from cvelens.defences.credibility import CREDIBLE, LIKELY, flaw_verdict, is_speculative, weight
 from cvelens.domain.ids import is_cve
 from cvelens.domain.incomplete import Cause
 from cvelens.domain.options import Question
@@ -94,7 +94,8 @@ class EntryGate(Gate):
                 return _predicted(answer)
         parent, dot, _ = self.condition.partition(":")[0].partition(".")
         for technique in result.techniques if dot else ():
-            if technique.id == parent and not technique.subtechniques and weight(technique) >= self.threshold:
+            is_broad = technique.id == parent and not technique.subtechniques
+            if is_broad and weight(technique) >= self.threshold and not is_speculative(technique):
                 return f"{parent}, {basis(technique)}, sub-technique unknown"
         return None
 
@@ -108,6 +109,10 @@ class EntryGate(Gate):
         if settings and settings.least_credible <= self.threshold:
             return None
         # The report did not keep what --top cut, which matters if the last answer would count.
+        predictions = sum(answer.source is Source.PREDICTED for answer in answers)
+        if settings and self.question is Question.ATTACK and predictions == 1:
+            # The way in is listed first whatever its confidence, so it says nothing of those after it.
+            return Cause.OPTIONS
         nothing_predicted = self.question is Question.CWE and not result.description
         return None if nothing_predicted or weight(answers[-1]) < self.threshold else Cause.OPTIONS
 
@@ -123,7 +128,7 @@ class EntryGate(Gate):
         """Each prediction, whatever --top says, with the confidence that it needs to trip the gate."""
         usual = self._needed(result, result.verdict_on(self.question))
         for answer in result.answers_to(self.question):
-            if answer.source is not Source.PREDICTED:
+            if answer.source is not Source.PREDICTED or is_speculative(answer):
                 continue
             if (own := flaw_verdict(answer)) is Verdict.SURE:
                 yield answer, self.least or 0.0

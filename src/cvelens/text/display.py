@@ -109,6 +109,8 @@ def explain_gate(gate: GateResult) -> str | None:
         remedy = f"mend what is incomplete, or accept it with --allow-incomplete={causes}"
         return f"could not check everything for the gate {gate.name}; {remedy}"
     remarks = [f"allowed to be incomplete: {', '.join(gate.allowed)}"] if gate.allowed else []
+    if gate.waived:
+        remarks.append(f"{len(gate.waived):,} waived: {_first_matches(gate.waived)}")
     if gate.near_misses:
         remarks.append(f"{len(gate.near_misses):,} not ruled out: {_first_matches(gate.near_misses)}")
     return f"passed {gate.name}; {'; '.join(remarks)}" if remarks else None
