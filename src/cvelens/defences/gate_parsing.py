@@ -36,7 +36,9 @@ def parse_gate(text: str, knowledge: Knowledge) -> Gate:
     if word == KEV:
         return KevGate()
     if level := _SEVERITIES.get(word):
-        return SeverityGate(level.value, level.value if level is Severity.CRITICAL else f"{level} or above", level)
+        return SeverityGate(
+            level.value, level.value if level is Severity.CRITICAL else f"{level} or above", level
+        )
     if word == EPSS:
         score = _fraction(confidence, f"--fail-on {text}: give a score from 0 to 1, as in epss:0.1")
         return EpssGate(f"{EPSS}:{score:g}", f"EPSS of {100 * score:g}% or more", score)

@@ -1,17 +1,17 @@
 """Making one vulnerability of the rows that name it, and one finding of the copies of a finding."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, product
+from itertools import chain
 
 from msgspec.structs import asdict, replace
 
 from cvelens.domain.ids import is_cve, is_published
 from cvelens.domain.ssvc import Exploitation, SsvcPoints, TechnicalImpact
 from cvelens.domain.vulnerability import Finding, FindingState, Severity, Vulnerability
+from cvelens.readers.statements import Origin, Statements, restated, ruling, statements_in
 
 type Place = tuple[str | None, str | None, str | None, str | None]
-"""An asset, a package, its version and a location. In a VEX statement, None stands for any."""
+"""An asset, a package, its version and a location."""
 
 _STILL_OPEN = "a record says that this id is rejected, but a finding is still open"
 # From the most open state to the most surely closed.
@@ -87,7 +87,7 @@ def _findings(rows: Sequence[Vulnerability]) -> tuple[Finding, ...]:
     has_vex = any(row.is_vex for row in rows)
     by_place: dict[Place, Finding] = {}
     for found in _after_vex(rows) if has_vex else chain.from_iterable(row.findings for row in rows):
-        place = (found.asset, found.package, found.version, found.location)
+        place = place_of(found)
         copy = by_place.get(place)
         by_place[place] = found if copy is None or copy == found else _combined(copy, found)
     findings = tuple(by_place.values())
@@ -95,6 +95,10 @@ def _findings(rows: Sequence[Vulnerability]) -> tuple[Finding, ...]:
         # Whoever listed the id did not say where, so closing it elsewhere does not close it there.
         return (*(found for place, found in by_place.items() if any(place)), Finding())
     return findings
+
+
+def place_of(found: Finding) -> Place:
+    return found.asset, found.package, found.version, found.location
 
 
 def _is_bare_report(row: Vulnerability) -> bool:
@@ -114,55 +118,13 @@ def _combined(*copies: Finding) -> Finding:
 
 def _after_vex(rows: Sequence[Vulnerability]) -> Iterator[Finding]:
     """Each finding, with the state of any statement that covers it, then the statements that cover none."""
-    statements: defaultdict[Place, dict[tuple[Finding, str], None]] = defaultdict(dict)
-    unused: dict[tuple[Finding, str], None] = {}
-    for row in rows:
-        for statement in row.findings if row.is_vex else ():
-            unused[statement, row.release] = None
-            if statement.asset or statement.package:
-                for subject in _subjects(statement, row.release):
-                    statements[subject][statement, row.release] = None
-            if row.bom_link:
-                statements[row.bom_link, None, statement.version, None][statement, row.release] = None
-    for row in rows:
-        for found in () if row.is_vex else row.findings:
-            covering = [
-                (statement, release)
-                for subject in _subjects_covering(found, row.bom_link)
-                for statement, release in statements.get(subject, ())
-                if release == row.release or not (release and row.release)
-            ]
+    unused = dict.fromkeys(chain.from_iterable(map(statements_in, rows)))
+    scans = [row for row in rows if not row.is_vex]
+    statements = Statements(unused if scans else ())
+    for row in scans:
+        for found in row.findings:
+            covering = statements.covering(found, Origin.of(row))
             for used in covering:
                 unused.pop(used, None)
-            if covering:
-                most_open = max((statement for statement, _ in covering), key=lambda s: _OPENNESS[s.state])
-                yield replace(found, state=most_open.state, analysis=most_open.analysis)
-            else:
-                yield found
-    yield from (statement for statement, _ in unused)
-
-
-def _subjects(statement: Finding, release: str) -> list[Place]:
-    """What a statement is about, by its package's name and by its package URL."""
-    asset = _unqualified(statement.asset)
-    if statement.package == statement.asset and statement.version in (None, release):
-        # CycloneDX names the whole product as a component of itself.
-        return [(asset, None, None, None)]
-    packages = [statement.package, *([_unqualified(statement.purl)] if statement.purl else [])]
-    return [(asset, package, statement.version, statement.location) for package in packages]
-
-
-def _subjects_covering(found: Finding, bom_link: str) -> Iterator[Place]:
-    asset, purl = _unqualified(found.asset), _unqualified(found.purl)
-    yield asset, None, None, None
-    yield from product([asset], (found.package, purl), (found.version, None), (found.location, None))
-    if purl:
-        # OpenVEX can name a package as the product.
-        yield purl, None, None, None
-    if bom_link:
-        yield from product([bom_link], [None], (found.version, None), [None])
-
-
-def _unqualified(name: str | None) -> str | None:
-    """A package URL without its qualifiers, which differ from tool to tool. Any other name is kept."""
-    return name.partition("?")[0] if name and name.startswith("pkg:") else name
+            yield restated(found, ruling(covering)) if covering else found
+    yield from (statement.subject for statement in unused)

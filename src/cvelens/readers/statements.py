@@ -109,32 +109,53 @@ class Statements:
 
 
 def _names_product(statement: Statement, finding: Finding, origin: Origin) -> bool:
-    """Whether the statement's product is the finding's asset, in a version that the statement is about."""
-    if not (statement.product and finding.asset):
+    """Whether the statement's product is the finding's asset, in a release that the statement is about."""
+    if not (statement.product and finding.asset and _is_same_product(statement, finding.asset, origin)):
         return False
-    subject, scanned = statement.subject, image_of(finding.asset)
-    known = {origin.release, *(scanned.versions if scanned else ())} - {""}
-    purl, scanned_purl = parse_purl(statement.product), parse_purl(origin.product_purl or finding.asset)
-    named = {(statement.is_on_whole_product and subject.version) or statement.origin.release} - {""}
-    if purl and scanned_purl:
-        is_same = names_package(purl, scanned_purl)
-        named, known = {purl.version or ""} - {""} or named, known | {scanned_purl.version or ""} - {""}
-    elif finding.asset == subject.asset:
-        is_same = True
-    elif scanned and (image := image_of(statement.product)):
-        # Without an address, an `oci` URL has only the last part of the repository's name.
-        is_short = purl and purl.type == "oci" and "repository_url" not in qualifiers(purl)
-        is_same = image.repository == (scanned.repository.rpartition("/")[2] if is_short else scanned.repository)
-        digests = {version for version in image.versions if version.startswith("sha256:")}
-        # A digest names the image whatever its tags are.
-        named = digests or image.versions or named
-        return is_same and _all_known(named, known)
-    else:
-        return False
+    named = _releases_named(statement) - set(finding.asset.split())
+    known = {origin.release, *_releases_in(finding.asset), *_releases_in(origin.product_purl)} - {""}
+    if finding.version and finding.package in (None, finding.asset):
+        known.add(finding.version)
     if named and not known:
         # The scan does not say which release it saw, so only a package's own version can tie the two.
-        return is_same and not statement.is_on_whole_product and bool(subject.version)
-    return is_same and _all_known(named, known, purl.type if purl else "")
+        is_exact = bool(statement.subject.version) and not statement.is_on_whole_product
+        return is_exact and not _releases_in(statement.product)
+    purl = parse_purl(statement.product)
+    return _all_known(named, known, purl.type if purl else "")
+
+
+def _is_same_product(statement: Statement, asset: str, origin: Origin) -> bool:
+    """Whatever its release."""
+    name = statement.product or ""
+    purl, scanned_purl = parse_purl(name), parse_purl(origin.product_purl or asset)
+    if asset == statement.subject.asset:
+        return True
+    if purl and scanned_purl and names_package(purl, scanned_purl):
+        return True
+    if (image := image_of(name)) is None:
+        return bool(purl and not scanned_purl and asset.lower() in spellings(purl))
+    if (scanned := image_of(asset)) is None:
+        return False
+    # Without an address, an `oci` URL has only the last part of the repository's name.
+    is_short = purl and purl.type == "oci" and "repository_url" not in qualifiers(purl)
+    return image.repository == (scanned.repository.rpartition("/")[2] if is_short else scanned.repository)
+
+
+def _releases_named(statement: Statement) -> set[str]:
+    in_name = _releases_in(statement.product or "")
+    beside_name = (statement.is_on_whole_product and statement.subject.version) or statement.origin.release
+    # A digest names the image whatever its tags are.
+    return (
+        {version for version in in_name if version.startswith("sha256:")} or in_name or {beside_name} - {""}
+    )
+
+
+def _releases_in(name: str) -> set[str]:
+    """The tag and digest in an image's name, or the version in a package URL."""
+    if image := image_of(name):
+        return set(image.versions)
+    purl = parse_purl(name)
+    return {purl.version} if purl and purl.version else set()
 
 
 def _all_known(named: Iterable[str], known: set[str], purl_type: str = "") -> bool:
@@ -162,8 +183,8 @@ def _names_part(subject: Finding, finding: Finding) -> bool:
 def _names_version(subject: Finding, finding: Finding) -> bool:
     """A statement without a version is about all of them."""
     named, found = parse_purl(subject.purl), parse_purl(finding.purl)
-    version = (named and version_of(named)) or subject.version
-    installed = {finding.version or "", (found and version_of(found)) or ""} - {""}
+    version = (version_of(named) if named else None) or subject.version
+    installed = set(filter(None, (finding.version, *((found.version, version_of(found)) if found else ()))))
     purl = found or named
     return _all_known([version] if version else [], installed, purl.type if purl else "")
 

@@ -24,7 +24,9 @@ def code(name: str) -> str:
 
 def prose(text: str, longest: int = _LONGEST_SENTENCE) -> str:
     """A sentence that may hold text from an input. Whatever is not a plain word becomes inline code."""
-    runs = groupby(_cut(text, longest).split(), key=lambda word: bool(_PLAIN_WORD.fullmatch(word.rstrip("…"))))
+    runs = groupby(
+        _cut(text, longest).split(), key=lambda word: bool(_PLAIN_WORD.fullmatch(word.rstrip("…")))
+    )
     return " ".join(" ".join(words) if is_plain else _code_span(" ".join(words)) for is_plain, words in runs)
 
 

@@ -1,18 +1,20 @@
 """CSAF 2.0 and 2.1: security advisories and VEX."""
 
 from collections.abc import Iterator
+from itertools import groupby
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from cvelens.domain.ids import public_id
-from cvelens.domain.vulnerability import Finding, Vulnerability
+from cvelens.domain.vulnerability import Finding, FixState, VexAnalysis, Vulnerability
 from cvelens.readers.columns import bare_name
 from cvelens.readers.findings import best_vector, finding, prose
 from cvelens.readers.node import Node
 from cvelens.readers.words import rating, severity_of
 
 _VERSIONS = ("cvss_v3", "cvss_v4", "cvss_v2")
+_NO_FIX = {"none_available": FixState.NO_FIX, "no_fix_planned": FixState.WILL_NOT_FIX}
 
 
 class _Product(NamedTuple):
@@ -20,6 +22,9 @@ class _Product(NamedTuple):
     package: str = ""
     version: str = ""
     purl: str = ""
+    release: str = ""
+    """Like `product_purl`, that of the asset, where `version` and `purl` can be its package's."""
+    product_purl: str = ""
 
 
 def is_document(advisory: Node) -> bool:
@@ -46,10 +51,14 @@ def read(advisory: Node) -> Iterator[Vulnerability]:
             ", ".join(cwe.text("id") for cwe in (entry.at("cwe"), *entry.each("cwes")) if cwe),
             best_vector(cvss.text("vectorString") for score in scores for cvss in _cvss(score)),
             aliases=public,
-            findings=_findings(entry, scores, products, groups),
             is_vex=True,
         )
-        yield replace(row, issued=True)
+        row = replace(row, issued=True)
+        by_product = groupby(_findings(entry, scores, products, groups), key=lambda pair: pair[0])
+        yield from [
+            replace(row, findings=tuple(found for _, found in pairs), release=release, product_purl=purl)
+            for (release, purl), pairs in by_product
+        ] or [row]
 
 
 def _notes(holder: Node) -> str:
@@ -73,7 +82,8 @@ def _cvss(score: Node) -> list[Node]:
 
 def _findings(
     entry: Node, scores: list[Node], products: dict[str, _Product], groups: dict[str, list[str]]
-) -> Iterator[Finding]:
+) -> Iterator[tuple[tuple[str, str], Finding]]:
+    """Each product's status, after the release and the package URL of its asset."""
     # A threat that names no product is about all of them, and is filed under "".
     impacts = {
         product: threat.text("details")
@@ -93,11 +103,39 @@ def _findings(
         if remedy.text("category") == "vendor_fix"
         for product in _products_of(remedy, groups)
     }
+    unfixed = {
+        product: _NO_FIX[remedy.text("category")]
+        for remedy in entry.each("remediations")
+        if remedy.text("category") in _NO_FIX
+        for product in _products_of(remedy, groups)
+    }
+    justifications = _justifications(entry, groups)
     for status, listed in entry.members("product_status"):
         for product in listed.texts() if status != "recommended" else ():
-            asset, package, version, purl = products.get(product) or _Product(product)
+            asset, package, version, purl, release, product_purl = products.get(product) or _Product(product)
             severity = impacts.get(product) or impacts.get("") or rated.get(product, "")
-            yield finding(asset, package, version, fixes.get(product, ""), severity, status, purl=purl)
+            fix, no_fix = fixes.get(product, ""), unfixed.get(product)
+            found = finding(asset, package, version, fix, severity, status, purl=purl, if_unfixed=no_fix)
+            if status == "known_not_affected":
+                found = replace(found, analysis=justifications.get(product) or justifications.get(""))
+            yield (release, product_purl), found
+
+
+def _justifications(entry: Node, groups: dict[str, list[str]]) -> dict[str, VexAnalysis]:
+    """Why each product is not affected: a flag's label, and a threat that states the impact in words."""
+    labels = {
+        product: flag.text("label") for flag in entry.each("flags") for product in _products_of(flag, groups)
+    }
+    details = {
+        product: threat.text("details")
+        for threat in entry.each("threats")
+        if threat.text("category") == "impact" and not severity_of(threat.text("details"))
+        for product in _products_of(threat, groups)
+    }
+    return {
+        product: VexAnalysis("not_affected", labels.get(product, ""), detail=details.get(product, ""))
+        for product in labels | details
+    }
 
 
 def _products_of(remark: Node, groups: dict[str, list[str]]) -> list[str]:
@@ -110,17 +148,21 @@ def _products_of(remark: Node, groups: dict[str, list[str]]) -> list[str]:
 
 def _products(tree: Node) -> dict[str, _Product]:
     """What each product id stands for. A relationship makes one product a package of another."""
-    named = {p.text("product_id"): _Product(p.text("name")) for p in tree.each("full_product_names")}
-    purls = {p.text("product_id"): _purl(p) for p in tree.each("full_product_names")}
-    for product, version in _leaves(tree):
+    named: dict[str, _Product] = {}
+    for product, branch in (*((listed, "") for listed in tree.each("full_product_names")), *_leaves(tree)):
         name = product.text("name")
-        named[product.text("product_id")] = _Product(name, version="" if version == name else version)
-        purls[product.text("product_id")] = _purl(product)
+        version = "" if branch == name else branch
+        named[product.text("product_id")] = _Product(name, version=version, product_purl=_purl(product))
     for link in tree.each("relationships"):
         part, whole = link.text("product_reference"), link.text("relates_to_product_reference")
         package, asset = named.get(part) or _Product(part), named.get(whole) or _Product(whole)
         named[link.text("full_product_name", "product_id")] = _Product(
-            asset.asset, package.asset, package.version, purls.get(part, "")
+            asset.asset,
+            package.asset,
+            package.version,
+            package.purl or package.product_purl,
+            asset.release if asset.package else asset.version,
+            asset.product_purl,
         )
     return named
 

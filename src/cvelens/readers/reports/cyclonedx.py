@@ -22,6 +22,7 @@ from cvelens.domain.vulnerability import (
 from cvelens.readers.cve_values import cve_values, listed_cves, named_cves
 from cvelens.readers.findings import best_vector, finding, package_of, prose, scanned
 from cvelens.readers.node import Node, ReportError
+from cvelens.readers.purls import names_version, parse_purl
 from cvelens.readers.words import is_yes, rating, severity_of, state_of
 
 _UPGRADE = re.compile(r"Upgrade (\S+) to version ([^;]+)")
@@ -59,7 +60,9 @@ def read(bom: Node) -> Iterator[Row]:
         row = _vulnerability(entry, subject)
         by_link: defaultdict[str, list[Finding]] = defaultdict(list)
         for reference, found in _findings(entry, subject, components):
-            by_link["" if row.anonymous else _bom_link(bom, reference)].append(found)
+            # A statement has a link only where it points into another BOM.
+            has_link = reference.startswith("urn:cdx:") if row.is_vex else not row.anonymous
+            by_link[_bom_link(bom, reference) if has_link else ""].append(found)
         yield from [replace(row, findings=tuple(f), bom_link=link) for link, f in by_link.items()] or [row]
 
 
@@ -95,7 +98,8 @@ def _vulnerability(entry: Node, subject: Node) -> Vulnerability:
         is_vex=bool(entry.text("analysis", "state")) and not is_ours,
     )
     scope = "" if is_ours else entry.text("source", "name")
-    return replace(row, issued=not is_ours, scope=scope, release=subject.text("version"))
+    release, purl = subject.text("version"), subject.text("purl")
+    return replace(row, issued=not is_ours, scope=scope, release=release, product_purl=purl)
 
 
 def _cves_elsewhere(entry: Node) -> list[str]:
@@ -153,7 +157,7 @@ def _findings(entry: Node, subject: Node, components: dict[str, _Component]) -> 
     ours = _our_findings(entry)
     for target in list(entry.each("affects")) or [Node(None)] * bool(analysis or subject or source):
         component = _target(target.text("ref"), components)
-        for version, state in _states(target, component.version, entry.text("analysis", "state")):
+        for version, state in _states(target, component, entry.text("analysis", "state")):
             found = finding(
                 component.asset or subject.text("name"),
                 component.package,
@@ -176,17 +180,23 @@ def _target(reference: str, components: dict[str, _Component]) -> _Component:
     return components.get(reference) or components.get(local) or _Component(*package_of(local), purl=local)
 
 
-def _states(target: Node, installed: str, analysed: str) -> Iterator[tuple[str, str]]:
+def _states(target: Node, component: _Component, analysed: str) -> Iterator[tuple[str, str]]:
     """Each version that a target is about, with the word for its state."""
     statuses = {v.text("version") or v.text("range"): v.text("status") for v in target.each("versions")}
-    exact = [v.text("version") for v in target.each("versions")]
-    if installed and exact and all(exact) and installed not in exact:
-        # The analysis is of other versions, so it says nothing of the one that is installed.
-        analysed = ""
+    installed = component.version
+    if analysed and installed and statuses and all(statuses) and installed not in statuses:
+        purl = parse_purl(component.purl)
+        if not any(names_version(listed, installed, purl.type if purl else "") for listed in statuses):
+            # The analysis is of other versions, so it says nothing of the one that is installed.
+            analysed = ""
+    # A list that sets affected versions against unaffected ones means both, whatever the analysis says.
+    closes = not Finding(state=state_of(analysed)).exposed
+    is_contrast = closes and not installed and "unaffected" in statuses.values()
     # Where the component has a version, the others that are listed are not installed.
     for version in [installed] if installed or not statuses else statuses:
         status = statuses.get(version, "")
-        if status != "unaffected" or state_of(analysed) is FindingState.FIXED:
+        stays_open = is_contrast and status == "affected"
+        if not stays_open and (status != "unaffected" or state_of(analysed) is FindingState.FIXED):
             status = analysed or (FindingState.UNDER_INVESTIGATION if status == "unknown" else status)
         # cvelens writes this where the schema asks for a version and there is none.
         yield "" if version == "unknown" else version, status

@@ -2,13 +2,22 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from itertools import groupby
+from typing import NamedTuple
 
-from cvelens.domain.vulnerability import Finding, Vulnerability
-from cvelens.readers.findings import finding, package_of
+from msgspec.structs import replace
+
+from cvelens.domain.vulnerability import Finding, VexAnalysis, Vulnerability
+from cvelens.readers.findings import finding, package_of, prose
 from cvelens.readers.node import Node, ReportError
 
-Subject = tuple[str, str, str]
-"""A vulnerability, a product and one of its parts."""
+
+class _Subject(NamedTuple):
+    vulnerability: str
+    product: str
+    product_purl: str
+    """Where it is given beside the product's id."""
+    part: str
 
 
 def is_document(document: Node) -> bool:
@@ -17,29 +26,30 @@ def is_document(document: Node) -> bool:
 
 def read(document: Node) -> Iterator[Vulnerability]:
     """A document is a history: on each subject, only its latest statement stands."""
-    latest: dict[Subject, tuple[datetime, int]] = {}
+    latest: dict[_Subject, tuple[datetime, int]] = {}
     for place, statement in enumerate(document.each("statements")):
         made = (_time(statement.text("timestamp") or document.text("timestamp")), place)
         for subject in _subjects(statement):
             latest[subject] = max(latest.get(subject, made), made)
     for place, statement in enumerate(document.each("statements")):
         flaw = _flaw(statement)
-        findings = [
-            _finding(statement, product, part)
-            for name, product, part in _subjects(statement)
-            if latest[name, product, part][1] == place
-        ]
-        yield Vulnerability.of(
-            flaw.text("name"),
-            flaw.text("description"),
-            aliases=flaw.texts("aliases"),
-            findings=findings,
-            is_vex=True,
+        row = Vulnerability.of(
+            flaw.text("name"), flaw.text("description"), aliases=flaw.texts("aliases"), is_vex=True
         )
+        standing = (subject for subject in _subjects(statement) if latest[subject][1] == place)
+        yield from [
+            replace(row, findings=tuple(_finding(statement, s) for s in subjects), product_purl=purl)
+            for purl, subjects in groupby(standing, key=lambda subject: subject.product_purl)
+        ] or [row]
 
 
-def _finding(statement: Node, product: str, part: str) -> Finding:
-    return finding(product, *package_of(part), state=statement.text("status"), purl=part)
+def _finding(statement: Node, subject: _Subject) -> Finding:
+    found = finding(
+        subject.product, *package_of(subject.part), state=statement.text("status"), purl=subject.part
+    )
+    detail = prose(*map(statement.text, ("impact_statement", "action_statement", "status_notes")))
+    analysis = VexAnalysis(justification=statement.text("justification"), detail=detail)
+    return found if analysis == VexAnalysis() else replace(found, analysis=analysis)
 
 
 def _flaw(statement: Node) -> Node:
@@ -50,15 +60,23 @@ def _flaw(statement: Node) -> Node:
     return flaw if flaw.text("name") else Node({**flaw.whole(), "name": flaw.text("@id")})
 
 
-def _subjects(statement: Node) -> Iterator[Subject]:
-    name = _flaw(statement).text("name")
+def _subjects(statement: Node) -> Iterator[_Subject]:
+    """Before version 0.2, the subcomponents of all the products stood in the statement."""
+    flaw, shared_parts = _flaw(statement).text("name"), list(statement.each("subcomponents"))
     for product in list(statement.each("products")) or [Node(None)]:
-        for part in (product.is_object and list(product.each("subcomponents"))) or [Node(None)]:
-            yield name, _name(product), _name(part)
+        parts = (product.is_object and list(product.each("subcomponents"))) or shared_parts
+        # A part without a name must not widen the statement to the whole product.
+        names = [_purl(part) or _name(part) or "an unnamed component" for part in parts]
+        for part in names or [""]:
+            yield _Subject(flaw, _name(product), _purl(product), part)
 
 
 def _name(component: Node) -> str:
-    return component.text() or component.text("@id") or component.text("identifiers", "purl")
+    return component.text() or component.text("@id") or _purl(component)
+
+
+def _purl(component: Node) -> str:
+    return component.text("identifiers", "purl") if component.is_object else ""
 
 
 def _time(text: str) -> datetime:
