@@ -93,9 +93,8 @@ def _entry(target: str, knowledge: Knowledge) -> Entry:
     if tactics := [found for found in find_by_name(knowledge, target) if found.kind is Kind.TACTIC]:
         return tactics[0]
     hint = f"; did you mean {' or '.join(close)}?" if (close := _close_gates(target, knowledge)) else ""
-    raise CvelensError(
-        f"--fail-on {target or repr('')}: not a severity, epss:SCORE, a current technique, a tactic, a CWE or kev{hint}"
-    )
+    expected = "a severity, epss:SCORE, a current technique, a tactic, a CWE or kev"
+    raise CvelensError(f"--fail-on {target or repr('')}: not {expected}{hint}")
 
 
 def _can_be_gated(entry: Entry) -> bool:

@@ -76,6 +76,7 @@ FORMATS = {
         Format("navigator", "navigator", (".layer.json", ".navigator.json"), _JSON, holds_summary=True),
         Format("stix", "stix", (".stix.json", ".stix"), _JSON),
         Format("cyclonedx", "cyclonedx", (".cdx.json",), _JSON),
+        Format("misp", "misp", (".misp.json",), _JSON),
         Format("cve", "cve_record", (".cve.json",), _JSON),
     )
 }
