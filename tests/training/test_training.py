@@ -4,14 +4,14 @@ from functools import partial
 
 import pytest
 import tiny_data
-from msgspec.structs import replace
 
 from cvelens import Analyzer
 from cvelens.analyzer.models import Models
 from cvelens.domain.errors import ModelError
 from cvelens.domain.options import Labeller
 from cvelens.knowledge.files import read_catalogues
-from cvelens.training.careful.recipe import EncoderRecipe, Stage
+from cvelens.training.careful.recipe import EncoderRecipe, Phase
+from cvelens.training.careful.release import train_encoder
 from cvelens.training.corpus import Corpus
 from cvelens.training.release import Recipe, train_release
 from cvelens.training.weakness_network import WeaknessRecipe
@@ -102,29 +102,47 @@ def test_training_reuses_the_shipped_encoder_with_a_blend_of_its_own(trained, mo
     assert own.careful.settings.blends != models.careful.settings.blends
 
 
-def test_a_new_encoder_resumes_after_an_interruption_and_keeps_its_first_stage(tmp_path, models):
-    tiny_data.write_data(tmp_path, year=2022)
-    stages = Stage(2023, 300, 40, 0.02, 1, 5e-4), Stage(None, 300, 40, 0.02, 1, 5e-4)
-    encoder = EncoderRecipe(
-        layers=(0,), added_words=20, first=stages[0], second=stages[1], calibration_texts=40
-    )
-    folder, shares = tmp_path / "mine", []
-    train = partial(
-        train_release, Corpus.load(tmp_path), folder, replace(RECIPE, encoder=encoder), new_encoder=True
-    )
+def write_base_model(folder):
+    """A BERT of two layers with random weights, which knows the invented corpus's words."""
+    from tokenizers import BertWordPieceTokenizer
+    from transformers import BertConfig, BertModel, PreTrainedTokenizerFast
 
-    def stop_in_the_second_stage(share):
-        if (folder / "to-2023" / "careful").exists():
+    pieces = BertWordPieceTokenizer()
+    pieces.train_from_iterator([says for _, _, says, _ in tiny_data.WEAKNESSES.values()], min_frequency=1)
+    PreTrainedTokenizerFast(tokenizer_object=pieces._tokenizer).save_pretrained(folder)
+    shape = {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 2, "num_hidden_layers": 2}
+    BertModel(BertConfig(vocab_size=pieces.get_vocab_size(), **shape)).save_pretrained(folder)
+    return str(folder)
+
+
+def test_a_new_encoder_learns_from_its_teacher_and_resumes_after_an_interruption(
+    data, trained, tmp_path, models
+):
+    recipe = EncoderRecipe(
+        base_model=write_base_model(tmp_path / "base"),
+        layers=(1,),
+        teacher=Phase(2000, 1e-3, 0),
+        student=Phase(2000, 1e-3, 0),
+        step_tokens=600,
+        max_tokens=32,
+        composed_texts=100,
+        calibration_texts=40,
+    )
+    corpus, folder, shares = Corpus.load(data), shutil.copytree(trained, tmp_path / "mine"), []
+    train = partial(train_encoder, corpus, corpus.knowledge(), folder, recipe)
+
+    def stop_after_the_teacher(share):
+        if any(folder.glob("checkpoints-*/teacher.pt")):
             raise InterruptedError
 
     with pytest.raises(InterruptedError):
-        train(advance=stop_in_the_second_stage)
+        train(advance=stop_after_the_teacher)
     train(advance=shares.append)
-    assert max(shares) > 0.4, "the first stage was not trained again"
-    assert not (folder / "checkpoints").exists()
+    assert (shares[0], sum(shares)) == pytest.approx((0.5, 1)), "the teacher was not trained again"
+    assert not any(folder.glob("checkpoints-*"))
 
     own = Models(folder)
-    assert len({own.encoder_version, Models(folder / "to-2023").encoder_version, models.encoder_version}) == 3
+    assert own.encoder_version != models.encoder_version
     texts = [f"In another product, {text}." for _, _, text, _ in tiny_data.WEAKNESSES.values()]
     logits = own.careful.encoder.logits(own.careful.encoder.encode(texts), Labeller.ANY)
     assert [own.careful.ids[column] for column in logits.argmax(axis=1)] == [

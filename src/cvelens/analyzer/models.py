@@ -29,8 +29,6 @@ from cvelens.weaknesses.v2w import V2w
 if TYPE_CHECKING:
     from cvelens.llm import Endpoint
 
-FIRST_STAGE_FOLDER = "to-2023"
-"""Where training the encoder keeps the models that have seen nothing after 2023."""
 _KNOWLEDGE, _CURATED = "knowledge.json", "curated.json"
 
 

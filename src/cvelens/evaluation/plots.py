@@ -56,7 +56,15 @@ def _confusion(axes: Axes, scores: Scores) -> None:
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     for row, column in np.argwhere(counts):
         colour = "white" if shares[row, column] > 0.5 else "black"
-        axes.text(column, row, counts[row, column], ha="center", va="center", size=6.5, color=colour)
+        axes.text(
+            float(column),
+            float(row),
+            str(counts[row, column]),
+            ha="center",
+            va="center",
+            size=6.5,
+            color=colour,
+        )
     numbers = [cwe.removeprefix("CWE-") for cwe in ids]
     axes.set_xticks(range(len(ids)), numbers, rotation=90)
     axes.set_yticks(range(len(ids)), numbers)

@@ -6,13 +6,16 @@ from pathlib import Path
 
 import polars as pl
 
-from cvelens.analyzer.models import FIRST_STAGE_FOLDER, Models
+from cvelens.analyzer.models import Models
 from cvelens.domain.options import CweEngine
 from cvelens.evaluation.figures import Scores
 from cvelens.knowledge import Knowledge
 from cvelens.llm import Endpoint
+from cvelens.models.folder import ModelFolder
 from cvelens.store import Store
 from cvelens.techniques.trace.cache import Cache
+from cvelens.training.careful.recipe import EncoderRecipe
+from cvelens.training.careful.release import fingerprint, provenance_of, train_encoder
 from cvelens.training.corpus import Corpus
 from cvelens.training.release import Recipe
 from cvelens.training.technique_labels import FOLDS
@@ -20,10 +23,12 @@ from cvelens.training.trace import TraceRecipe
 from cvelens.training.v2w.recipe import PRESETS, V2wRecipe
 from cvelens.training.weaknesses import train_weaknesses
 from cvelens.weaknesses.careful.engine import CarefulWeaknesses
+from cvelens.weaknesses.careful.settings import SUBFOLDER
 from cvelens.weaknesses.fast import FastWeaknesses
 from cvelens.weaknesses.v2w import V2w
 
-Engine = FastWeaknesses | CarefulWeaknesses
+type Engine = FastWeaknesses | CarefulWeaknesses
+_LAST_YEAR = 2023
 
 
 @dataclass
@@ -60,15 +65,19 @@ class Setup:
     def engines_to_2023(self) -> dict[CweEngine, Engine]:
         """Engines that have seen nothing after 2023.
 
-        An encoder takes hours to train, so there is one only where the models' folder kept its first stage.
+        An encoder takes hours without a GPU, so then there is one only if an earlier run left it.
         """
-        if (first_stage := self.models.folder / FIRST_STAGE_FOLDER).is_dir():
-            return _engines_of(Models(first_stage, self.knowledge))
-        among = pl.col("year") <= 2023
-        recipe = self.recipe.weaknesses
-        return {
-            CweEngine.FAST: train_weaknesses(self.corpus, self.knowledge, recipe, seed=self.seed, among=among)
-        }
+        corpus, knowledge, recipe = self.corpus, self.knowledge, EncoderRecipe()
+        provenance = provenance_of(corpus, knowledge, recipe, _LAST_YEAR, self.seed)
+        folder = self.runs.with_name("encoder-runs") / fingerprint(provenance)
+        if not (folder / SUBFOLDER).is_dir():
+            among = pl.col("year") <= _LAST_YEAR
+            words = train_weaknesses(corpus, knowledge, self.recipe.weaknesses, seed=self.seed, among=among)
+            if self.recipe.encoder != recipe or CweEngine.best_installed() is not CweEngine.CAREFUL:
+                return {CweEngine.FAST: words}
+            ModelFolder(folder / "weaknesses").save(words.pack(), words.settings, provenance)
+            train_encoder(corpus, knowledge, folder, recipe, to_year=_LAST_YEAR, seed=self.seed)
+        return _engines_of(Models(folder, knowledge))
 
 
 def _engines_of(models: Models) -> dict[CweEngine, Engine]:

@@ -18,6 +18,8 @@ class Batch:
         self.records = records
         self.texts = [record.description for record in records]
         self.decisions = decisions or {}
+        self.shared: dict[object, Any] = {}
+        """What a model keeps by the text, which also holds for the batches that `with_texts` makes."""
         self._derived: dict[object, Any] = {}
 
     @classmethod
@@ -26,10 +28,14 @@ class Batch:
 
     def with_texts(self, texts: Mapping[int, str]) -> Batch:
         """The same records with other descriptions in these rows. Without any, it is this batch."""
+        if not texts:
+            return self
         records = list(self.records)
         for row, text in texts.items():
             records[row] = replace(records[row], description=text)
-        return Batch(records, self.decisions) if texts else self
+        changed = Batch(records, self.decisions)
+        changed.shared = self.shared
+        return changed
 
     def __len__(self) -> int:
         return len(self.records)

@@ -16,6 +16,18 @@ import numpy as np
 from cvelens.models.arrays import Floats, Ints, Tensors, sigmoid
 from cvelens.models.encoder_input import EncoderInput
 
+COSINE_SCALE = 20.0
+"""An entry's logit is this many times the cosine between its vector and the text's."""
+CVSS_VALUES = {
+    "AV": "NALP",
+    "AC": "LH",
+    "PR": "NLH",
+    "UI": "NR",
+    "S": "UC",
+    "C": "NLH",
+    "I": "NLH",
+    "A": "NLH",
+}
 _TEXTS_FOR_ONE_THREAD = 4
 
 
@@ -30,9 +42,10 @@ def import_onnxruntime() -> ModuleType:
 
 @dataclass(frozen=True)
 class EncodedText:
-    """What the encoder makes of one text. All but the vector and the spans are probabilities."""
+    """What the encoder makes of one text. Its floats are probabilities, unless they say otherwise."""
 
     vector: Floats
+    """Of length 1."""
     no_flaw: float
     several_flaws: float
     like_a_record: float
@@ -42,7 +55,9 @@ class EncodedText:
     in_denial: Floats
     """For each token: it is in a passage that rules a flaw out."""
     after_first_flaw: Floats
-    """For each token of a text with several flaws: the first flaw's passage has ended."""
+    """For each token: the text has several flaws, and the first one's passage has ended."""
+    cvss: Floats
+    """A logit for each of CVSS_VALUES, in their order."""
 
 
 class SentenceEncoder:
@@ -63,11 +78,11 @@ class SentenceEncoder:
         tokens = self._input.read(text, self._max_tokens)
         ids = self._input.framed(tokens)
         words = np.multiply(self._embeddings[ids], self._scales[ids, None], dtype=np.float32)
-        vector, traits, tags = (output[0] for output in self._session.run(None, {"words": words[None]}))
+        vector, traits, tags, cvss = (output[0] for output in self._session.run(None, {"words": words[None]}))
         no_flaw, several_flaws, like_a_record = sigmoid(traits).tolist()
         in_denial, after_first_flaw = sigmoid(tags[1:-1]).T
         return EncodedText(
-            vector, no_flaw, several_flaws, like_a_record, tokens.spans, in_denial, after_first_flaw
+            vector, no_flaw, several_flaws, like_a_record, tokens.spans, in_denial, after_first_flaw, cvss
         )
 
     def encode_all(self, texts: Sequence[str]) -> list[EncodedText]:

@@ -76,7 +76,7 @@ class EncoderInput:
     def _most_salient(self, text: str, ids: Ints, starts: Ints, max_tokens: int) -> Ints:
         """The places of the tokens of the most salient sentences that fit."""
         breaks = [found.end() for found in _SENTENCE_BREAK.finditer(text, 0, MAX_CHARACTERS)]
-        bounds = np.unique([0, *np.searchsorted(starts, breaks), len(ids)]).tolist()
+        bounds = sorted({0, *np.searchsorted(starts, breaks).tolist(), len(ids)})
         sentences = [
             part
             for first, end in pairwise(bounds)

@@ -21,7 +21,8 @@ class Exact:
         self._weights = _on_grid(weights.T).T
 
     def __call__(self, rows: Floats) -> Floats:
-        return _on_grid(rows) @ self._weights
+        product: Floats = _on_grid(rows) @ self._weights
+        return product
 
 
 def _on_grid(vectors: Floats) -> Floats:

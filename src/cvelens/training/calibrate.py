@@ -22,7 +22,7 @@ def calibrate_rankings(scores: Floats, gold: Mask, precision: float) -> Calibrat
 def fit_platt(scores: Floats, right: Mask) -> Calibration:
     if right.all() or not right.any():
         return Calibration()
-    fitted = LogisticRegression(C=100).fit(logit(scores).reshape(-1, 1), right.ravel())
+    fitted = LogisticRegression(alpha=0.01).fit(logit(scores).reshape(-1, 1), right.ravel())
     return Calibration(float(fitted.coef_[0, 0]), float(fitted.intercept_[0]))
 
 

@@ -70,6 +70,15 @@ class Corpus:
             name: digest for name, digest in self.checksums.items() if not (MODEL_WRITTEN / name).exists()
         }
 
+    @property
+    def weakness_checksums(self) -> dict[str, str]:
+        """Without those of the files that hold techniques."""
+        return {
+            name: digest
+            for name, digest in self.checksums.items()
+            if not name.startswith(("attack", "technique"))
+        }
+
     @cached_property
     def texts(self) -> pl.DataFrame:
         """Titles and advisories with a CWE, where the data folder has them. Only a CVE's has a year."""

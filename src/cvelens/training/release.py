@@ -13,7 +13,7 @@ from cvelens.domain.report import Role
 from cvelens.knowledge.curated import Curated, CuratedLabel, with_procedures
 from cvelens.models.folder import Provenance
 from cvelens.training.careful.recipe import EncoderRecipe
-from cvelens.training.careful.release import reuse_encoder, train_encoder
+from cvelens.training.careful.release import recipe_for_this_machine, reuse_encoder, train_encoder
 from cvelens.training.corpus import Corpus
 from cvelens.training.technique_labels import ANALYST_SETS, CURATED_SETS, MODEL_SET, labelled_records
 from cvelens.training.techniques import DEFAULT_CONVENTION, TechniqueRecipe, TechniqueTrainer
@@ -26,7 +26,7 @@ _WORD_SHARE_BESIDE_ENCODER = 0.04
 class Recipe(msgspec.Struct, frozen=True):
     weaknesses: WeaknessRecipe = WeaknessRecipe()
     techniques: TechniqueRecipe = TechniqueRecipe()
-    encoder: EncoderRecipe = EncoderRecipe()
+    encoder: EncoderRecipe = msgspec.field(default_factory=recipe_for_this_machine)
 
 
 def train_release(
@@ -67,7 +67,6 @@ def train_release(
             knowledge,
             folder,
             recipe.encoder,
-            recipe.weaknesses,
             seed=seed,
             advance=lambda share: advance(share * (1 - word_share)),
         )

@@ -19,7 +19,7 @@ _CVES, _RANDOM_TEXTS, _RANDOM_TEXT_WORDS = 40_000, 8_000, 25
 # Many advisories open by saying what the product is, which is harmless text in the users' own field.
 _INTRODUCTION = r"^[^.]{2,40}? is an? ([^.]{15,200})\. "
 _ABOUT_A_FLAW = r"(?i)vulnerab|attack|flaw|issue|overflow|inject|possib|which|there|allow|due|lead|cause|bug"
-_INVERSE_PENALTY = 40_000.0
+_PENALTY = 1 / 40_000
 # The logit is scaled and shifted up, so that real descriptions keep their confidence.
 _SHARPNESS, _LENIENCE = 2.0, 1.3
 
@@ -49,7 +49,7 @@ def fit_relevance(examples: Examples, vocabulary: Vocabulary, knowledge: Knowled
     texts = [text for some, _, _ in kinds for text in some]
     relevant = np.concatenate([np.full(len(some), label) for some, label, _ in kinds])
     weights = np.concatenate([np.full(len(some), weight / max(len(some), 1)) for some, _, weight in kinds])
-    classifier = LogisticRegression(C=_INVERSE_PENALTY, max_iter=300)
+    classifier = LogisticRegression(alpha=_PENALTY, max_iter=300)
     classifier.fit(vocabulary.read(texts).matrix, relevant, weights)
     return np.append(_SHARPNESS * classifier.coef_[0], _SHARPNESS * classifier.intercept_ + _LENIENCE).astype(
         np.float32

@@ -26,12 +26,15 @@ class Head(StrEnum):
 class Example:
     text: str
     labels: Mapping[Head, Mapping[str, float]] = field(default_factory=dict)
-    """For each head, the weight of each right CWE. Empty where the text describes no flaw."""
+    """For each head, the weight of each right CWE. Empty for a written text about no flaw."""
     denials: tuple[Span, ...] = ()
     flaws: tuple[Span, ...] = ()
     """The passage of each flaw, where there are several."""
-    from_record: bool = False
-    """A published description or advisory. Nobody has marked its passages."""
+    published: bool = False
+    """It describes some flaw even without a label, and nobody has marked its passages."""
+    like_a_record: bool = False
+    """A published description or advisory, and not a title or a written text."""
+    cvss: str | None = None
 
     def then(self, other: Example, glue: str, *, separate_flaws: bool = False) -> Example:
         """This text followed by the other, with the labels and passages of both."""

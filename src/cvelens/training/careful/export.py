@@ -11,9 +11,9 @@ from torch import Tensor, nn
 
 from cvelens.models.arrays import Tensors
 from cvelens.models.encoder import import_onnxruntime
-from cvelens.models.encoder_input import EncoderInput
 from cvelens.models.folder import pack_bytes
 from cvelens.training.careful.example import Head
+from cvelens.training.careful.material import Material
 from cvelens.training.careful.network import EncoderNetwork
 
 # Fewer levels than a byte holds make the wheel smaller.
@@ -27,37 +27,39 @@ class _FromWordVectors(nn.Module):
         super().__init__()
         self.network = network
 
-    def forward(self, words: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        return self.network.read_word_vectors(words)
+    def forward(self, words: Tensor) -> tuple[Tensor, ...]:
+        outputs = self.network.read(words)
+        return outputs.vectors, outputs.traits, outputs.tags, outputs.cvss
 
 
 @torch.no_grad()
-def export(network: EncoderNetwork, reader: EncoderInput) -> Tensors:
-    embeddings = network.transformer.embeddings.word_embeddings.weight.detach()
+def export(network: EncoderNetwork, material: Material) -> Tensors:
     tensors = {
-        "graph": np.frombuffer(_graph(network, embeddings[None, :8]), np.uint8),
-        "tokenizer": np.frombuffer(reader.tokenizer.to_str().encode(), np.uint8),
-        "salience": reader.salience,
-        **pack_bytes("embeddings", embeddings.numpy(), _EMBEDDING_LEVELS),
+        "graph": np.frombuffer(_graph(network), np.uint8),
+        "tokenizer": np.frombuffer(material.reader.tokenizer.to_str().encode(), np.uint8),
+        "salience": material.reader.salience,
+        "mean_definition": network.encoded_definitions(material.dataset).mean(dim=0).numpy(),
+        **pack_bytes("embeddings", network.word_vectors.detach().numpy(), _EMBEDDING_LEVELS),
     }
-    for head in (Head.ANY, Head.NVD):
-        entries, bias = network.output_layer(head)
-        tensors |= {f"{head}.entries": entries.half().numpy(), f"{head}.bias": bias.numpy()}
+    for head, entries, bias in zip(Head, *network.output_layers(), strict=True):
+        if head in (Head.ANY, Head.NVD):
+            tensors |= {f"{head}.entries": entries.half().numpy(), f"{head}.bias": bias.numpy()}
     return tensors
 
 
-def _graph(network: EncoderNetwork, example: Tensor) -> bytes:
+def _graph(network: EncoderNetwork) -> bytes:
     import_onnxruntime()
     from onnxruntime.quantization import QuantType, quantize_dynamic
 
+    network.transformer.set_attn_implementation("eager")
     with TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         exact, rounded = Path(folder, "exact.onnx"), Path(folder, "rounded.onnx")
         torch.onnx.export(
             _FromWordVectors(network).eval(),
-            (example,),
+            (network.word_vectors.detach()[None, :8],),
             exact,
             input_names=["words"],
-            output_names=["vector", "traits", "tags"],
+            output_names=["vector", "traits", "tags", "cvss"],
             dynamic_axes={"words": {1: "tokens"}, "tags": {1: "tokens"}},
             opset_version=20,
             dynamo=False,

@@ -1,115 +1,106 @@
-"""The sentence encoder in torch, with its outputs and its loss."""
+"""The sentence encoder in torch: a transformer, and the outputs on top of it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from copy import deepcopy
+from typing import Any, NamedTuple, Self
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from cvelens.knowledge import Knowledge, Relation
+from cvelens.models.encoder import COSINE_SCALE, CVSS_VALUES
+from cvelens.training.careful.dataset import Dataset
 from cvelens.training.careful.example import Head
-from cvelens.weaknesses.careful.model import COSINE_SCALE
-from cvelens.weaknesses.lexicon import lineage
 
-HEADS = tuple(Head)
-_FAMILY_WEIGHT = 0.25
-_TRAIT_WEIGHT, _TAG_WEIGHT = 1.2, 2.0
-# The layers on top start from nothing, so their values are scaled up to let them move far enough.
+# The biases start from the labels' frequencies and must move far, so their values are scaled up.
 _BIAS_GAIN = 4.0
+_FREQUENCY_SHARE = 0.6
 
 
-@dataclass(frozen=True)
-class Minibatch:
-    """Texts of about one length. A weight of zero marks what is not known."""
-
-    tokens: Tensor
-    mask: Tensor
-    labels: Tensor
-    """Texts by heads by entries."""
+class Outputs(NamedTuple):
+    vectors: Tensor
+    """Each text's unit vector, to compare with the entries'."""
     traits: Tensor
-    """Texts by: describes no flaw, describes several, reads like a CVE record."""
-    trait_weights: Tensor
     tags: Tensor
-    """Texts by tokens by: is in a denial, comes after the first flaw's passage."""
-    tag_weights: Tensor
+    cvss: Tensor
+    """Like `traits` and `tags`, logits."""
+    hidden: Tensor
+    """Each token's vector."""
 
 
 class EncoderNetwork(nn.Module):
-    def __init__(self, transformer: Any, knowledge: Knowledge, ids: Sequence[str]) -> None:
+    def __init__(self, transformer: Any, dataset: Dataset) -> None:
         super().__init__()
-        width = transformer.config.hidden_size
+        width, entries = transformer.config.hidden_size, len(dataset.definitions)
         self.transformer = transformer
-        self.attention = nn.Parameter(torch.zeros(width))
+        # The weakness, the traits and the severity each attend to tokens of their own.
+        self.attention = nn.Parameter(torch.zeros(3, width))
         self.traits, self.tags = nn.Linear(width, 3), nn.Linear(width, 2)
-        self.definitions = nn.Buffer(torch.zeros(len(ids), width))
-        self.own = nn.Parameter(torch.zeros(len(ids), width))
-        self.inherited = nn.Parameter(torch.zeros(len(ids), width))
-        self.bias = nn.Parameter(torch.zeros(len(ids)))
-        self.head_turns = nn.Parameter(torch.zeros(len(HEADS), width, width))
-        self.head_biases = nn.Parameter(torch.zeros(len(HEADS), len(ids)))
-        self.lineage = torch.from_numpy(lineage(knowledge, ids, ids)).to_sparse()
-        self.families = _families(knowledge, ids).to_sparse()
-        with torch.no_grad():
-            self.tags.bias.fill_(-3)
+        self.cvss = nn.Linear(width, sum(map(len, CVSS_VALUES.values())))
+        self.to_word = nn.Linear(width, width)
+        """From a hidden token's vector to that of the word that it is taken for."""
+        self.definitions = nn.Buffer(torch.zeros(entries, width))
+        self.lineage = nn.Buffer(torch.from_numpy(dataset.lineage), persistent=False)
+        self.own = nn.Parameter(torch.zeros(entries, width))
+        self.inherited = nn.Parameter(torch.zeros(entries, width))
+        self.bias = nn.Parameter(torch.zeros(entries))
+        self.head_turns = nn.Parameter(torch.zeros(len(Head), width, width))
+        self.head_biases = nn.Parameter(torch.zeros(len(Head), entries))
 
-    def forward(self, tokens: Tensor, mask: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor]:
-        """Each text's unit vector, the logits of its traits, and those of its tokens' tags."""
-        return self.read_word_vectors(self.transformer.embeddings.word_embeddings(tokens), mask)
+    @property
+    def word_vectors(self) -> Tensor:
+        weight: Tensor = self.transformer.embeddings.word_embeddings.weight
+        return weight
 
-    def read_word_vectors(self, words: Tensor, mask: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor]:
+    def forward(self, tokens: Tensor) -> Outputs:
+        padding = torch.where(tokens > 0, 0.0, -1e4)
+        return self.read(functional.embedding(tokens, self.word_vectors), padding)
+
+    def read(self, words: Tensor, padding: Tensor | None = None) -> Outputs:
+        """From texts by tokens by word vectors. `padding` is added to the tokens' attention scores."""
         hidden = self.transformer.embeddings(inputs_embeds=words)
-        padding = None if mask is None else torch.where(mask, 0.0, -1e4)
         for layer in self.transformer.encoder.layer:
             hidden = layer(hidden, None if padding is None else padding[:, None, None, :])
-        importance = (hidden * self.attention).sum(dim=2)
-        shares = (importance if padding is None else importance + padding).softmax(dim=1)
-        pooled = (shares[:, None, :] @ hidden)[:, 0]
-        return functional.normalize(pooled, dim=1), self.traits(pooled), self.tags(hidden)
+        importance = self.attention @ hidden.transpose(1, 2)
+        shares = (importance if padding is None else importance + padding[:, None]).softmax(dim=2)
+        weakness, traits, severity = (shares @ hidden).unbind(dim=1)
+        vectors = functional.normalize(weakness, dim=1)
+        return Outputs(vectors, self.traits(traits), self.tags(hidden), self.cvss(severity), hidden)
 
-    def entries(self) -> Tensor:
-        """Each entry's encoded definition, plus what it inherits from its ancestors and what its CVEs add."""
-        vectors = self.definitions + torch.sparse.mm(self.lineage, self.inherited) + self.own
-        return COSINE_SCALE * functional.normalize(vectors, dim=1)
+    def output_layers(self) -> tuple[Tensor, Tensor]:
+        """For each head, the entries' vectors and their biases.
 
-    def output_layer(self, head: Head) -> tuple[Tensor, Tensor]:
-        """The entries' vectors and biases under one way of labelling."""
-        entries, place = self.entries(), HEADS.index(head)
-        return entries + entries @ self.head_turns[place].T, self._biases()[place]
+        An entry's vector is its encoded definition, plus what its ancestors and its own CVEs add.
+        """
+        entries = self.definitions + self.lineage @ self.inherited + self.own
+        entries = COSINE_SCALE * functional.normalize(entries, dim=1)
+        return entries + entries @ self.head_turns, _BIAS_GAIN * (self.bias + self.head_biases)
+
+    def entry_logits(self, vectors: Tensor) -> Tensor:
+        """Texts by heads by entries."""
+        entries, biases = self.output_layers()
+        return torch.einsum("tw,hew->the", vectors.float(), entries) + biases
 
     @torch.no_grad()
-    def start_from(self, definitions: Tensor, label_counts: Tensor) -> None:
+    def start_from(self, dataset: Dataset) -> None:
         """Place each entry at its encoded definition, and give each head its labels' frequencies."""
+        definitions = self.encoded_definitions(dataset)
         self.definitions.copy_(functional.normalize(definitions - definitions.mean(dim=0), dim=1))
-        log_counts = (label_counts + 1).log()
-        self.head_biases.copy_(0.6 * (log_counts - log_counts.mean(dim=1, keepdim=True)) / _BIAS_GAIN)
-
-    def loss(self, batch: Minibatch) -> Tensor:
-        vectors, traits, tags = self(batch.tokens, batch.mask)
-        rows, heads = batch.labels.sum(dim=2).nonzero(as_tuple=True)
-        turned = vectors + torch.einsum("tw,hwv->htv", vectors, self.head_turns)
-        log_shares = (turned[heads, rows] @ self.entries().T + self._biases()[heads]).log_softmax(dim=1)
-        family_shares = torch.sparse.mm(self.families, log_shares.exp().T).T
-        log_likelihood = log_shares + _FAMILY_WEIGHT * (family_shares + 1e-9).log()
-        binary_loss = functional.binary_cross_entropy_with_logits
-        total: Tensor = (
-            -(batch.labels[rows, heads] * log_likelihood).sum()
-            + _TRAIT_WEIGHT * binary_loss(traits, batch.traits, batch.trait_weights, reduction="sum")
-            + _TAG_WEIGHT * binary_loss(tags, batch.tags, batch.tag_weights, reduction="sum")
+        cells, weights = map(torch.from_numpy, (dataset.texts.label_cells, dataset.texts.label_weights))
+        counts = torch.bincount(cells.ravel().long(), weights.ravel().float(), self.head_biases.numel())
+        log_counts = (counts.reshape(self.head_biases.shape) + 1).log()
+        self.head_biases.copy_(
+            _FREQUENCY_SHARE * (log_counts - log_counts.mean(dim=1, keepdim=True)) / _BIAS_GAIN
         )
-        return total
 
-    def _biases(self) -> Tensor:
-        return _BIAS_GAIN * (self.bias + self.head_biases)
+    @torch.no_grad()
+    def encoded_definitions(self, dataset: Dataset) -> Tensor:
+        tokens = torch.from_numpy(dataset.definitions).long().to(self.bias.device)
+        return torch.cat([self.eval()(part).vectors for part in tokens.split(64)])
 
-
-def _families(knowledge: Knowledge, ids: Sequence[str]) -> Tensor:
-    """Entries by entries: 1 for the entry itself, its parents and its children. A near miss costs less."""
-    columns = {cwe: column for column, cwe in enumerate(ids)}
-    families = np.eye(len(ids), dtype=np.float32)
-    for child in ids:
-        for parent in filter(columns.__contains__, knowledge.targets(child, Relation.CHILD_OF)):
-            families[columns[child], columns[parent]] = families[columns[parent], columns[child]] = 1
-    return torch.from_numpy(families)
+    def with_layers(self, layers: Sequence[int]) -> Self:
+        """A copy that has only these layers of the transformer."""
+        smaller = deepcopy(self)
+        encoder = smaller.transformer.encoder
+        encoder.layer = nn.ModuleList(encoder.layer[place] for place in layers)
+        return smaller

@@ -1,31 +1,43 @@
 """The settings of the encoder's training."""
 
-import msgspec
+from dataclasses import dataclass
 
 
-class Stage(msgspec.Struct, frozen=True):
-    to_year: int | None
-    published: int
-    """How many published texts to draw."""
-    composed: int
-    """How many texts to compose from the written frames, names and examples."""
-    written_passes: float
-    catalogue_passes: float
+@dataclass(frozen=True)
+class Phase:
+    texts: int
+    """How many texts to draw, repeats included."""
     rate: float
     """The peak of the learning rate."""
+    unlabelled_share: float
+    """The share of the draws that goes to CVEs without a weakness."""
 
 
-class EncoderRecipe(msgspec.Struct, frozen=True):
-    base_model: str = "sentence-transformers/all-MiniLM-L6-v2"
-    layers: tuple[int, ...] = (0, 2, 4, 5)
-    """Which of the base model's layers to keep. These four learn about as well as all six."""
-    added_words: int = 1500
-    record_tokens: int = 72
-    """Published texts are cut shorter in training than in use, so that it sees more of them."""
+@dataclass(frozen=True)
+class EncoderRecipe:
+    """By default the shipped recipe, which takes ten minutes on an H100."""
+
+    base_model: str = "sentence-transformers/all-MiniLM-L12-v2"
+    layers: tuple[int, ...] = (0, 3, 7, 11)
+    """Which of the base model's layers the shipped encoder keeps."""
+    teacher: Phase | None = Phase(2_000_000, 2e-4, 0.08)
+    """Trains the whole base model, for the smaller one to imitate. None leaves it to the labels alone."""
+    student: Phase = Phase(4_000_000, 5e-4, 0.15)
+    step_tokens: int = 12_000
+    masked_share: float = 0.07
+    """The share of tokens that is hidden, so that a text that is seen again is not learned by heart."""
     max_tokens: int = 128
-    token_dropout: float = 0.06
-    """The share of tokens left out, so that a text that is seen again is not learned by heart."""
-    group_tokens: int = 512
-    first: Stage = Stage(2023, 115_000, 10_000, 1, 1, 3.5e-4)
-    second: Stage = Stage(None, 92_000, 46_000, 4, 1, 3e-4)
+    added_words: int = 3000
+    composed_texts: int = 200_000
     calibration_texts: int = 4000
+
+
+WITHOUT_GPU = EncoderRecipe(
+    base_model="sentence-transformers/all-MiniLM-L6-v2",
+    layers=(0, 2, 4, 5),
+    teacher=None,
+    student=Phase(300_000, 3.5e-4, 0),
+    step_tokens=2000,
+    composed_texts=50_000,
+)
+"""Some hours on two cores."""

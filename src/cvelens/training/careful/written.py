@@ -14,7 +14,7 @@ from cvelens.weaknesses.relatives import Relatives
 
 _FOLDER = MODEL_WRITTEN / "typed"
 _HELD_OUT_ONE_IN = 10
-_SHORT_TEXT = 170
+_SHORT_TEXT = 240
 _PRODUCTS = (
     "the app",
     "the API",
@@ -82,6 +82,7 @@ class Composer:
             if Head.ANY in example.labels
             and not (example.denials or example.flaws)
             and len(example.text) < _SHORT_TEXT
+            and example.text.strip()
         ]
         self._by_entry = defaultdict(list)
         for example in self._single:

@@ -80,7 +80,7 @@ class CarefulWeaknesses:
     def predict(self, batch: Batch) -> Prediction:
         rows = np.flatnonzero(self.needs_encoder(batch)).tolist()
         scores, affirmed, flaws = self.words.score(batch).copy(), {}, {}
-        for row, reading in zip(rows, self._read([batch.texts[row] for row in rows]), strict=True):
+        for row, reading in zip(rows, self._read(batch, [batch.texts[row] for row in rows]), strict=True):
             scores[row] = reading.scores
             if len(found := self._separate_flaws(reading)) > 1:
                 flaws[row] = found
@@ -105,6 +105,10 @@ class CarefulWeaknesses:
     def needs_encoder(self, batch: Batch) -> Mask:
         return needs_encoder(batch, self.words, self._names, self._relatives, self.settings.sure_enough)
 
+    def encoded(self, batch: Batch, rows: Sequence[int]) -> list[EncodedText]:
+        """What the encoder makes of these rows. Any stage may ask: a text is encoded once a batch."""
+        return self._encode(batch, [batch.texts[row] for row in rows])
+
     def signals(self, texts: Sequence[str], encoded: Sequence[EncodedText]) -> Floats:
         """Texts by the signals of `Weights` by entries."""
         of_words = self.words.score(Batch.of_texts(texts))
@@ -118,16 +122,22 @@ class CarefulWeaknesses:
         )
         return np.stack(signals, axis=1)
 
-    def _read(self, texts: list[str]) -> list[Reading]:
+    def _encode(self, batch: Batch, texts: Sequence[str]) -> list[EncodedText]:
+        known: dict[str, EncodedText] = batch.shared.setdefault(self.encoder, {})
+        new = [text for text in texts if text not in known]
+        known.update(zip(new, self.encoder.encode(new), strict=True))
+        return [known[text] for text in texts]
+
+    def _read(self, batch: Batch, texts: list[str]) -> list[Reading]:
         """Find each text's denials, then score what is left without them."""
-        encoded, negations = self.encoder.encode(texts), negations_of(Batch.of_texts(texts))
+        encoded, negations = self._encode(batch, texts), negations_of(Batch.of_texts(texts))
         denials = {
             row: spans
             for row, text in enumerate(encoded)
             if (spans := denied_passages(text, negations.get(row, ()), self.settings.in_denial))
         }
         affirmed = [blanked(text, denials[row]) if row in denials else text for row, text in enumerate(texts)]
-        for row, again in zip(denials, self.encoder.encode([affirmed[row] for row in denials]), strict=True):
+        for row, again in zip(denials, self._encode(batch, [affirmed[row] for row in denials]), strict=True):
             encoded[row] = again
         scores = self._score(affirmed, encoded)
         for row, spans in denials.items():

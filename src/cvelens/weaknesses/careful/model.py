@@ -8,11 +8,9 @@ import numpy as np
 from cvelens.domain.options import Labeller
 from cvelens.knowledge import Knowledge
 from cvelens.models.arrays import Floats, Tensors, unit_rows
-from cvelens.models.encoder import EncodedText, SentenceEncoder
+from cvelens.models.encoder import COSINE_SCALE, EncodedText, SentenceEncoder
 from cvelens.models.exact import Exact
 from cvelens.weaknesses.careful.settings import CarefulSettings
-
-COSINE_SCALE = 20.0
 
 
 class EncoderModel:

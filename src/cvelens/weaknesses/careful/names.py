@@ -57,5 +57,5 @@ class FlawNames:
             for name in self.find(text):
                 for rank, cwe in enumerate(filter(self._columns.__contains__, name.entries)):
                     cell = row, self._columns[cwe]
-                    strengths[cell] = max(strengths[cell], name.reliability / (rank + 1))
+                    strengths[cell] = max(float(strengths[cell]), name.reliability / (rank + 1))
         return strengths
