@@ -27,6 +27,10 @@ class Layout:
     coverage: Coverage | None = None
     cve_metrics: bool = False
     """A CVE block holds the suggested CVSS vector."""
+    plan: bool = False
+    """The table shows the plan before it lists each vulnerability."""
+    only_changes: bool = False
+    """The table leaves out what the baseline had."""
 
     @cached_property
     def fleet(self) -> Fleet:
@@ -55,6 +59,8 @@ class Format:
     """The fleet summary is always a part of it."""
     summarises_on_request: bool = False
     """It has the summary where `Layout.summary` asks for that."""
+    holds_plan: bool = False
+    """It shows the patch plan, which is otherwise not worked out for a stream."""
     binary: bool = False
 
     def write(self, parts: Iterable[Report], out: IO[bytes], layout: Layout) -> None:
@@ -67,12 +73,28 @@ _XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 FORMATS = {
     format.name: format
     for format in (
-        Format("table", "terminal", (".txt",), "text/plain", summarises_on_request=True),
-        Format("json", "json_report", (".json",), _JSON, holds_evidence=True, summarises_on_request=True),
+        Format("table", "terminal", (".txt",), "text/plain", summarises_on_request=True, holds_plan=True),
+        Format(
+            "json",
+            "json_report",
+            (".json",),
+            _JSON,
+            holds_evidence=True,
+            summarises_on_request=True,
+            holds_plan=True,
+        ),
         Format("jsonl", "json_lines", (".jsonl", ".ndjson"), "application/x-ndjson", holds_evidence=True),
         Format("csv", "delimited", (".csv",), "text/csv"),
-        Format("xlsx", "workbook", (".xlsx",), _XLSX, holds_summary=True, binary=True),
-        Format("html", "html", (".html", ".htm"), "text/html", holds_evidence=True, holds_summary=True),
+        Format("xlsx", "workbook", (".xlsx",), _XLSX, holds_summary=True, holds_plan=True, binary=True),
+        Format(
+            "html",
+            "html",
+            (".html", ".htm"),
+            "text/html",
+            holds_evidence=True,
+            holds_summary=True,
+            holds_plan=True,
+        ),
         Format("navigator", "navigator", (".layer.json", ".navigator.json"), _JSON, holds_summary=True),
         Format("stix", "stix", (".stix.json", ".stix"), _JSON),
         Format("cyclonedx", "cyclonedx", (".cdx.json",), _JSON),
