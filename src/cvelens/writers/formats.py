@@ -27,6 +27,8 @@ class Layout:
     coverage: Coverage | None = None
     cve_metrics: bool = False
     """A CVE block holds the suggested CVSS vector."""
+    needs_cwe: bool = False
+    """A lone CVE block without a CWE is an error."""
     plan: bool = False
     """The table shows the plan before it lists each vulnerability."""
     only_changes: bool = False
