@@ -82,7 +82,7 @@ def saved_forms(rows):
     "content", [NESSUS_XML, NESSUS_XML.encode("utf-16"), *saved_forms(NESSUS_ROWS)], ids=lambda _: ""
 )
 def test_one_nessus_scan_in_any_form(content):
-    patch = (Finding("web", fix="Upgrade.", severity="high", location="443/tcp", check="Patch"),)
+    patch = (Finding("web", fix="Upgrade.", severity="high", location="443/tcp", check="Acme < 2"),)
     assert [(v.id, v.description, v.cwe, v.aliases, v.findings) for v in inventory(content).values()] == [
         (CVE, "A heap overflow in the parser.", (), (), patch),
         (OTHER, "A path traversal.", (), (), patch),
