@@ -5,11 +5,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from msgspec import structs
+
 from cvelens.analyzer.models import Models
 from cvelens.analyzer.options import Options
 from cvelens.analyzer.outcome import Outcome
 from cvelens.analyzer.resources import Resources
 from cvelens.analyzer.run import reading_of, run
+from cvelens.defences.priority import prioritised
 from cvelens.domain.decision import Decision
 from cvelens.domain.errors import CvelensError
 from cvelens.domain.options import CweEngine
@@ -75,8 +78,9 @@ class Analyzer:
         return self.run(*inputs, *extra).report
 
     def stream(self, vulnerabilities: Iterable[Vulnerability]) -> Iterator[Report]:
-        """Results in one or more parts, in order and in bounded memory. Nothing is merged or gated."""
-        return self._mapper.reports(vulnerabilities)
+        """Results in parts, in order and in bounded memory. Nothing is merged, planned or gated."""
+        for part in self._mapper.reports(vulnerabilities):
+            yield structs.replace(part, results=list(map(prioritised, part)))
 
     def map_table(self, table: object, *, flat: bool = False) -> pl.DataFrame:
         """The fastest way in: one row out for each row in, without evidence.

@@ -6,10 +6,13 @@ from enum import IntEnum
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from cvelens.domain.asset import Asset
+from cvelens.domain.change import Changes
 from cvelens.domain.errors import CvelensError
 from cvelens.domain.gate_result import GateResult, GateState
 from cvelens.domain.incomplete import Incomplete, causes_of
 from cvelens.domain.report import Report, Status
+from cvelens.domain.vex import VexSummary
 from cvelens.text.display import counted
 from cvelens.writers.formats import Layout
 
@@ -29,13 +32,12 @@ class Outcome:
     """How a run ended: its exit code and gates, what was incomplete, and its report and summary."""
 
     exit_code: ExitCode
-    gates: list[GateResult]
-    incomplete: list[Incomplete]
-    """What could not be checked, whether or not a gate was asked for."""
     statuses: Counter[Status]
     layout: Layout = field(compare=False)
     """How the report was written."""
-    _report: Report | None
+    _report: Report
+    has_results: bool
+    """Whether they were kept. Those that go to a stream are not."""
 
     def __repr__(self) -> str:
         facts = [f"exit code {self.exit_code.value}", counted(self.statuses.total(), "result")]
@@ -43,6 +45,27 @@ class Outcome:
         if self.incomplete:
             facts.append(f"incomplete: {', '.join(causes_of(self.incomplete))}")
         return f"<Outcome: {'; '.join(facts)}>"
+
+    @property
+    def gates(self) -> list[GateResult]:
+        return self._report.gates
+
+    @property
+    def incomplete(self) -> list[Incomplete]:
+        """What could not be checked, whether or not a gate was asked for."""
+        return self._report.incomplete
+
+    @property
+    def assets(self) -> list[Asset]:
+        return self._report.assets
+
+    @property
+    def changes(self) -> Changes | None:
+        return self._report.changes
+
+    @property
+    def vex(self) -> VexSummary | None:
+        return self._report.vex
 
     @property
     def passed(self) -> bool:
@@ -55,7 +78,7 @@ class Outcome:
 
     @property
     def report(self) -> Report:
-        if self._report is None:
+        if not self.has_results:
             raise CvelensError("the results went to a stream, and were not kept")
         return self._report
 

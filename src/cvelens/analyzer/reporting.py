@@ -11,11 +11,13 @@ from msgspec.structs import replace
 from cvelens.analyzer.completeness import Completeness
 from cvelens.analyzer.options import ReportOptions
 from cvelens.analyzer.outcome import Outcome, exit_code
+from cvelens.analyzer.planning import Planning, Scan
 from cvelens.defences.gatekeeper import Gatekeeper
 from cvelens.defences.gates import Gate
 from cvelens.domain.errors import CvelensError
 from cvelens.domain.report import Report, Settings, Status
 from cvelens.knowledge import Knowledge
+from cvelens.readers import ReadOptions
 from cvelens.writers import Format, Layout, Stream, open_output
 
 if TYPE_CHECKING:
@@ -27,10 +29,12 @@ _LONGEST_LISTING = 30
 class Reporter:
     """Checks, gates and writes one report.
 
-    Make it before reading any input, so that a bad format, gate or coverage file is refused at once.
+    Make it before reading any input, so that a bad format, gate or option's file is refused at once.
     """
 
-    def __init__(self, options: ReportOptions, knowledge: Knowledge, stream: Stream | None = None) -> None:
+    def __init__(
+        self, options: ReportOptions, knowledge: Knowledge, stream: Stream | None, reading: ReadOptions
+    ) -> None:
         self._options, self._stream = options, stream
         self._format = options.chosen_format or (stream.format if stream else None)
         self.gates: list[Gate] = []
@@ -45,6 +49,11 @@ class Reporter:
             for file in coverage.files_of(options.coverage):
                 refuse_to_replace(file, options.output, "your coverage")
             self._coverage = coverage.Coverage.read(options.coverage).current(knowledge)
+        for name in ("assets", "baseline", "vex"):
+            for given in getattr(options, name):
+                refuse_to_replace(given, options.output, f"the file of --{name}")
+        shows_plan = options.asks_for_summary or bool(self._format and self._format.holds_plan)
+        self.planning = Planning(options, reading, with_plan=shows_plan or not stream)
 
     @property
     def wants_evidence(self) -> bool:
@@ -53,17 +62,26 @@ class Reporter:
         return self._format is None or self._format.holds_evidence
 
     def finish(
-        self, parts: Iterable[Report], total: int, completeness: Completeness, settings: Settings | None
+        self,
+        parts: Iterable[Report],
+        total: int,
+        scan: Scan,
+        completeness: Completeness,
+        settings: Settings | None,
     ) -> Outcome:
-        """Take a report of `total` results through the checks and the gates, and write it.
+        """Take a report of `total` results through planning, the checks and the gates, and write it.
 
         `settings` tell the gates which answers the report may lack.
         """
         options, layout = self._options, self._layout(total)
-        gatekeeper, statuses, kept = Gatekeeper(self.gates, settings), Counter[Status](), list[Report]()
+        # A saved report may be someone else's, so its own marks of what is known waive nothing.
+        gatekeeper = Gatekeeper(
+            self.gates, settings, only_new=bool(options.baseline), only_fixable=options.only_fixable
+        )
+        statuses, kept = Counter[Status](), list[Report]()
 
         def checked() -> Iterator[Report]:
-            for part in map(completeness.marked, parts):
+            for part in map(completeness.marked, self.planning.marked(parts, scan)):
                 gatekeeper.add(part)
                 statuses.update(result.status for result in part)
                 if not self._stream:
@@ -72,26 +90,40 @@ class Reporter:
             incomplete = [*completeness.found(gatekeeper.needed), *gatekeeper.left_out()]
             gates = gatekeeper.results(incomplete, options.allowed_causes)
             # A last part without results carries what is known only now.
-            kept.append(replace(part, results=[], catalogue={}, incomplete=incomplete, gates=gates))
+            last = replace(part, results=[], catalogue={}, incomplete=incomplete, gates=gates)
+            kept.append(self.planning.concluded(last, scan))
             yield kept[-1]
 
         self._write(checked(), layout)
         whole = Report.join(kept)
         code = exit_code(whole.gates, refused_rows=options.strict and Status.INVALID in statuses)
-        return Outcome(code, whole.gates, whole.incomplete, statuses, layout, None if self._stream else whole)
+        return Outcome(code, statuses, layout, whole, has_results=not self._stream)
 
     def _layout(self, total: int) -> Layout:
-        """The table shows the summary unasked for a long report or with coverage, unless --explain is on."""
+        """The table sums up unasked for a long report, coverage or a baseline, unless --explain is on.
+
+        A short report is listed after its plan.
+        """
         options, format = self._options, self._format
+        is_unasked = options.summary is None and not options.explain
         if not (format and format.summarises_on_request):
             summary = False
         elif format.name != "table":
             summary = options.asks_for_summary
-        elif options.summary is None:
-            summary = not options.explain and (total > _LONGEST_LISTING or bool(options.coverage))
+        elif is_unasked:
+            summary = total > _LONGEST_LISTING or bool(options.coverage or options.baseline)
         else:
-            summary = options.summary
-        return Layout(total, summary=summary, paths=bool(options.explain), coverage=self._coverage)
+            summary = bool(options.summary)
+        return Layout(
+            total,
+            summary=summary,
+            paths=bool(options.explain),
+            coverage=self._coverage,
+            plan=is_unasked and not summary,
+            only_changes=bool(options.baseline) and not options.asks_for_summary,
+            cve_metrics=options.cve_metrics,
+            needs_cwe=True,
+        )
 
     def _write(self, parts: Iterable[Report], layout: Layout) -> None:
         format, output = self._format, self._options.output

@@ -9,8 +9,9 @@ from msgspec.structs import replace
 
 from cvelens.analyzer.completeness import Completeness, found_by_readers, outdated_data
 from cvelens.analyzer.mapper import Mapper
-from cvelens.analyzer.options import Options, ReadingOptions, ReportOptions
+from cvelens.analyzer.options import AnalysisOptions, Options, ReadingOptions, ReportOptions
 from cvelens.analyzer.outcome import Outcome
+from cvelens.analyzer.planning import Scan
 from cvelens.analyzer.reporting import Reporter, refuse_to_replace
 from cvelens.analyzer.resources import Resources
 from cvelens.defences.credibility import CREDIBLE
@@ -43,10 +44,11 @@ def run(
     """
     options = options or Options()
     resources = resources or Resources(options.models)
-    reporter = Reporter(options, resources.models.knowledge, stream)
+    reading = reading_of(options)
+    reporter = Reporter(options, resources.models.knowledge, stream, reading)
     least_credible = _least_confidence_needed(reporter.gates, options.only)
     inputs = _unless_replaced(inputs, options.output) if options.output else inputs
-    with Inventory(read_values(inputs, reading_of(options))) as inventory:
+    with Inventory(reporter.planning.noting(read_values(inputs, reading))) as inventory:
         mapper = resources.mapper(options, explain=reporter.wants_evidence, least_credible=least_credible)
         data_versions = resources.data_versions()
         settings = Settings(least_credible, options.only, options.curated, options.decisions)
@@ -56,7 +58,9 @@ def run(
         # --no-curated and --no-decisions do not block a gate of the same run, as the user chose both.
         # They do in `convert`, where the report may be someone else's.
         for_gates = Settings(least_credible, options.only)
-        return reporter.finish(parts, len(inventory), Completeness(inventory.incomplete, data), for_gates)
+        scan = Scan(inventory.scanned, resources.store, mapper.reports)
+        completeness = Completeness(inventory.incomplete, data)
+        return reporter.finish(parts, len(inventory), scan, completeness, for_gates)
 
 
 def convert(
@@ -69,16 +73,17 @@ def convert(
     """As `run`, for a finished report or its JSON file. No answer changes, nor does the KEV used."""
     from cvelens.writers.json_report import read_report
 
-    options = options or ReportOptions()
-    reporter = Reporter(options, (resources or Resources()).models.knowledge, stream)
+    options, resources = options or ReportOptions(), resources or Resources()
+    reporter = Reporter(options, resources.models.knowledge, stream, ReadOptions())
     if not isinstance(saved, Report):
         refuse_to_replace(Path(saved), options.output, "the report")
         saved = read_report(Path(saved))
     data = outdated_data(saved.versions, options.max_age, saved=True)
     completeness = Completeness(found_by_readers(saved), data)
-    return reporter.finish(
-        [replace(saved, incomplete=[], gates=[])], len(saved), completeness, saved.settings
-    )
+    asked = AnalysisOptions(only=saved.settings.only if saved.settings else None)
+    scan = Scan(saved.assets, resources.store, lambda records: resources.mapper(asked).reports(records))
+    answers = replace(saved, incomplete=[], gates=[], assets=[], plan=[], unfixed=[])
+    return reporter.finish([answers], len(saved), scan, completeness, saved.settings)
 
 
 def reading_of(options: ReadingOptions) -> ReadOptions:

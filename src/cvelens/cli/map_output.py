@@ -11,6 +11,8 @@ from cvelens.domain.errors import CvelensError
 from cvelens.domain.incomplete import Cause
 from cvelens.domain.report import Status
 from cvelens.text.display import explain_gate
+from cvelens.text.plan import changes_line
+from cvelens.text.vex import vex_line
 from cvelens.writers import FORMATS, Stream
 
 if TYPE_CHECKING:
@@ -38,9 +40,13 @@ def report_and_exit(outcome: Outcome, options: ReportOptions) -> None:
     summary_shown = format is _TABLE and outcome.layout.summary
     gaps_shown = summary_shown or format.holds_summary
     if (options.summary and not summary_shown) or (options.coverage and not gaps_shown):
-        from cvelens.writers.terminal_summary import write_summary
+        from cvelens.writers.terminal_summary import write_fleet
 
-        write_summary(outcome.summary, sys.stderr.buffer)
+        write_fleet(outcome.layout.fleet, sys.stderr.buffer)
+    elif not summary_shown:
+        _note_changes(outcome)
+    if options.assets and outcome.assets and not any(asset.is_described for asset in outcome.assets):
+        note(f"no row of --assets matches a scanned asset, such as {outcome.assets[0].name}")
     _note_counts(outcome, options, summary_shown)
     for item in outcome.incomplete:
         if item.cause is Cause.INVALID:
@@ -53,6 +59,13 @@ def report_and_exit(outcome: Outcome, options: ReportOptions) -> None:
         note(line)
     if not outcome.passed:
         raise typer.Exit(outcome.exit_code)
+
+
+def _note_changes(outcome: Outcome) -> None:
+    if outcome.changes:
+        note(changes_line(outcome.changes))
+    if outcome.vex:
+        note(vex_line(outcome.vex))
 
 
 def _note_counts(outcome: Outcome, options: ReportOptions, summary_shown: bool) -> None:

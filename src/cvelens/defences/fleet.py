@@ -1,6 +1,6 @@
 """A summary of many vulnerabilities: the weaknesses, techniques and mitigations that matter most."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from heapq import nlargest
 from operator import itemgetter
@@ -10,6 +10,7 @@ import msgspec
 from cvelens.defences.coverage import Coverage, Detected
 from cvelens.defences.credibility import CREDIBLE, credible, weight
 from cvelens.defences.paths import remedies
+from cvelens.defences.priority import LIKELY_EPSS, Urgency, tier_of, urgency
 from cvelens.defences.risk import (
     KEV_THREAT,
     SEVERITY_WEIGHTS,
@@ -18,12 +19,20 @@ from cvelens.defences.risk import (
     is_vulnerability,
     risk,
 )
+from cvelens.domain.asset import Asset
+from cvelens.domain.change import Changes
 from cvelens.domain.gate_result import GateResult
 from cvelens.domain.incomplete import Incomplete
+from cvelens.domain.plan import PlanStep
+from cvelens.domain.priority import Tier
 from cvelens.domain.report import Catalogue, Report, Result, Source, Technique, Weakness
+from cvelens.domain.vex import VexSummary
 from cvelens.text.display import short_name
 
 METHOD = (
+    "Vulnerabilities and steps are ranked by tier: known to be exploited, likely to be (EPSS of at least "
+    f"{LIKELY_EPSS:.0%}), and then by severity. Which assets they reach counts only within a tier. "
+    "Percentages are shares of risk. "
     f"A vulnerability's risk is its severity ({min(SEVERITY_WEIGHTS.values()):g} to 1) times its threat (1, "
     f"rising with EPSS to {KEV_THREAT:g} for KEV) times its assets. A weakness's or technique's exposure "
     "adds up the risk of its vulnerabilities, each times the confidence of that answer. Analysts', stated "
@@ -86,6 +95,9 @@ class Summary(msgspec.Struct, frozen=True):
     flows: list[tuple[str, str, float]]
     """A weakness, a technique, and the part of the technique's exposure that comes with the weakness."""
     riskiest: list[Result]
+    """The most urgent, by their priority."""
+    tiers: dict[Tier, int]
+    """How many exposed vulnerabilities are in each, most urgent first."""
 
     @property
     def gaps(self) -> list[Exposure]:
@@ -100,6 +112,11 @@ class Fleet:
         self.catalogue: Catalogue = {}
         self.incomplete: list[Incomplete] = []
         self.gates: list[GateResult] = []
+        self.assets: list[Asset] = []
+        self.patch_plan: list[PlanStep] = []
+        self.unfixed: list[PlanStep] = []
+        self.changes: Changes | None = None
+        self.vex: VexSummary | None = None
         self.is_empty = True
         """No part has been added yet."""
         self._coverage = coverage
@@ -107,18 +124,24 @@ class Fleet:
         self._assets: set[str] = set()
         self._weaknesses, self._techniques = _ExposureTally[Weakness](), _ExposureTally[Technique]()
         self._flows: defaultdict[tuple[str, str], float] = defaultdict(float)
-        self._riskiest: list[tuple[float, Result]] = []
+        self._riskiest: list[tuple[Urgency, Result]] = []
+        self._tiers = Counter[Tier]()
 
     def add(self, part: Report) -> None:
         self.versions = part.versions
         self.catalogue |= part.catalogue
         self.incomplete += part.incomplete
         self.gates += part.gates
+        self.assets += part.assets
+        self.patch_plan += part.plan
+        self.unfixed += part.unfixed
+        self.changes, self.vex = part.changes or self.changes, part.vex or self.vex
         self.is_empty = False
         self._totals.vulnerabilities += sum(map(is_vulnerability, part))
-        exposed = [(risk(result), result) for result in part if is_exposed(result)]
-        for its_risk, result in exposed:
-            self._count(result, its_risk)
+        exposed = [(urgency(result), result) for result in part if is_exposed(result)]
+        for _, result in exposed:
+            self._count(result, risk(result))
+            self._tiers[tier_of(result)] += 1
         self._riskiest = nlargest(_RISKIEST, self._riskiest + exposed, key=itemgetter(0))
 
     def watching(self, parts: Iterable[Report]) -> Iterator[Report]:
@@ -136,6 +159,7 @@ class Fleet:
             list(self._plan(techniques)),
             [(weakness, technique, flow) for (weakness, technique), flow in self._flows.items()],
             [result for _, result in self._riskiest],
+            {tier: self._tiers[tier] for tier in Tier if self._tiers[tier]},
         )
 
     def _count(self, result: Result, its_risk: float) -> None:

@@ -23,3 +23,8 @@ class Asset(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     owner: str | None = None
     scanned: str | None = None
     """The ISO date of its scan, where the report has one."""
+
+    @property
+    def is_described(self) -> bool:
+        """Whether a table of assets has said anything of it."""
+        return self.internet_facing is not None or bool(self.criticality or self.owner)

@@ -4,6 +4,8 @@ from enum import StrEnum
 
 import msgspec
 
+from cvelens.domain.priority import Tier
+
 
 class Change(StrEnum):
     """A finding is known if the baseline had it open. A result is new if any open finding of it is."""
@@ -16,6 +18,9 @@ class Changed(msgspec.Struct, frozen=True, gc=False):
     """A vulnerability, and the places where it changed."""
 
     id: str
+    tier: Tier
+    reason: str
+    """Why it is, or was, in that tier."""
     assets: tuple[str, ...]
     packages: tuple[str, ...]
     findings: int

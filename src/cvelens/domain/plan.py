@@ -55,6 +55,8 @@ class PlanStep(Work, frozen=True, kw_only=True):
     package: str | None
     fix: str | None
     """The lowest version that fixes all of the step's findings, or the scanner's solution."""
+    check: str | None
+    """The title of the network scanner's check, where all the findings come from one."""
     ecosystem: str | None
     """The type of the package's URL, such as `npm`, whose rules ordered the versions."""
     share: float

@@ -23,13 +23,14 @@ def write(parts: Iterable[Report], out: IO[bytes], layout: Layout) -> None:
         incomplete += part.incomplete
         if part.results and not has_rows:
             has_rows = True
-            out.write(_encoded([COLUMNS]))
-        out.write(_encoded(as_row(result, part.catalogue) for result in part))
+            out.write(encoded([COLUMNS]))
+        out.write(encoded(as_row(result, part.catalogue) for result in part))
     if not has_rows:
-        out.write(_encoded([(*COLUMNS, *map(explain_cause, causes_of(incomplete)))]))
+        out.write(encoded([(*COLUMNS, *map(explain_cause, causes_of(incomplete)))]))
 
 
-def _encoded(rows: Iterable[Sequence[Cell]]) -> bytes:
+def encoded(rows: Iterable[Sequence[Cell]]) -> bytes:
+    """Lines of CSV, in which no cell is a formula."""
     text = io.StringIO()
     csv.writer(text).writerows(map(_as_plain_value, row) for row in rows)
     return text.getvalue().encode()

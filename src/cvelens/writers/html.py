@@ -3,7 +3,7 @@
 import gzip
 import hashlib
 from base64 import b64encode
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from importlib.resources import files
 from typing import IO
@@ -11,19 +11,26 @@ from typing import IO
 import msgspec
 from jinja2 import Environment
 from markupsafe import Markup
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from cvelens.defences.credibility import credible
-from cvelens.defences.fleet import METHOD, Fleet, Summary
-from cvelens.defences.risk import exposed_assets, is_exposed, is_vulnerability, risk, severity
+from cvelens.defences.fleet import METHOD, Fleet
+from cvelens.defences.priority import urgency
+from cvelens.defences.risk import exposed_assets, is_exposed, is_vulnerability, severity
+from cvelens.domain.change import Change, Changes
+from cvelens.domain.plan import PlanStep
 from cvelens.domain.report import Report, Result, Source
+from cvelens.domain.vex import VexSummary
 from cvelens.text.display import MITRE_NOTICE, explain_gate
+from cvelens.text.plan import changes_line, leading_steps, plan_headline, step_title
+from cvelens.text.vex import justification, vex_line
 from cvelens.writers.formats import Layout
 from cvelens.writers.result_view import view_of
 
-SCRIPTS = ("elements.js", "vulnerability.js", "summary.js", "flow.js", "table.js", "report.js")
+SCRIPTS = ("elements.js", "vulnerability.js", "summary.js", "plan.js", "flow.js", "table.js", "report.js")
 _CHUNK_RESULTS = 100
-_FEWEST_FOR_A_PLAN = 5
+_MOST_LISTED = 500
+"""Of the steps, changes and ruled out findings. The workbook and the JSON report have all."""
 
 
 def write(parts: Iterable[Report], out: IO[bytes], layout: Layout) -> None:
@@ -64,7 +71,11 @@ def _row(result: Result) -> object:
         "keywords": " ".join(dict.fromkeys((*result.aliases, *places))),
         "weaknesses": {w.id: w.confidence if w.source is Source.PREDICTED else w.source for w in weaknesses},
         "techniques": {t.id: t.confidence if t.source is Source.PREDICTED else t.source for t in techniques},
-        "risk": round(risk(result), 3),
+        "tier": result.priority and result.priority.tier,
+        "ssvc": result.priority and result.priority.ssvc.decision,
+        "urgency": result.priority and urgency(result),
+        "isNew": result.change is Change.NEW and is_exposed(result),
+        "newlyExploited": result.newly_exploited,
         "severity": severity(result),
         "assets": len(exposed_assets(result)),
         "kev": result.kev,
@@ -77,7 +88,12 @@ def _overview(fleet: Fleet) -> object:
     summary = replace(fleet.summary(), riskiest=[])
     return {
         "summary": summary,
-        "planLeads": _plan_leads(summary),
+        "plan": _steps(fleet.patch_plan),
+        "unfixed": _steps(fleet.unfixed),
+        "planHeadline": plan_headline(fleet.patch_plan, fleet.unfixed),
+        "leadingSteps": len(leading_steps(fleet.patch_plan)),
+        "changes": fleet.changes and _changes(fleet.changes),
+        "vex": fleet.vex and _vex(fleet.vex),
         "catalogue": fleet.catalogue,
         "versions": fleet.versions,
         "method": METHOD,
@@ -88,11 +104,28 @@ def _overview(fleet: Fleet) -> object:
     }
 
 
-def _plan_leads(summary: Summary) -> bool:
-    """Whether the mitigations make the headline: only if two thirds of what is exposed has a technique."""
-    without = summary.totals.without_technique
-    with_technique = summary.totals.exposed - without
-    return bool(summary.plan) and with_technique >= max(_FEWEST_FOR_A_PLAN, 2 * without)
+def _steps(steps: Sequence[PlanStep]) -> object:
+    def shown(step: PlanStep) -> object:
+        owners = [ticket.owner for ticket in step.tickets if ticket.owner]
+        return asdict(replace(step, tickets=())) | {"title": step_title(step), "owners": owners}
+
+    return _listed(steps, shown)
+
+
+def _changes(changes: Changes) -> object:
+    lists = {
+        name: _listed(value, asdict) for name, value in asdict(changes).items() if isinstance(value, list)
+    }
+    return asdict(changes) | lists | {"line": changes_line(changes)}
+
+
+def _vex(vex: VexSummary) -> object:
+    suppressed = _listed(vex.suppressed, lambda item: asdict(item) | {"why": justification(item.finding)})
+    return {"line": vex_line(vex), "suppressed": suppressed}
+
+
+def _listed[Item](items: Sequence[Item], shown: Callable[[Item], object]) -> object:
+    return {"items": list(map(shown, items[:_MOST_LISTED])), "total": len(items)}
 
 
 def _embedded(data: object) -> Markup:

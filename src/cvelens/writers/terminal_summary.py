@@ -7,24 +7,39 @@ from rich.segment import Segment
 
 from cvelens.defences.coverage import Detected
 from cvelens.defences.credibility import credible
-from cvelens.defences.fleet import Exposure, Step, Summary, Totals
-from cvelens.defences.risk import exposed_assets, risk, severity
+from cvelens.defences.fleet import Exposure, Fleet, Step, Summary, Totals
+from cvelens.defences.priority import tier_of
+from cvelens.defences.risk import exposed_assets, severity
 from cvelens.domain.report import Result
-from cvelens.text.display import counted, one_line, short_name
-from cvelens.writers.lines import BAD, BOLD, DIM, DOUBT, ID, Line, clip, narrowed, printer, wrapped
+from cvelens.text.display import counted, one_line, percent, short_name
+from cvelens.writers.lines import BOLD, DIM, DOUBT, ID, Line, clip, narrowed, printer, wrapped
+from cvelens.writers.terminal_plan import changes_lines, plan_lines, tier_label, vex_lines
 
 _ROWS, _STEPS, _RISKIEST = 10, 5, 5
 _BAR, _ID_COLUMN, _FIGURES = 10, 11, 53
 
 
-def write_summary(summary: Summary, out: IO[bytes]) -> None:
+def write_fleet(fleet: Fleet, out: IO[bytes], *, only_changes: bool = False) -> None:
+    """With `only_changes`, a report that has a baseline shows only how it differs from that."""
     with printer(out) as (show, width):
-        show(narrowed(line, width) for line in _lines(summary, width))
+        if fleet.changes:
+            show(changes_lines(fleet.changes, fleet.patch_plan, width))
+        if not (only_changes and fleet.changes):
+            show([[]] if fleet.changes else [])
+            show(narrowed(line, width) for line in _lines(fleet, width))
+        if fleet.vex:
+            show(vex_lines(fleet.vex, width))
 
 
-def _lines(summary: Summary, width: int) -> Iterator[Line]:
-    names = max(width - _ID_COLUMN - _FIGURES, 16)
+def _lines(fleet: Fleet, width: int) -> Iterator[Line]:
+    summary, names = fleet.summary(), max(width - _ID_COLUMN - _FIGURES, 16)
     yield from wrapped("", _headline(summary.totals), BOLD, width)
+    tiers = ", ".join(f"{count:,} {tier}" for tier, count in summary.tiers.items())
+    yield from wrapped("By priority: ", tiers, DIM, width)
+    if summary.riskiest:
+        yield from ([], *plan_lines(fleet.patch_plan, fleet.unfixed, fleet.catalogue, width))
+        yield _heading("Fix first", names + 1, "priority   SSVC")
+        yield from (_vulnerability(result, names) for result in summary.riskiest[:_RISKIEST])
     yield from _exposures("Techniques", summary.techniques, names)
     yield from _exposures("Weaknesses", summary.weaknesses, names)
     yield from _plan(summary.plan[:_STEPS], names)
@@ -34,9 +49,6 @@ def _lines(summary: Summary, width: int) -> Iterator[Line]:
         if not summary.gaps:
             yield from ([], [Segment("Every exposed technique has a detection.", BOLD)])
         yield from wrapped("  Detected only in some sub-techniques: ", ", ".join(partly), DOUBT, width)
-    if summary.riskiest:
-        yield from ([], _heading("Fix first", names, "risk".rjust(_BAR + 6)))
-        yield from (_vulnerability(result, names) for result in summary.riskiest[:_RISKIEST])
     if count := summary.totals.without_technique:
         yield []
         yield from wrapped("", f"No credible technique for {count:,} of those exposed.", DIM, width)
@@ -91,11 +103,21 @@ def _vulnerability(result: Result, names: int) -> Line:
     causes = (short_name(weakness.name) for weakness in credible(result, result.weaknesses))
     cause = next(causes, result.description[:200])
     assets = len(exposed_assets(result))
-    facts = (severity(result), assets and counted(assets, "asset"), result.epss and f"EPSS {result.epss:.0%}")
-    return [
+    facts = (
+        "KEV" if result.kev else result.epss and f"EPSS {percent(result.epss)}",
+        severity(result),
+        assets and counted(assets, "asset"),
+    )
+    line = [
         Segment(f"  {clip(result.id, 20)} ", ID),
-        Segment(clip(cause, names + _ID_COLUMN + _BAR - 23)),
-        Segment(f"{risk(result):8,.2f}  ", BOLD),
-        Segment("KEV, " if result.kev else "", BAD),
-        Segment(", ".join(fact for fact in facts if fact), DIM),
+        Segment(clip(cause, names + _ID_COLUMN - 21) + " "),
+        tier_label(tier_of(result)),
+        Segment((result.priority.ssvc.decision if result.priority else "").ljust(8)),
     ]
+    return [*line, Segment(", ".join(fact for fact in facts if fact), DIM)]
+
+
+def write_summary(summary: Summary, out: IO[bytes]) -> None:
+    fleet = Fleet()
+    fleet.summary = lambda: summary  # type: ignore[method-assign]
+    write_fleet(fleet, out)

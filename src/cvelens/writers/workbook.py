@@ -1,6 +1,6 @@
-"""An Excel workbook: every vulnerability and finding, the fleet's summary, and what was incomplete."""
+"""An Excel workbook: the plan, every vulnerability and finding, the summary, and what was incomplete."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from operator import attrgetter
 from tempfile import TemporaryDirectory
 from typing import IO
@@ -8,15 +8,21 @@ from typing import IO
 from xlsxwriter import Workbook
 from xlsxwriter.exceptions import FileCreateError
 
-from cvelens.defences.fleet import Exposure
+from cvelens.defences.fleet import Exposure, Fleet
+from cvelens.domain.change import Changes
 from cvelens.domain.errors import CvelensError
 from cvelens.domain.report import Report
+from cvelens.domain.vulnerability import Finding
 from cvelens.text.display import MITRE_NOTICE, one_line
+from cvelens.text.plan import lists_of
+from cvelens.text.vex import justification, vex_line
 from cvelens.writers.formats import Layout
+from cvelens.writers.plan_rows import TICKET_COLUMNS, ticket_rows
 from cvelens.writers.rows import COLUMNS, Cell, as_row
 
 _MAX_ROWS, _MAX_CHARACTERS = 1_048_576, 32_767
 _FINDING = ("asset", "package", "version", "fix", "severity", "state", "location", "purl")
+_CHANGED = ("change", "vulnerability", "priority", "reason", "assets", "packages", "findings")
 _EXPOSURE = ("id", "name", "exposure", "share", "predicted", "count", "vulnerabilities")
 _WIDE = (
     "name",
@@ -30,6 +36,10 @@ _WIDE = (
     "incomplete",
     "examples",
     "flaws",
+    "summary",
+    "reason",
+    "reasons",
+    "justification",
 )
 _PERCENTAGES = ("confidence", "share", "predicted", "adds", "covered", "epss")
 
@@ -49,25 +59,61 @@ def _fill(book: Workbook, parts: Iterable[Report], layout: Layout) -> None:
     techniques = _Sheet(book, "Techniques", (*_EXPOSURE, "detected") if layout.coverage else _EXPOSURE)
     weaknesses = _Sheet(book, "Weaknesses", _EXPOSURE)
     plan = _Sheet(book, "Mitigations", ("id", "name", "adds", "covered", "techniques"))
-    findings = _Sheet(book, "Findings", ("id", *_FINDING))
+    findings = _Sheet(book, "Findings", ("id", *_FINDING, "fix_state", "change", "justification"))
     about = _Sheet(book, "About", ("item", "value"))
     fleet = layout.fleet
     for part in fleet.watching(parts):
         vulnerabilities.extend(as_row(result, part.catalogue) for result in part)
-        findings.extend(
-            (result.id, *attrgetter(*_FINDING)(finding)) for result in part for finding in result.findings
-        )
+        findings.extend(_finding(result.id, finding) for result in part for finding in result.findings)
     summary = fleet.summary()
     techniques.extend((*_exposure(technique), technique.detected) for technique in summary.techniques)
     weaknesses.extend(map(_exposure, summary.weaknesses))
     plan.extend(
         (step.id, step.name, step.adds, step.covered, "; ".join(step.techniques)) for step in summary.plan
     )
+    _add_work(book, fleet)
+    if fleet.vex:
+        ruled_out = _Sheet(
+            book, "Ruled out", ("vulnerability", "asset", "package", "justification", "document")
+        )
+        ruled_out.extend(
+            (item.id, item.finding.asset, item.finding.package, justification(item.finding), item.document)
+            for item in fleet.vex.suppressed
+        )
+        about.extend([("vex", vex_line(fleet.vex))])
     if fleet.incomplete:
         incomplete = _Sheet(book, "Incomplete", ("cause", "message", "examples"))
         incomplete.extend((item.cause, item.message, "; ".join(item.examples)) for item in fleet.incomplete)
     about.extend((f"gate {gate.gate}", gate.state) for gate in fleet.gates)
     about.extend([*fleet.versions.items(), ("notice", MITRE_NOTICE)])
+
+
+def _add_work(book: Workbook, fleet: Fleet) -> None:
+    """The sheets on what to do. The workbook opens at the changes or, without any, at the plan."""
+    for name, steps in (("Plan", fleet.patch_plan), ("No fix", fleet.unfixed)):
+        if steps:
+            sheet = _Sheet(book, name, TICKET_COLUMNS)
+            sheet.extend(ticket_rows(steps, fleet.catalogue, by_owner=False))
+            if steps is fleet.patch_plan:
+                sheet.open_first()
+    if fleet.changes:
+        sheet = _Sheet(book, "Changes", _CHANGED)
+        sheet.extend(_changes(fleet.changes))
+        sheet.open_first()
+
+
+def _changes(changes: Changes) -> Iterator[Sequence[Cell]]:
+    for kind, listed in lists_of(changes).items():
+        for item in listed:
+            places = ("; ".join(item.assets), "; ".join(item.packages))
+            yield kind, item.id, item.tier, item.reason, *places, item.findings
+    yield from (("technique opened", id, None, name) for id, name in changes.techniques_opened.items())
+    yield from (("technique closed", id, None, name) for id, name in changes.techniques_closed.items())
+
+
+def _finding(id: str, finding: Finding) -> Sequence[Cell]:
+    why_closed = justification(finding) if finding.analysis and not finding.exposed else None
+    return id, *attrgetter(*_FINDING)(finding), finding.fix_state, finding.change, why_closed
 
 
 def _exposure(item: Exposure) -> Sequence[Cell]:
@@ -93,6 +139,9 @@ class _Sheet:
         heading = book.add_format({"bold": True, "font_color": "#FFFFFF", "bg_color": "#1F2A44"})
         self._sheet.write_row(0, 0, columns, heading)
         self._sheet.freeze_panes(1, 1)
+
+    def open_first(self) -> None:
+        self._sheet.activate()
 
     def extend(self, rows: Iterable[Sequence[Cell]]) -> None:
         for row in rows:

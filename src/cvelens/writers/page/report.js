@@ -7,7 +7,14 @@ function embeddedRows(source) {
     return rows.map((row, place) =>
       Object.assign(row, { details, place, answers: Object.keys({ ...row.weaknesses, ...row.techniques }) }));
   });
-  return rows.sort((a, b) => (b.risk ?? 0) - (a.risk ?? 0));
+  return rows.sort(byUrgency);
+}
+
+/** A row's `urgency` is a list, in which each number only settles ties in those before it. */
+function byUrgency({ urgency: a }, { urgency: b }) {
+  if (!a || !b) return !a - !b;
+  const place = a.findIndex((value, place) => value !== b[place]);
+  return place < 0 ? 0 : b[place] - a[place];
 }
 
 async function embeddedResult({ details, place, description }) {
@@ -30,18 +37,25 @@ function gateView({ state, text }) {
 
 /** `source` is the report's document: this page, or one that the workbench has fetched. */
 function reportViews(source) {
-  const { summary, catalogue, versions, method, incomplete, gates, planLeads } =
-    JSON.parse(source.getElementById("overview").textContent);
+  const overview = JSON.parse(source.getElementById("overview").textContent);
+  const { summary, catalogue, versions, method, incomplete, gates, changes, vex } = overview;
   const rows = embeddedRows(source);
-  const table = tableView(rows, catalogue, embeddedResult);
+  const table = tableView(rows, catalogue, embeddedResult, changes ? "New or newly exploited" : "All");
+  const show = (label, ids) => {
+    table.narrow(label, ids);
+    table.element.scrollIntoView();
+  };
   const select = (id) => {
     const mitigated = summary.plan.find((step) => step.id === id)?.techniques;
-    table.narrow(`${id} ${shortName(catalogue[id].name)}`, mitigated ?? [id]);
-    table.element.scrollIntoView();
+    show(`${id} ${shortName(catalogue[id].name)}`, mitigated ?? [id]);
   };
   const sections = [
     incompleteView(incomplete),
     gates.length > 0 && h("section.card.checks", h("h2", "Gates"), gates.map(gateView)),
+    changes && changesView(changes, overview, show),
+    planView(overview, show),
+    unfixedView(overview, show),
+    vex && vexView(vex),
     rankingsView(summary, select),
     matrixView(summary, catalogue, select),
     flowView(summary, select),
@@ -49,7 +63,7 @@ function reportViews(source) {
     rows.length > 0 ? table.element : incomplete.length === 0 && card("No vulnerabilities", "The input holds none."),
     rows.length > 0 && card("How to read this", method),
   ];
-  return { headline: headlineView(summary, planLeads, incomplete.length > 0), sections, versions };
+  return { headline: headlineView(overview), sections, versions };
 }
 
 function versionsLine(versions) {

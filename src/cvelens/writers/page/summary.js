@@ -4,25 +4,24 @@
 const RANKS_SHOWN = 7;
 const CELLS_SHOWN = 4;
 const TACTICS_ABREAST = 10;
-const STEPS_HEADLINED = 3;
 
-function headlineView({ totals, techniques, plan }, planLeads, incomplete) {
-  const steps = plan.slice(0, STEPS_HEADLINED);
+function headlineView({ summary: { totals, techniques, tiers }, plan, planHeadline, changes, incomplete }) {
   const gaps = techniques.filter((technique) => technique.detected === "no");
   const figure = (value, label, alarm) =>
     h(`div.figure${alarm && value ? ".alarm" : ""}`, h("b", number(value)), h("span", label));
   const withTechnique = totals.exposed - totals.without_technique;
-  const title = planLeads
-    ? `${counted(steps.length, "mitigation addresses", "mitigations address")} ${share(steps.at(-1).covered)} of the mapped exposure`
+  const title = changes ? changes.line
+    : plan.total > 0 ? planHeadline
     : totals.exposed > 0 ? `${vulnerabilities(totals.exposed)} exposed`
-    : incomplete ? "Incomplete: this may not be a clean result" : "Nothing is exposed";
+    : incomplete.length > 0 ? "Incomplete: this may not be a clean result" : "Nothing is exposed";
+  const byTier = Object.entries(tiers).map(([tier, count]) => `${number(count)} ${tier}`).join(", ");
   return h("div.headline",
     h("div",
       h("h1", title),
       h("p",
+        byTier && `By priority: ${byTier}. `,
         totals.without_technique > 0 && `A technique is credible for ${number(withTechnique)} of ${number(totals.exposed)}. `,
-        techniques.length > 0 && ["The most risk runs through ", h("b", techniques[0].name), ` (${techniques[0].id}). `],
-        planLeads && ["Besides fixing the flaws, start with ", h("b", steps[0].name), "."])),
+        techniques.length > 0 && ["The most risk runs through ", h("b", techniques[0].name), ` (${techniques[0].id}).`])),
     h("div.figures",
       figure(totals.exposed, totals.exposed === 1 ? "vulnerability" : "vulnerabilities"),
       totals.findings > 0 && figure(totals.findings, totals.findings === 1 ? "finding" : "findings"),

@@ -1,18 +1,22 @@
-// Every vulnerability, riskiest first. Only one page of rows is ever in the document.
+// Every vulnerability, most urgent first. Only one page of rows is ever in the document.
 "use strict";
 
 const PAGE_ROWS = 25;
 const VIEWS = {
   All: () => true,
-  Exposed: (row) => row.risk > 0,
+  "New or newly exploited": (row) => row.isNew || row.newlyExploited,
+  Exposed: (row) => row.tier,
   "Known exploited": (row) => row.kev,
   Unsure: (row) => row.status === "unsure",
   "Not mapped": (row) => row.status !== "mapped" && row.status !== "unsure",
-  "Not exposed": (row) => !row.risk,
+  "Not exposed": (row) => !row.tier,
 };
 
-/** `load(row)` promises the row's full result. `narrow(label, ids)` keeps the rows with one of those answers. */
-function tableView(rows, catalogue, load) {
+/**
+ * `load(row)` promises the row's full result. The table opens with `firstView`, if that has any rows.
+ * `narrow(label, ids)` keeps the exposed rows that have one of those ids, or an answer that has.
+ */
+function tableView(rows, catalogue, load, firstView) {
   const state = { words: [], view: VIEWS.All, ids: null, page: 0 };
   const body = h("div.rows");
   const position = h("span", { role: "status" });
@@ -38,7 +42,7 @@ function tableView(rows, catalogue, load) {
     const { words, view, ids } = Object.assign(state, change);
     matches = rows.filter((row) =>
       view(row) &&
-      (!ids || (row.risk > 0 && row.answers.some((id) => ids.includes(id)))) &&
+      (!ids || (row.tier && [row.id, ...row.answers].some((id) => ids.has(id)))) &&
       words.every((word) => searchable(row).includes(word)));
     turn(0);
   }
@@ -60,14 +64,15 @@ function tableView(rows, catalogue, load) {
     filter.hidden = !ids;
     search.value = "";
     views.value = "All";
-    update({ ids, words: [], view: VIEWS.All });
+    update({ ids: ids && new Set(ids), words: [], view: VIEWS.All });
   }
 
-  turn(0);
+  views.value = rows.some(VIEWS[firstView]) ? firstView : "All";
+  update({ view: VIEWS[views.value] });
   const element = card("Vulnerabilities",
-    "Riskiest first. Open one for its evidence and defences. A percentage marks a prediction.",
+    "Most urgent first. Open one for its evidence and defences. A percentage marks a prediction.",
     h("div.controls", search, views, filter),
-    h("div.row.heading", ["Vulnerability", "Root cause", "Techniques", "Severity", "Risk"].map((name) => h("span", name))),
+    h("div.row.heading", ["Vulnerability", "Root cause", "Techniques", "Severity", "Priority"].map((name) => h("span", name))),
     body,
     h("div.controls.pager", position, previous, next));
   return { element, narrow };
@@ -87,12 +92,14 @@ function rowView(row, catalogue, load) {
     h("summary.row",
       h("span.what",
         h("b", row.id), row.kev && kevBadge(),
+        row.isNew && newBadge(), row.newlyExploited && h("span.badge.alarm", "newly exploited"),
         row.status !== "mapped" && h("span.badge.doubt", row.status),
         row.closed && h("span.badge", "not exposed"),
         h("span.excerpt", row.description?.slice(0, 200))),
       h("span.tags", weaknesses.map(([id, basis]) => tag("weakness", id, basis, shortName(catalogue[id].name)))),
       h("span.tags", techniques.map(([id, basis]) => tag("technique", id, basis, id))),
       h("span", severityBadge(row.severity)),
-      h("span.risk", h("b", row.risk ? number(row.risk) : "–"), row.assets && h("small", counted(row.assets, "asset")))));
+      h("span.priority", row.tier ? tierBadge(row.tier) : "–",
+        h("small", [row.ssvc, row.assets && counted(row.assets, "asset")].filter(Boolean).join(" · ")))));
   return details;
 }
