@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
+from cvelens.domain.ids import is_cve, public_id
 from cvelens.text.display import one_line
 
 _LONGEST_NAME = 80
@@ -19,13 +20,13 @@ _BACKTICKS = re.compile("`+")
 
 def code(name: str) -> str:
     """A name, such as a package's, as inline code on one line. A long one is cut."""
-    return _code_span(_cut(name, _LONGEST_NAME))
+    return _code_span(cut(name, _LONGEST_NAME))
 
 
 def prose(text: str, longest: int = _LONGEST_SENTENCE) -> str:
     """A sentence that may hold text from an input. Whatever is not a plain word becomes inline code."""
     runs = groupby(
-        _cut(text, longest).split(), key=lambda word: bool(_PLAIN_WORD.fullmatch(word.rstrip("…")))
+        cut(text, longest).split(), key=lambda word: bool(_PLAIN_WORD.fullmatch(word.rstrip("…")))
     )
     return " ".join(" ".join(words) if is_plain else _code_span(" ".join(words)) for is_plain, words in runs)
 
@@ -36,7 +37,15 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join("| " + " | ".join(cell.replace("|", r"\|") for cell in line) + " |" for line in lines)
 
 
-def _cut(text: str, longest: int) -> str:
+def advisory_url(name: str) -> str | None:
+    """The page of a CVE or a GitHub advisory. Only an id in its canonical form gets one."""
+    if is_cve(name):
+        return f"https://www.cve.org/CVERecord?id={name}"
+    return f"https://github.com/advisories/{name}" if name.startswith("GHSA-") and public_id(name) == name else None
+
+
+def cut(text: str, longest: int) -> str:
+    """On one line, and no longer than `longest`."""
     line = one_line(text)
     return line if len(line) <= longest else line[: longest - 1].rstrip() + "…"
 
