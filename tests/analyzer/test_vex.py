@@ -109,7 +109,12 @@ def test_a_statement_on_anything_else_changes_nothing_and_is_counted(applied, do
     [
         [openvex(), openvex(status="under_investigation")],
         [cyclonedx(ORM, [{"range": "vers:npm/>=2.0.0"}])],
-        [cyclonedx(ANY_ORM, [{"version": "1.0.0", "status": "affected"}, {"version": "2", "status": "unaffected"}])],
+        [
+            cyclonedx(
+                ANY_ORM,
+                [{"version": "1.0.0", "status": "affected"}, {"version": "2", "status": "unaffected"}],
+            )
+        ],
     ],
 )
 def test_a_disputed_or_qualified_statement_leaves_the_finding_open(applied, documents):
@@ -165,7 +170,11 @@ def test_a_bare_id_stays_open(applied):
 
 @pytest.mark.parametrize(
     ("document", "cause"),
-    [(trivy(), "holds no VEX statements"), ("just words", "holds no VEX"), (json.dumps(openvex())[:-9], "file")],
+    [
+        (trivy(), "holds no VEX statements"),
+        ("just words", "holds no VEX"),
+        (json.dumps(openvex())[:-9], "file"),
+    ],
 )
 def test_a_file_that_is_no_vex_document_is_refused(applied, document, cause):
     with pytest.raises(CvelensError, match=cause):

@@ -16,7 +16,9 @@ from cvelens.cli import application
 
 # BaseLoader would do for `on`, which YAML 1.1 reads as true, but it makes every other value text.
 WORKFLOW = yaml.safe_load((ROOT / "examples" / "github-workflow.yml").read_text().replace("\non:", '\n"on":'))
-COMMANDS = [step["run"] for step in WORKFLOW["jobs"]["cvelens"]["steps"] if step.get("run", "").startswith("cvelens")]
+COMMANDS = [
+    step["run"] for step in WORKFLOW["jobs"]["cvelens"]["steps"] if step.get("run", "").startswith("cvelens")
+]
 OLD, NEW = "CVE-2030-0001", "CVE-2030-0002"
 
 

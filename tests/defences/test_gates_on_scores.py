@@ -72,7 +72,10 @@ def test_a_scan_that_rates_nothing_cannot_pass_a_gate_on_severity(judge, found):
 
 def test_a_finding_that_a_rating_scanner_left_unrated_is_named_and_passes(judge, found):
     (gate,) = judge("high", found(UNRATED), found(LOW, id="B")).gates
-    assert (gate.state, [(miss.id, miss.reason) for miss in gate.near_misses]) == ("passed", [(CVE, "not rated")])
+    assert (gate.state, [(miss.id, miss.reason) for miss in gate.near_misses]) == (
+        "passed",
+        [(CVE, "not rated")],
+    )
 
 
 def test_an_unrated_finding_that_looks_grave_or_has_no_text_blocks_but_never_trips(judge, found):
@@ -97,7 +100,10 @@ def test_a_gate_on_epss_needs_current_scores(judge, found, versions):
 
 def test_what_epss_does_not_score_is_named(judge, found):
     (gate,) = judge("epss:0.1", found(), found(id="ACME-1"), versions=TODAY).gates
-    assert (gate.state, [miss.reason for miss in gate.near_misses]) == ("passed", ["no EPSS score yet", "no CVE id"])
+    assert (gate.state, [miss.reason for miss in gate.near_misses]) == (
+        "passed",
+        ["no EPSS score yet", "no CVE id"],
+    )
     unknown = found(id="GHSA-aaaa-bbbb-cccc", status=Status.UNRESOLVED)
     assert judge("epss:0.1", unknown, versions=TODAY).gates[0].blocked_by == ["unresolved"]
 

@@ -47,7 +47,10 @@ def cyclonedx(reference=ORM, versions=(), **fields):
         "detail": "Only the tests build queries.",
     }
     affects = [{"ref": reference, "versions": list(versions)}]
-    return {"bomFormat": "CycloneDX", "vulnerabilities": [{"id": CVE, "analysis": analysis, "affects": affects}]} | fields
+    return {
+        "bomFormat": "CycloneDX",
+        "vulnerabilities": [{"id": CVE, "analysis": analysis, "affects": affects}],
+    } | fields
 
 
 def csaf(purl=ORM, within=None, branch=("product_version", "1.0.0")):

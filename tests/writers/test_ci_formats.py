@@ -26,7 +26,10 @@ from cvelens.writers.markdown_text import code, prose, table
 from cvelens.writers.sarif_places import place_of
 
 WORST = "CVSS:3.1/AV:N/AC:L/PR:N/UI:N/S:U/C:H/I:H/A:H"
-MARKUP = ("@octocat #12 :smile: www.a.example a@b.example", "[x](https://a.example) ![](x) <b> `a`` | \\| $x$\n# h")
+MARKUP = (
+    "@octocat #12 :smile: www.a.example a@b.example",
+    "[x](https://a.example) ![](x) <b> `a`` | \\| $x$\n# h",
+)
 GITHUB = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 
 
@@ -74,7 +77,9 @@ def test_a_name_implies_its_format(name, format):
 
 def test_sarif_fits_the_schema(everything, shared):
     schema = json.loads((shared / "schemas" / "sarif" / "sarif-schema-2.1.0.json").read_bytes())
-    jsonschema.validate(json.loads(written(everything, "sarif")), schema, format_checker=jsonschema.FormatChecker())
+    jsonschema.validate(
+        json.loads(written(everything, "sarif")), schema, format_checker=jsonschema.FormatChecker()
+    )
 
 
 def test_sarif_fits_the_object_model_and_githubs_rules(everything):
@@ -190,14 +195,20 @@ def test_markdown_keeps_users_text_as_text(everything):
     for markdown in (written(everything, "markdown").decode(), "\n\n".join(helps)):
         tokens = inline_tokens(markdown)
         assert not {token.type for token in tokens} & {"html_inline", "html_block", "image", "fence"}
-        assert all(t.attrs["href"].startswith("https://www.cve.org/") for t in tokens if t.type == "link_open")
-        assert not re.search(r"[@#$<\x1b\u202e]|www\.|:smile", "".join(t.content for t in tokens if t.type == "text"))
+        assert all(
+            t.attrs["href"].startswith("https://www.cve.org/") for t in tokens if t.type == "link_open"
+        )
+        assert not re.search(
+            r"[@#$<\x1b\u202e]|www\.|:smile", "".join(t.content for t in tokens if t.type == "text")
+        )
         assert any("@octocat" in token.content for token in tokens if token.type == "code_inline")
 
 
 @given(st.text("`|\\*_[]()<>!&#@:~ \na1.", min_size=1, max_size=15).filter(str.strip))
 def test_any_text_comes_back_whole_from_its_own_cell(text):
-    rows = [token for token in GITHUB.parse(table("abc", [[code(text), prose(text), "end"]])) if token.children]
+    rows = [
+        token for token in GITHUB.parse(table("abc", [[code(text), prose(text), "end"]])) if token.children
+    ]
     shown = ["".join(child.content for child in cell.children) for cell in rows[3:]]
     assert shown == [one_line(text), one_line(text), "end"]
 
@@ -234,7 +245,9 @@ def test_misp_tags_techniques_by_the_galaxys_names_and_marks_predictions(invent)
     result = invent.result(CVE, {"T1190": Source.CURATED, "T1059": 0.8, "T1499": 0.1})
     fact, guess, unlikely = result.techniques
     guess = replace(guess, subtechniques=(Answer("T1059.007", "JavaScript", 0.6),))
-    event = json.loads(written(invent.report(replace(result, techniques=(fact, guess, unlikely))), "misp"))["Event"]
+    event = json.loads(written(invent.report(replace(result, techniques=(fact, guess, unlikely))), "misp"))[
+        "Event"
+    ]
     assert [tag["name"] for tag in event["Attribute"][0]["Tag"]] == [
         'misp-galaxy:mitre-attack-pattern="Exploit Public-Facing Application - T1190"',
         'misp-galaxy:mitre-attack-pattern="Command and Scripting Interpreter - T1059"',

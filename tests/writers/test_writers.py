@@ -51,7 +51,7 @@ def test_the_longest_suffix_names_the_format():
     ]
 
 
-@pytest.mark.parametrize("name", ["a.spdx.json", "a.CSAF.json", "a.b.openvex.json", "a.sarif.json"])
+@pytest.mark.parametrize("name", ["a.spdx.json", "a.CSAF.json", "a.b.openvex.json"])
 def test_another_standards_name_is_refused_and_nothing_is_written(reports, tmp_path, name):
     with pytest.raises(CvelensError, match="cvelens does not write"):
         write(reports["mixed"], tmp_path / name)

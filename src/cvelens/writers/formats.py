@@ -100,6 +100,8 @@ FORMATS = {
         Format("navigator", "navigator", (".layer.json", ".navigator.json"), _JSON, holds_summary=True),
         Format("stix", "stix", (".stix.json", ".stix"), _JSON),
         Format("cyclonedx", "cyclonedx", (".cdx.json",), _JSON),
+        Format("sarif", "sarif", (".sarif", ".sarif.json"), "application/sarif+json", holds_plan=True),
+        Format("markdown", "markdown", (".md", ".markdown"), "text/markdown", holds_plan=True),
         Format("misp", "misp", (".misp.json",), _JSON),
         Format("cve", "cve_record", (".cve.json",), _JSON),
     )
@@ -111,7 +113,6 @@ _OTHER_STANDARDS = {
     ".spdx.json": "SPDX",
     ".csaf.json": "CSAF",
     ".openvex.json": "OpenVEX",
-    ".sarif.json": "SARIF",
 }
 
 

@@ -72,7 +72,9 @@ class _Comment:
 
     def _plan(self) -> Iterator[str]:
         report = self._report
-        plan, unfixed = ([s for s in steps if s.new or not self._only_new] for steps in (report.plan, report.unfixed))
+        plan, unfixed = (
+            [s for s in steps if s.new or not self._only_new] for steps in (report.plan, report.unfixed)
+        )
         if plan:
             yield "### What to fix"
             if not self._only_new:

@@ -25,9 +25,7 @@ def code(name: str) -> str:
 
 def prose(text: str, longest: int = _LONGEST_SENTENCE) -> str:
     """A sentence that may hold text from an input. Whatever is not a plain word becomes inline code."""
-    runs = groupby(
-        cut(text, longest).split(), key=lambda word: bool(_PLAIN_WORD.fullmatch(word.rstrip("…")))
-    )
+    runs = groupby(cut(text, longest).split(), key=lambda word: bool(_PLAIN_WORD.fullmatch(word.rstrip("…"))))
     return " ".join(" ".join(words) if is_plain else _code_span(" ".join(words)) for is_plain, words in runs)
 
 
@@ -41,7 +39,11 @@ def advisory_url(name: str) -> str | None:
     """The page of a CVE or a GitHub advisory. Only an id in its canonical form gets one."""
     if is_cve(name):
         return f"https://www.cve.org/CVERecord?id={name}"
-    return f"https://github.com/advisories/{name}" if name.startswith("GHSA-") and public_id(name) == name else None
+    return (
+        f"https://github.com/advisories/{name}"
+        if name.startswith("GHSA-") and public_id(name) == name
+        else None
+    )
 
 
 def cut(text: str, longest: int) -> str:

@@ -155,6 +155,7 @@ def _invocation(report: Report, notice: str | None, *, has_results: bool) -> Obj
     return {
         "executionSuccessful": has_results or all(level != "error" for level, _ in notices),
         "toolExecutionNotifications": [
-            {"level": level, "message": {"text": one_line(text).translate(_ESCAPES)}} for level, text in notices
+            {"level": level, "message": {"text": one_line(text).translate(_ESCAPES)}}
+            for level, text in notices
         ],
     }

@@ -11,7 +11,9 @@ from cvelens.domain.vulnerability import Finding
 _NOWHERE = "unknown"
 _LINE = re.compile(r"(.+):([1-9][0-9]{0,8})")
 # A port, or an address: neither is a file. Trivy names a language where it has no path.
-_NO_FILE = re.compile(r"\d+(?:/\w+)?|(?!file:)[a-z][a-z0-9+.-]+:(?://|\w+/).*|Java|Python|Node\.js|Ruby|Conda")
+_NO_FILE = re.compile(
+    r"\d+(?:/\w+)?|(?!file:)[a-z][a-z0-9+.-]+:(?://|\w+/).*|Java|Python|Node\.js|Ruby|Conda"
+)
 _SCHEME = re.compile(r"^[a-z][a-z0-9+.-]+://+")
 _DRIVE = re.compile(r"^/?[A-Za-z]:/")
 

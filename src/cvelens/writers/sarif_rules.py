@@ -64,7 +64,11 @@ def _tags(result: Result) -> list[str]:
     weaknesses = publishable(result.weaknesses, result.weakness_verdict)
     # One tag marks predictions, so the CWE tags are all facts or all predicted.
     facts = [weakness for weakness in weaknesses if weakness.source is not Source.PREDICTED]
-    tags = ["security", *(["kev"] if result.kev else []), *(["cwe-predicted"] if weaknesses and not facts else [])]
+    tags = [
+        "security",
+        *(["kev"] if result.kev else []),
+        *(["cwe-predicted"] if weaknesses and not facts else []),
+    ]
     tags += [f"external/cwe/{weakness.id.lower()}" for weakness in facts or weaknesses]
     return tags[:_MOST_TAGS]
 
