@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 
 from cvelens.cli import application
 
-# BaseLoader would do for `on`, which YAML 1.1 reads as true, but it makes every other value text.
+# PyYAML reads a bare `on` as true.
 WORKFLOW = yaml.safe_load((ROOT / "examples" / "github-workflow.yml").read_text().replace("\non:", '\n"on":'))
 COMMANDS = [
     step["run"] for step in WORKFLOW["jobs"]["cvelens"]["steps"] if step.get("run", "").startswith("cvelens")

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from cvelens.defences.baseline import is_new
 from cvelens.defences.gates import Gate
 from cvelens.defences.gates_on_scores import EPSS, EpssGate, SeverityGate, unrated
 from cvelens.defences.risk import is_exposed
-from cvelens.domain.change import Change
 from cvelens.domain.gate_result import GateResult, GateState, Match
 from cvelens.domain.incomplete import EXAMPLES, Cause, Incomplete, first_ids
 from cvelens.domain.report import Report, Result, Settings
@@ -110,8 +110,8 @@ class Gatekeeper:
     def _judge(self, result: Result) -> None:
         exposed = tuple(finding for finding in result.findings if finding.exposed) or _SOMEWHERE
         judged, waivers = exposed, []
-        if self._only_new and not result.newly_exploited:
-            judged = tuple(f for f in exposed if (f.change or result.change) is not Change.KNOWN)
+        if self._only_new:
+            judged = tuple(finding for finding in exposed if is_new(finding, result))
             waivers += ["in the baseline"] * (len(judged) < len(exposed))
         # A format that says nothing of fixes leaves `fix_state` unset, and its findings are judged.
         if self._only_fixable and any(finding.fix_state for finding in judged):
