@@ -108,6 +108,7 @@ def test_sarif_fits_the_object_model_and_githubs_rules(everything):
     ("asset", "location", "uri", "line"),
     [
         (IMAGE, f"{IMAGE} (alpine 3.20)", "ghcr.io/acme/shop", 1),
+        ("default/Pod/cache", "redis:6.0.5 (debian 10.4)", "redis", 1),
         ("shop:12", None, "shop", 1),
         (IMAGE, "Java", "ghcr.io/acme/shop", 1),
         (".", "/web/package-lock.json", "web/package-lock.json", 1),

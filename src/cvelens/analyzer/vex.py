@@ -64,9 +64,9 @@ class Vex:
                     self._origins[place_of(finding)].add(origin)
             yield row
 
-    def applied(self, part: Report, *, count: bool = True) -> Report:
-        """The part, with each covered finding in its statement's state. `count` adds it to the summary."""
-        return replace(part, results=[self._restated(result, count) for result in part])
+    def applied(self, part: Report) -> Report:
+        """The part, with each covered finding in its statement's state."""
+        return replace(part, results=[self._restated(result) for result in part])
 
     def summary(self) -> VexSummary:
         every = [(source, each) for source, listed in self._statements.items() for each in listed]
@@ -82,7 +82,7 @@ class Vex:
         for name in source.names:
             self._sources_naming[name][source] = None
 
-    def _restated(self, result: Result, count: bool) -> Result:
+    def _restated(self, result: Result) -> Result:
         sources_of: defaultdict[Statement, list[_Source]] = defaultdict(list)
         for source in self._sources_on(result):
             for statement in self._statements[source]:
@@ -94,9 +94,8 @@ class Vex:
             if covering := self._covering(statements, finding):
                 standing = ruling(covering)
                 was_exposed, finding = finding.exposed, restated(finding, standing)
-                if count:
-                    self._matched.update((source, each) for each in covering for source in sources_of[each])
-                if count and was_exposed and not finding.exposed:
+                self._matched.update((source, each) for each in covering for source in sources_of[each])
+                if was_exposed and not finding.exposed:
                     self._suppressed.append(RuledOut(result.id, sources_of[standing][0].document, finding))
             findings.append(finding)
         return replace(result, findings=tuple(findings))

@@ -75,7 +75,9 @@ _XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 FORMATS = {
     format.name: format
     for format in (
-        Format("table", "terminal", (".txt",), "text/plain", summarises_on_request=True, holds_plan=True),
+        Format(
+            "table", "terminal_report", (".txt",), "text/plain", summarises_on_request=True, holds_plan=True
+        ),
         Format(
             "json",
             "json_report",
@@ -100,6 +102,7 @@ FORMATS = {
         Format("navigator", "navigator", (".layer.json", ".navigator.json"), _JSON, holds_summary=True),
         Format("stix", "stix", (".stix.json", ".stix"), _JSON),
         Format("cyclonedx", "cyclonedx", (".cdx.json",), _JSON),
+        Format("tickets", "tickets", (".tickets.csv",), "text/csv", holds_plan=True),
         Format("sarif", "sarif", (".sarif", ".sarif.json"), "application/sarif+json", holds_plan=True),
         Format("markdown", "markdown", (".md", ".markdown"), "text/markdown", holds_plan=True),
         Format("misp", "misp", (".misp.json",), _JSON),

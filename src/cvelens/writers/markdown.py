@@ -7,22 +7,23 @@ from cvelens.defences.baseline import is_news
 from cvelens.defences.credibility import credible, publishable
 from cvelens.defences.priority import urgency
 from cvelens.defences.risk import is_exposed
-from cvelens.domain.gate_result import GateResult, GateState
+from cvelens.domain.gate_result import GateResult, GateState, Match
+from cvelens.domain.incomplete import Incomplete
 from cvelens.domain.plan import PlanStep
 from cvelens.domain.report import Report, Result, Technique, Weakness
 from cvelens.domain.vex import RuledOut
 from cvelens.domain.vulnerability import Finding
-from cvelens.text.display import basis, counted, explain_gate, short_name
+from cvelens.text.display import basis, counted, short_name
 from cvelens.text.plan import changes_line, plan_headline, step_title
 from cvelens.text.vex import justification, vex_line
 from cvelens.writers.formats import Layout
-from cvelens.writers.markdown_text import advisory_url, code, prose, table
+from cvelens.writers.markdown_text import advisory_url, code, cut, prose, table
 
 MOST_BYTES = 60_000
 """GitHub takes 65,536 characters in a comment. The rest is room for what a workflow adds."""
 _ROWS = 20
 _NAMES_IN_A_CELL = 3
-_LONGEST_CELL = 200
+_LONGEST_CELL, _LONGEST_MESSAGE = 200, 600
 _NOTICE = "CWE and ATT&CK content: copyright The MITRE Corporation, reproduced with its permission."
 
 
@@ -51,13 +52,12 @@ class _Comment:
         yield f"## cvelens: {self._title()}"
         # What failed comes first, in case the list is cut.
         gates = sorted(report.gates, key=lambda gate: gate.state is GateState.PASSED)
-        remarks = [*map(_gate, gates)]
-        remarks += [f"**Incomplete ({item.cause}):** {prose(item.message)}" for item in report.incomplete]
+        remarks = [*map(_gate, gates), *map(_incomplete, report.incomplete)]
         if remarks:
             yield "\n".join(f"- {remark}" for remark in remarks[: self._rows])
             yield from self._rest(len(remarks))
         if report.changes:
-            yield prose(changes_line(report.changes))
+            yield f"{changes_line(report.changes)}."
 
     def _title(self) -> str:
         report, states = self._report, {gate.state for gate in self._report.gates}
@@ -78,10 +78,10 @@ class _Comment:
         if plan:
             yield "### What to fix"
             if not self._only_new:
-                yield prose(plan_headline(report.plan, report.unfixed))
+                yield f"{plan_headline(report.plan, report.unfixed)}."
             yield from self._table(("Step", "Where", "Closes", "Why"), plan, _step)
         if unfixed := [step for step in unfixed if step.package or step.assets]:
-            yield "### No fix to apply"
+            yield "### Without a fix in the scan"
             yield from self._table(("What", "Where", "Open", "In the meantime"), unfixed, self._unfixed)
 
     def _unfixed(self, step: PlanStep) -> list[str]:
@@ -113,7 +113,29 @@ class _Comment:
 
 
 def _gate(gate: GateResult) -> str:
-    return f"**Gate {code(gate.gate)}:** {prose(explain_gate(gate) or 'passed')}"
+    if gate.state is GateState.TRIPPED:
+        return f"**Failed** on {code(gate.gate)}: {_first_few(gate.tripped_by, _match)}"
+    if gate.state is GateState.INCOMPLETE:
+        return f"**Could not check** {code(gate.gate)}: incomplete ({', '.join(gate.blocked_by)})"
+    remarks = {
+        "allowed to be incomplete": ", ".join(gate.allowed),
+        "waived": _first_few(gate.waived, _match),
+        "not ruled out": _first_few(gate.near_misses, _match),
+    }
+    return f"**Passed** {code(gate.gate)}" + "".join(
+        f"; {label}: {text}" for label, text in remarks.items() if text
+    )
+
+
+def _match(match: Match) -> str:
+    return f"{_id(match.id)} ({prose(match.reason, _LONGEST_CELL)})"
+
+
+def _incomplete(item: Incomplete) -> str:
+    """A message has its commands between backticks."""
+    pieces = cut(item.message, _LONGEST_MESSAGE).split("`")
+    shown = (code(piece) if index % 2 else prose(piece) for index, piece in enumerate(pieces))
+    return f"**Incomplete ({item.cause}):** {' '.join(filter(None, shown))}"
 
 
 def _step(step: PlanStep) -> list[str]:
@@ -132,8 +154,8 @@ def _vulnerability(result: Result) -> list[str]:
         _id(result.id),
         f"**{priority.tier}**: {prose('; '.join(priority.reasons), _LONGEST_CELL)}" if priority else "",
         _first_few(list(filter(None, places)), code),
-        _first_few(publishable(result.weaknesses, result.weakness_verdict), _answer),
-        _first_few(credible(result, result.techniques), _answer),
+        _first_few(publishable(result.weaknesses, result.weakness_verdict), _answer, 1),
+        _first_few(credible(result, result.techniques), _answer, 2),
     ]
 
 
@@ -155,6 +177,8 @@ def _answer(answer: Weakness | Technique) -> str:
     return prose(f"{answer.id} {short_name(answer.name)} ({basis(answer)})")
 
 
-def _first_few[Item](items: Sequence[Item], shown: Callable[[Item], str]) -> str:
-    more = f" and {len(items) - _NAMES_IN_A_CELL:,} more" if len(items) > _NAMES_IN_A_CELL else ""
-    return ", ".join(map(shown, items[:_NAMES_IN_A_CELL])) + more
+def _first_few[Item](
+    items: Sequence[Item], shown: Callable[[Item], str], most: int = _NAMES_IN_A_CELL
+) -> str:
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(map(shown, items[:most])) + more

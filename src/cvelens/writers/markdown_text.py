@@ -14,7 +14,7 @@ from cvelens.text.display import one_line
 _LONGEST_NAME = 80
 _LONGEST_SENTENCE = 600
 # A word, number or technique id with its punctuation: nothing that Markdown or GitHub gives a meaning.
-_PLAIN_WORD = re.compile(r"\(?(?:[^\W_]+(?:[-'][^\W_]+)*|T?\d[\d.,]*%?|ATT&CK)[).,;:]{0,3}")
+_PLAIN_WORD = re.compile(r"\(?(?:[^\W_]+(?:[-'][^\W_]+)*|T?\d[\d.,]*%?|ATT&CK)[).,;:]{0,3}…?")
 _BACKTICKS = re.compile("`+")
 
 
@@ -25,8 +25,8 @@ def code(name: str) -> str:
 
 def prose(text: str, longest: int = _LONGEST_SENTENCE) -> str:
     """A sentence that may hold text from an input. Whatever is not a plain word becomes inline code."""
-    runs = groupby(cut(text, longest).split(), key=lambda word: bool(_PLAIN_WORD.fullmatch(word.rstrip("…"))))
-    return " ".join(" ".join(words) if is_plain else _code_span(" ".join(words)) for is_plain, words in runs)
+    runs = groupby(cut(text, longest).split(), key=lambda word: bool(_PLAIN_WORD.fullmatch(word)))
+    return " ".join(" ".join(words) if is_plain else _quoted(" ".join(words)) for is_plain, words in runs)
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -50,6 +50,12 @@ def cut(text: str, longest: int) -> str:
     """On one line, and no longer than `longest`."""
     line = one_line(text)
     return line if len(line) <= longest else line[: longest - 1].rstrip() + "…"
+
+
+def _quoted(words: str) -> str:
+    """As code, but for the punctuation that joins it to the sentence."""
+    bare = words.rstrip(".,;:")
+    return _code_span(bare) + words[len(bare) :] if bare and not bare.endswith(" ") else _code_span(words)
 
 
 def _code_span(text: str) -> str:

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import quote
 
-from cvelens.defences.assets import plain_name, repository_of
+from cvelens.defences.assets import plain_name, repository_of, system_of
 from cvelens.domain.vulnerability import Finding
 
 _NOWHERE = "unknown"
@@ -35,6 +35,8 @@ def _place(asset: str, location: str) -> Place:
     # Trivy's location for a system's packages is the image again, with its tag.
     if asset and location.startswith(f"{asset} ("):
         location = ""
+    elif system_of(location):
+        location = repository_of(plain_name(location))
     line = 1
     if not _NO_FILE.fullmatch(location) and (at_line := _LINE.fullmatch(location)):
         location, line = at_line[1], int(at_line[2])
