@@ -55,6 +55,8 @@ def step_title(step: PlanStep) -> str:
     subject = step.package or step.check
     if step.action is Action.PATCH:
         solution = textwrap.shorten((step.fix or "")[:1000], _LONGEST_SOLUTION, placeholder=" …")
+        if solution[:1].isdigit() and " " not in solution:
+            solution = f"Update to {solution}"
         return one_line(f"{subject}: {solution}" if subject else solution)
     return one_line(f"{subject or step.vulnerabilities[0]}: {NO_FIX_WORDS[step.action]}")
 

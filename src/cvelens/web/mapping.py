@@ -30,6 +30,7 @@ from cvelens.writers import FORMATS
 
 # Past either of these, a request is worth the start of a process.
 _SMALL_BYTES, _SMALL_ANSWERS = 1 << 20, 5_000
+_SMALL_BASELINE_BYTES = 1 << 16
 _USUAL_TOP = 5
 # More threads would only queue for the interpreter lock.
 _THREADS = 4
@@ -113,6 +114,11 @@ def _rows_if_few(job: Job, files: Sequence[IO[bytes]]) -> list[Row] | None:
     """The job's rows, or None if it is large. A small file can be an archive, or name thousands of CVEs."""
     answers_a_row = max(job.request.options.top or 0, _USUAL_TOP)
     room_for_rows, room_for_text = _SMALL_ANSWERS // answers_a_row, _SMALL_BYTES
+    labelled = zip(job.parts or (), files, strict=False)
+    baselines = (file for (part, _), file in labelled if part == "baseline")
+    # A baseline's rows are not counted below, and those that are gone get mapped too.
+    if sum(file.seek(0, io.SEEK_END) for file in baselines) > _SMALL_BASELINE_BYTES:
+        return None
     for file in files:
         source = Source("", file, ReadOptions())
         if is_gzip(source) or is_zip(source) or is_parquet(source):

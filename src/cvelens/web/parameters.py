@@ -49,7 +49,7 @@ def parse_request(query: Iterable[tuple[str, str]], parts: Iterable[str] = ()) -
         raise OptionError("top", f"must be at most {MAX_TOP}")
     if len(options.fail_on) > MAX_GATES:
         raise OptionError("fail_on", f"names more than the limit of {MAX_GATES} gates")
-    options = _with_suitable_format(options, summary=bool(options.summary) or "coverage" in parts)
+    options = _with_suitable_format(options, parts)
     return ParsedRequest(options, TypedInput.picked_from(values), ServerOptions.picked_from(values).review)
 
 
@@ -78,10 +78,10 @@ def _downloads(choice: object) -> bool:
     return getattr(choice, "downloads", False)
 
 
-def _with_suitable_format(options: Options, *, summary: bool) -> Options:
-    """Default to the JSON report where gates or a summary are asked for, as an array cannot hold them."""
-    format = options.chosen_format
-    if format is None and (summary or options.fail_on):
+def _with_suitable_format(options: Options, parts: set[str]) -> Options:
+    """Default to the JSON report where an array has no place for what is asked, such as gates."""
+    format, summary = options.chosen_format, options.summary or "coverage" in parts
+    if format is None and (summary or options.fail_on or parts & {"assets", "baseline", "vex"}):
         return replace(options, format=FormatName("json"))
     if format and summary and not (format.holds_summary or format.summarises_on_request):
         raise OptionError("format", f"{format.name} has no place for the summary or detection gaps; use json")
@@ -90,7 +90,7 @@ def _with_suitable_format(options: Options, *, summary: bool) -> Options:
 
 def query_description() -> list[dict[str, Any]]:
     """The parameters, for OpenAPI."""
-    helps = {"format": "By default an array of results; with fail_on, summary or coverage, json."}
+    helps = {"format": "By default an array of results; with fail_on, summary or an option's file, json."}
     return [
         {
             "name": name,

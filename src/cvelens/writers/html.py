@@ -15,7 +15,7 @@ from msgspec.structs import asdict, replace
 
 from cvelens.defences.credibility import credible
 from cvelens.defences.fleet import METHOD, Fleet
-from cvelens.defences.priority import urgency
+from cvelens.defences.priority import tier_of, urgency
 from cvelens.defences.risk import exposed_assets, is_exposed, is_vulnerability, severity
 from cvelens.domain.change import Change, Changes
 from cvelens.domain.plan import PlanStep
@@ -71,9 +71,9 @@ def _row(result: Result) -> object:
         "keywords": " ".join(dict.fromkeys((*result.aliases, *places))),
         "weaknesses": {w.id: w.confidence if w.source is Source.PREDICTED else w.source for w in weaknesses},
         "techniques": {t.id: t.confidence if t.source is Source.PREDICTED else t.source for t in techniques},
-        "tier": result.priority and result.priority.tier,
+        "tier": is_exposed(result) and tier_of(result),
+        "urgency": is_exposed(result) and urgency(result),
         "ssvc": result.priority and result.priority.ssvc.decision,
-        "urgency": result.priority and urgency(result),
         "isNew": result.change is Change.NEW and is_exposed(result),
         "newlyExploited": result.newly_exploited,
         "severity": severity(result),
