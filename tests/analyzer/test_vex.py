@@ -139,6 +139,12 @@ def test_package_urls_are_compared_by_their_meaning(applied, scanned, named, sta
     assert states(applied(openvex(named), scans=[trivy(entry(scanned, "ssl", "3.0"))])) == [state]
 
 
+def test_a_name_without_a_url_matches_only_within_its_ecosystem(applied):
+    audit = {"dependencies": [{"name": "orm", "version": "1.0", "vulns": [{"id": CVE, "fix_versions": []}]}]}
+    found = [states(applied(openvex(f"pkg:{kind}/orm@1.0"), scans=[audit])) for kind in ("pypi", "npm")]
+    assert found == [["not_affected"], ["affected"]]
+
+
 def test_each_finding_is_judged_apart(applied):
     scans = [trivy(entry(), entry(OTHER_ORM, version="1.0.1")), trivy(image="acme/blog:1")]
     assert states(applied(openvex(IMAGE, ORM), scans=scans)) == ["not_affected", "affected", "affected"]

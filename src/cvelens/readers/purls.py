@@ -77,7 +77,7 @@ def _in_range(versions: str, installed: str, purl_type: str) -> bool:
     if versions == "vers:all/*":
         return True
     try:
-        named = VersionRange.from_string(versions)
+        named = VersionRange.from_string(versions)  # type: ignore[no-untyped-call]
         return named.version_class(installed) in named
     except Exception:  # Each ecosystem's parser has errors of its own.
         return False

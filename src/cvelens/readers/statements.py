@@ -176,7 +176,8 @@ def _names_part(subject: Finding, finding: Finding) -> bool:
     if named and found:
         is_same = names_package(named, found)
     else:
-        is_same = not _spellings(subject).isdisjoint(_spellings(finding))
+        is_other_kind = named and finding.ecosystem not in (None, named.type)
+        is_same = not (is_other_kind or _spellings(subject).isdisjoint(_spellings(finding)))
     return is_same and subject.location in (None, finding.location) and _names_version(subject, finding)
 
 
