@@ -11,6 +11,8 @@ from cvelens.domain.vulnerability import Vulnerability
 # Memory grows with the answers asked for and the text behind each, so both limit a batch.
 _ANSWERS, _FEWEST_ANSWERS = 5_000, 5
 _CHARACTERS_A_RECORD = 600
+# A scan's findings and plan stay in memory beside its batches, so a record with findings takes more room.
+_ROOM_WITH_FINDINGS = 4
 _SLOW_RECORDS = 128
 _MAX_WORKERS = 4
 
@@ -55,12 +57,13 @@ def in_batches[Done](
 def _cut(
     records: Iterable[Vulnerability], most_records: int, most_characters: int
 ) -> Iterator[list[Vulnerability]]:
-    batch, characters = [], 0
+    batch, room_taken, characters = [], 0, 0
     for record in records:
         batch.append(record)
+        room_taken += _ROOM_WITH_FINDINGS if record.findings else 1
         characters += len(record.description)
-        if len(batch) >= most_records or characters >= most_characters:
+        if room_taken >= most_records or characters >= most_characters:
             yield batch
-            batch, characters = [], 0
+            batch, room_taken, characters = [], 0, 0
     if batch:
         yield batch

@@ -24,7 +24,10 @@ _UPGRADE_TO = re.compile(
 _NO_SOLUTION = re.compile(r"(?:there is )?no (?:known )?(?:solution|fix|patch)\b", re.IGNORECASE)
 _SAYS_NOTHING = re.compile(r"n/?a|none|null|unknown(?: at this time)?\.?|no|yes|true|false|-*", re.IGNORECASE)
 _LONGEST_LIST = 2_000
-_WITHOUT_FIX = {FixState.NO_FIX: Action.NO_FIX, FixState.WILL_NOT_FIX: Action.WILL_NOT_FIX}
+_WITHOUT_FIX: dict[FixState | None, Action] = {
+    FixState.NO_FIX: Action.NO_FIX,
+    FixState.WILL_NOT_FIX: Action.WILL_NOT_FIX,
+}
 
 
 class Remedy(NamedTuple):
@@ -50,9 +53,9 @@ def _remedy(package: Package | None, installed: str | None, fix: str, state: Fix
     if package and not package.ecosystem:
         package = package._replace(ecosystem=system_marked_in(installed or fix[:_LONGEST_LIST]))
     if _SAYS_NOTHING.fullmatch(fix):
-        return Remedy(_WITHOUT_FIX[state] if state else Action.FIX_UNKNOWN, package, installed)
+        return Remedy(_WITHOUT_FIX.get(state, Action.FIX_UNKNOWN), package, installed)
     if _NO_SOLUTION.match(fix):
-        return Remedy(_WITHOUT_FIX[state or FixState.NO_FIX], package, installed)
+        return Remedy(_WITHOUT_FIX.get(state, Action.NO_FIX), package, installed)
     if other := _OTHER_PACKAGE.fullmatch(fix):
         package, installed, fix = Package(other[1], package.ecosystem if package else None), None, other[2]
     elif (advised := _UPGRADE_TO.fullmatch(fix[:_LONGEST_LIST])) and (package or _names_a_product(advised)):

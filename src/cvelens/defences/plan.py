@@ -137,7 +137,7 @@ class Planner:
             ecosystem=ecosystem,
             share=share,
             techniques=tuple(technique for technique, _ in exposure.most_common()),
-            tickets=_tickets(findings, ecosystem, assets),
+            tickets=_tickets(findings, work, ecosystem, assets),
         )
         return (
             lead.tier,
@@ -173,12 +173,17 @@ def _release_line(package: Package, fix: str) -> Hashable:
     return (release, release_of(fix)[0]) if release else fix
 
 
-def _tickets(findings: list[_Open], ecosystem: str | None, assets: Mapping[str, Asset]) -> tuple[Ticket, ...]:
+def _tickets(
+    findings: list[_Open], whole: dict[str, Any], ecosystem: str | None, assets: Mapping[str, Asset]
+) -> tuple[Ticket, ...]:
+    """`whole` is the work of all these findings."""
     by_owner = defaultdict(list)
     for found in findings:
         by_owner[assets[found.asset].owner if found.asset else None].append(found)
     if not any(by_owner):
         return ()
+    if len(by_owner) == 1:
+        return (Ticket(**whole, owner=next(iter(by_owner))),)
     ranked = [(*_work(theirs, ecosystem, assets), owner) for owner, theirs in by_owner.items()]
     ranked.sort(key=lambda ticket: ticket[0], reverse=True)
     return tuple(Ticket(**work, owner=owner) for _, work, owner in ranked)

@@ -32,6 +32,7 @@ _RELEASE = re.compile(r"(?:\d+:|go|v)?(\d{1,20})(?:\.(\d{1,20}))?")
 _LONGEST_VERSION = 128
 
 
+@lru_cache(maxsize=16384)
 def is_version(text: str) -> bool:
     return len(text) <= _LONGEST_VERSION and bool(_RELEASE.match(text.lower())) and " " not in text
 
@@ -41,6 +42,7 @@ def system_marked_in(version: str) -> str | None:
     return next((ecosystem for ecosystem, mark in _SYSTEM_MARKS.items() if mark.search(version)), None)
 
 
+@lru_cache(maxsize=16384)
 def release_of(version: str) -> tuple[int, int]:
     """The major and minor numbers."""
     numbers = _RELEASE.match(version.lower())
@@ -63,8 +65,13 @@ def newer_than(installed: str | None, fixes: Sequence[str], ecosystem: str | Non
     """
     if not (installed and is_version(installed)):
         return tuple(in_order(fixes, ecosystem)[-1:])
+    return _upgrades(installed, tuple(sorted(set(fixes))), ecosystem)
+
+
+@lru_cache(maxsize=16384)
+def _upgrades(installed: str, fixes: tuple[str, ...], ecosystem: str | None) -> tuple[str, ...]:
     key = _keys([installed, *fixes], ecosystem)
-    return tuple(sorted({fix for fix in fixes if key[installed] < key[fix]}, key=lambda fix: (key[fix], fix)))
+    return tuple(sorted((fix for fix in fixes if key[installed] < key[fix]), key=key.__getitem__))
 
 
 def lowest_fixing_all(fixes_by_flaw: Collection[Sequence[str]], ecosystem: str | None) -> str:
