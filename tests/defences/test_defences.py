@@ -7,7 +7,7 @@ from cvelens import Analyzer, CvelensError
 from cvelens.analyzer.models import Models
 from cvelens.defences.coverage import Coverage, Detected
 from cvelens.defences.fleet import summarise
-from cvelens.defences.paths import mitigations, paths
+from cvelens.defences.paths import paths
 from cvelens.defences.risk import risk
 from cvelens.domain.report import Source, Status
 from cvelens.domain.vulnerability import Finding, FindingState, Severity
@@ -35,7 +35,6 @@ def test_a_path_is_catalogued_only_where_capec_joins_its_ends(invent):
     joined, guessed = paths(report[0], report.catalogue)
     assert (joined.technique.id, joined.weakness, joined.pattern) == ("T1499", "CWE-400", "CAPEC-227")
     assert (guessed.technique.id, guessed.pattern) == ("T1190", None)
-    assert mitigations(report[0])[:2] == ["M1037", "M1051"]
     shown = written(report, "table", paths=True).decode()
     assert "CWE-400 → CAPEC-227 → T1499 (catalogued)" in shown
     assert "CWE-400 → T1190 (predicted 40%)" in shown
@@ -88,12 +87,6 @@ def test_the_summary_weighs_facts_in_full_and_leaves_out_what_is_unsure_or_unexp
     assert (top.id, top.vulnerabilities, other.id) == ("T1190", ["FACT", "GUESS"], "T1499")
     assert (top.exposure, top.share, top.predicted) == pytest.approx((1.3, 1.3 / 2, 0.3 / 1.3))
     assert sum(flow for *_, flow in summary.flows) == pytest.approx(1.7)
-
-
-def test_each_step_of_the_plan_counts_only_what_is_still_uncovered(invent):
-    answers = {"T1190": 0.9, "T1203": 0.8, "T1005": 0.4, "T1608": 0.9}
-    plan = summarise(invent.report(invent.result("A", answers))).plan
-    assert [(step.id, round(step.covered, 2)) for step in plan] == [("M1051", 0.57), ("M1057", 0.7)]
 
 
 def layer(*techniques, domain="enterprise-attack"):

@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
+from cvelens.defences.advisor import Advisor
 from cvelens.defences.credibility import CREDIBLE
 from cvelens.defences.references import References
 from cvelens.domain.decision import Standing
@@ -25,7 +26,10 @@ _BLANK = Vulnerability("")
 _UNSURE = (Status.UNSURE, "no answer is confident enough to rely on")
 _REJECTED = (Status.REJECTED, "the record is rejected or withdrawn")
 _UNRESOLVED = (Status.UNRESOLVED, "nothing to go on: no description, CWE or CVSS vector")
-_FROM_THE_RECORD = ("id", "aliases", "notes", "description", "cwe", "cvss", "kev", "epss", "findings")
+_FROM_THE_RECORD = (
+    *("id", "aliases", "notes", "description", "cwe", "cvss", "findings"),
+    *("kev", "kev_due", "ransomware", "epss", "ssvc_points"),
+)
 # The value of each field of a Result, in their order, where no stage fills it.
 _DEFAULTS = {field.name: field.default for field in msgspec.structs.fields(Result)}
 _DEFAULTS |= {"weaknesses": (), "techniques": ()}
@@ -83,7 +87,8 @@ class Pipeline:
             fields |= {**answers.fields(reporting), stage.verdict_field: analysis.verdicts(stage)}
         results = _results(fields)
         catalogue = self._references.behind(_answer_ids(results))
-        return Report(versions=self.versions, results=results, catalogue=catalogue)
+        report = Report(versions=self.versions, results=results, catalogue=catalogue)
+        return self._advisor.advised(report) if "techniques" in fields else report
 
     def _record_fields(self, analysis: Analysis) -> Fields:
         """The fields of a Result that belong to no stage."""
@@ -102,6 +107,10 @@ class Pipeline:
     @cached_property
     def _references(self) -> References:
         return References(self.knowledge, with_prose=self.explain)
+
+    @cached_property
+    def _advisor(self) -> Advisor:
+        return Advisor(self.knowledge, with_prose=self.explain)
 
 
 def _as_decided(record: Vulnerability, standing: Standing) -> Vulnerability:

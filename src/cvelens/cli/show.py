@@ -26,7 +26,7 @@ def show(
         Option("--online/--offline", envvar="CVELENS_ONLINE", help="Look up a CVE that the store lacks."),
     ] = True,
 ) -> None:
-    """Show a CWE, CAPEC or ATT&CK entry, or a CVE.
+    """Show a CWE, CAPEC, ATT&CK or D3FEND entry, or a CVE.
 
     \b
     cvelens show CWE-78
@@ -34,6 +34,7 @@ def show(
     cvelens show use after free
     """
     from cvelens.analyzer.analyzer import Analyzer
+    from cvelens.knowledge.d3fend import with_d3fend
     from cvelens.writers.lines import printer
     from cvelens.writers.terminal_page import page_lines
 
@@ -44,7 +45,7 @@ def show(
                 [analyzer.map(vulnerability)], out, Layout(1, paths=True)
             )
             return
-        found = analyzer.show(_find(analyzer.models.knowledge, query).id)
+        found = analyzer.show(_find(with_d3fend(analyzer.models.knowledge), query).id)
         if as_json:
             out.write(msgspec.json.encode(found) + b"\n")
             return
@@ -63,7 +64,7 @@ def _find(knowledge: Knowledge, query: str) -> Entry:
     if len(exact) == 1:
         return exact[0]
     if not (candidates := exact or suggest(knowledge, query)):
-        raise CvelensError(f"nothing in CWE, CAPEC or ATT&CK is like {query[:80]!r}")
+        raise CvelensError(f"nothing in CWE, CAPEC, ATT&CK or D3FEND is like {query[:80]!r}")
     note(f"no single entry is {query[:80]!r}; did you mean:")
     for entry in candidates:
         note(f"{entry.id}: {short_name(entry.name)} ({entry.kind})")

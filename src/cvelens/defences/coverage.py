@@ -1,161 +1,97 @@
-"""The techniques that a team already detects, from Navigator layers and Sigma rules."""
+"""What a team already detects: its Sigma rules and Navigator layers, matched with vulnerabilities."""
 
-import re
-from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import cached_property
 from pathlib import Path
 
 import msgspec
 
-from cvelens.domain.errors import InputError, unreadable
+from cvelens.defences.credibility import credible
+from cvelens.defences.platforms import platforms_of
+from cvelens.defences.risk import is_exposed
+from cvelens.defences.rule_files import TaggedRule, files_of, read_rules
+from cvelens.domain.entry_ids import without_subtechnique
 from cvelens.domain.files import NamedFile
+from cvelens.domain.report import Report, Result
+from cvelens.domain.rules import Rule, RuleMatches, SharedRules
 from cvelens.knowledge import Knowledge
 
-MAX_FILE_BYTES, MAX_DEPTH = 20_000_000, 50
-_RULE_SUFFIXES = (".yml", ".yaml")
-_TAG = re.compile(r"attack\.(t\d{4}(?:\.\d{3})?)", re.IGNORECASE)
-_RETIRED = {"deprecated", "unsupported"}
+__all__ = ["Coverage", "Detected", "files_of"]
+
+_RULES_NAMED = 3
 
 
 class Detected(StrEnum):
     YES = "yes"
     PARTLY = "partly"
-    """Only through one or more of its sub-techniques."""
+    """Only through some of its sub-techniques, or for some of its vulnerabilities."""
     NO = "no"
 
 
 @dataclass(frozen=True)
 class Coverage:
     techniques: frozenset[str]
+    """Those that a rule is tagged with. A rule for one CVE covers that CVE, and no technique at large."""
+    rules: tuple[TaggedRule, ...] = ()
 
     @classmethod
     def read(cls, sources: Iterable[Path | NamedFile]) -> Coverage:
         """From layers, rules and folders of rules. Uploaded rules are taken together, as a folder's are."""
-        found: set[str] = set()
-        uploaded_rules = []
-        for source in sources:
-            if isinstance(source, NamedFile) and _is_rule(source):
-                uploaded_rules.append(source)
-            else:
-                found |= _techniques_in(source if isinstance(source, NamedFile) else Path(source))
-        if uploaded_rules:
-            found |= _tagged_in(uploaded_rules, "coverage")
-        return cls(frozenset(found))
+        rules = tuple(read_rules(sources))
+        return cls(frozenset().union(*(rule.techniques for rule in rules if not rule.cves)), rules)
 
     def current(self, knowledge: Knowledge) -> Coverage:
         """With the successors of revoked ids, since rules outlive ATT&CK releases."""
-        return Coverage(frozenset(map(knowledge.current, self.techniques)))
+        rules = (replace(r, techniques=frozenset(map(knowledge.current, r.techniques))) for r in self.rules)
+        return Coverage(frozenset(map(knowledge.current, self.techniques)), tuple(rules))
 
-    def of(self, technique: str) -> Detected:
-        if technique in self.techniques:
+    def of(self, technique: str, vulnerabilities: Sequence[str] = ()) -> Detected:
+        """Whether a technique is detected, by rules for itself or for the vulnerabilities that enable it."""
+        with_own_rule = [name in self._by_cve for name in vulnerabilities]
+        if technique in self.techniques or (with_own_rule and all(with_own_rule)):
             return Detected.YES
-        return Detected.PARTLY if any(t.startswith(f"{technique}.") for t in self.techniques) else Detected.NO
+        narrower = any(tagged.startswith(f"{technique}.") for tagged in self.techniques)
+        return Detected.PARTLY if narrower or any(with_own_rule) else Detected.NO
 
+    def matches(self, result: Result) -> RuleMatches:
+        """The rules for this CVE, and those for its techniques that are not for another platform."""
+        own = (rule for name in (result.id, *result.aliases) for rule in self._by_cve.get(name, ()))
+        platforms = platforms_of(result)
+        shared = (self._sharing(technique.id, platforms) for technique in credible(result, result.techniques))
+        return RuleMatches(tuple(dict.fromkeys(own)), tuple(rules for rules in shared if rules.count))
 
-class _Annotation(msgspec.Struct):
-    id: str = msgspec.field(name="techniqueID")
-    enabled: bool = True
-    score: float | None = None
-    color: str | None = None
-    comment: str | None = None
+    def marked(self, part: Report) -> Report:
+        """The report, with the matching `rules` on each exposed result."""
+        update = msgspec.structs.replace
+        results = [
+            update(result, rules=self.matches(result) if is_exposed(result) else None) for result in part
+        ]
+        return update(part, results=results)
 
+    def _sharing(self, technique: str, platforms: frozenset[str]) -> SharedRules:
+        if (technique, platforms) not in self._shared:
+            fitting = [
+                tagged.rule
+                for tagged in self.rules
+                if not tagged.cves
+                and technique in map(without_subtechnique, tagged.techniques)
+                and (not platforms or tagged.platform is None or tagged.platform in platforms)
+            ]
+            first = tuple(fitting[:_RULES_NAMED])
+            self._shared[technique, platforms] = SharedRules(technique, len(fitting), first)
+        return self._shared[technique, platforms]
 
-class _Layer(msgspec.Struct):
-    domain: str
-    techniques: list[_Annotation] = []
+    @cached_property
+    def _shared(self) -> dict[tuple[str, frozenset[str]], SharedRules]:
+        return {}
 
-
-def files_of(sources: Iterable[Path | NamedFile]) -> Iterator[Path | NamedFile]:
-    """The files that `Coverage.read` would read: those named, and the rules in each folder."""
-    for source in sources:
-        if isinstance(source, Path) and source.is_dir():
-            yield from (file for file in sorted(source.rglob("*")) if _is_rule(file) and file.is_file())
-        else:
-            yield source
-
-
-def _techniques_in(source: Path | NamedFile) -> set[str]:
-    if isinstance(source, Path) and source.is_dir():
-        return _tagged_in(files_of([source]), source)
-    return _tagged_in([source], source) if _is_rule(source) else set(_from_layers(source))
-
-
-def _is_rule(file: Path | NamedFile) -> bool:
-    return file.name.lower().endswith(_RULE_SUFFIXES)
-
-
-def _tagged_in(rules: Iterable[Path | NamedFile], origin: object) -> set[str]:
-    if found := {technique for file in rules for technique in _from_rules(file)}:
-        return found
-    raise InputError(origin, "no active Sigma rule with a technique tag, such as attack.t1190")
-
-
-def _from_layers(path: Path | NamedFile) -> Iterator[str]:
-    import json
-
-    try:
-        # The standard decoder, because it reads the UTF-16 and the byte order marks of Windows tools.
-        found = json.loads(_content(path))
-        layers = msgspec.convert(found if isinstance(found, list) else [found], list[_Layer], strict=False)
-    except (ValueError, RecursionError, msgspec.ValidationError) as error:
-        raise InputError(path, f"not a Navigator layer ({error})") from error
-    enterprise = [layer for layer in layers if "enterprise" in layer.domain]
-    if not enterprise:
-        raise InputError(path, "no layer is for Enterprise ATT&CK")
-    for layer in enterprise:
-        # The Navigator also lists techniques that were merely unfolded, so marks decide where there are any.
-        marked = [t for t in layer.techniques if t.score is not None or t.color or t.comment]
-        for technique in marked or layer.techniques:
-            if technique.enabled and (technique.score is None or technique.score > 0):
-                yield technique.id.upper()
-
-
-def _from_rules(path: Path | NamedFile) -> Iterator[str]:
-    for fields in _top_level_fields(path):
-        if not _RETIRED.intersection(fields.get("status", ())):
-            yield from (tag[1].upper() for tag in map(_TAG.fullmatch, fields.get("tags", ())) if tag)
-
-
-def _top_level_fields(path: Path | NamedFile) -> Iterator[dict[str, list[str]]]:
-    """For each YAML document, the scalars under each top-level key.
-
-    It reads the parser's events and builds no objects, so nested aliases cannot exhaust memory.
-    """
-    import yaml
-
-    fields: dict[str, list[str]] = {}
-    depth, key = 0, None
-    try:
-        for event in yaml.parse(_content(path), yaml.CSafeLoader):
-            if isinstance(event, yaml.CollectionStartEvent):
-                depth += 1
-            elif isinstance(event, yaml.CollectionEndEvent):
-                depth -= 1
-            if depth > MAX_DEPTH:
-                raise InputError(path, f"nested more than {MAX_DEPTH} deep")
-            if isinstance(event, yaml.DocumentEndEvent):
-                yield fields
-                fields, key = {}, None
-            elif key is None:
-                key = event.value if depth == 1 and isinstance(event, yaml.ScalarEvent) else None
-            else:
-                if isinstance(event, yaml.ScalarEvent):
-                    fields.setdefault(key, []).append(event.value)
-                key = key if depth > 1 else None
-    except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        cause = getattr(error, "problem", None) or "not UTF-8 text"
-        raise InputError(path, f"not valid YAML: {cause}", mark.line + 1 if mark else None) from error
-
-
-def _content(path: Path | NamedFile) -> bytes:
-    try:
-        with path.open("rb") if isinstance(path, Path) else nullcontext(path.file) as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise unreadable(path, error) from error
-    if len(content) > MAX_FILE_BYTES:
-        raise InputError(path, f"larger than {MAX_FILE_BYTES // 1_000_000} MB")
-    return content
+    @cached_property
+    def _by_cve(self) -> dict[str, list[Rule]]:
+        rules = defaultdict(list)
+        for tagged in self.rules:
+            for cve in tagged.cves:
+                rules[cve].append(tagged.rule)
+        return dict(rules)

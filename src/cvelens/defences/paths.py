@@ -1,15 +1,15 @@
 """From a vulnerability's weaknesses to its techniques, and on to what stops and detects them."""
 
-from functools import lru_cache
+from itertools import chain, zip_longest
 from typing import NamedTuple
 
-from cvelens.defences.credibility import credible, weight
+from cvelens.defences.credibility import credible
+from cvelens.domain.entry_ids import IdKind, kind_of
 from cvelens.domain.report import Catalogue, Result, Technique
 
 # "Do Not Mitigate" and "Pre-compromise" are ATT&CK's ways to say that there is no mitigation.
 _PLACEHOLDERS = ("M1055", "M1056")
-# Update Software, Exploit Protection, and Application Isolation: these act on the flaw itself.
-_DIRECT = ("M1051", "M1050", "M1048")
+_COUNTERMEASURES = 3
 
 
 class Path(NamedTuple):
@@ -34,28 +34,17 @@ def paths(result: Result, catalogue: Catalogue) -> list[Path]:
     return found
 
 
-def remedies(technique: Technique) -> tuple[str, ...]:
-    """A technique's real mitigations, in the order that breaks ties."""
-    return _ordered(technique.mitigations)
+def remedies(technique: Technique) -> list[str]:
+    """All that ATT&CK lists as mitigating a technique, whatever the flaw."""
+    return [mitigation for mitigation in technique.mitigations if mitigation not in _PLACEHOLDERS]
 
 
-@lru_cache(maxsize=1024)
-def _ordered(mitigations: tuple[str, ...]) -> tuple[str, ...]:
-    ordered = dict.fromkeys((*_DIRECT, *mitigations))
-    return tuple(found for found in ordered if found in mitigations and found not in _PLACEHOLDERS)
+def countermeasures(result: Result, technique: Technique) -> list[str]:
+    """D3FEND's countermeasures on the path to this technique: the best of each defence comes first."""
+    ranked = zip_longest(*(d.countermeasures for d in result.defences if d.technique == technique.id))
+    return list(dict.fromkeys(filter(None, chain.from_iterable(ranked))))[:_COUNTERMEASURES]
 
 
 def mitigations(result: Result) -> list[str]:
-    """The ids of the credible techniques' mitigations, by the weight of the techniques that each hinders."""
-    reach: dict[str, int] = {}
-    for technique in credible(result, result.techniques):
-        # Whole numbers, so that equal sums tie exactly and keep their order.
-        thousandths = round(1000 * weight(technique))
-        for remedy in remedies(technique):
-            reach[remedy] = reach.get(remedy, 0) + thousandths
-    return sorted(reach, key=reach.__getitem__, reverse=True)
-
-
-def detections(result: Result) -> list[str]:
-    """The ids of the credible techniques' detection strategies."""
-    return [found for technique in credible(result, result.techniques) for found in technique.detections]
+    """The ids of the ATT&CK mitigations among the result's defences, in order of use."""
+    return [defence.id for defence in result.defences if kind_of(defence.id) is IdKind.MITIGATION]

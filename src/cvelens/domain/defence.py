@@ -26,3 +26,13 @@ class Defence(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """The result's technique that it works against."""
     countermeasures: tuple[str, ...] = ()
     """D3FEND's techniques that put it into practice, best first. The Report's catalogue names them."""
+
+
+class Detection(msgspec.Struct, frozen=True, gc=False):
+    """One of ATT&CK's detection strategies, as it applies to a result."""
+
+    id: str
+    technique: str
+    """The result's technique or sub-technique that it detects."""
+    analytics: tuple[str, ...]
+    """Those for the result's platforms. The Report's catalogue has each one's platform and log sources."""

@@ -7,16 +7,18 @@ from typing import Annotated
 
 import msgspec
 
+from cvelens.domain.analytic import LogSource
 from cvelens.domain.asset import Asset
 from cvelens.domain.attack_pattern import AttackPattern
 from cvelens.domain.change import Change, Changes
-from cvelens.domain.defence import Defence
+from cvelens.domain.defence import Defence, Detection
 from cvelens.domain.exposure import Exposure
 from cvelens.domain.gate_result import GateResult
 from cvelens.domain.incomplete import Cause, Incomplete, causes_of
 from cvelens.domain.options import Question
 from cvelens.domain.plan import PlanStep
 from cvelens.domain.priority import Priority
+from cvelens.domain.rules import RuleMatches
 from cvelens.domain.ssvc import SsvcPoints
 from cvelens.domain.suggested_cvss import SuggestedCvss
 from cvelens.domain.vex import VexSummary
@@ -167,6 +169,10 @@ class Result(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     attack_patterns: tuple[AttackPattern, ...] = ()
     defences: tuple[Defence, ...] = ()
     """In order of use: the fix, what hinders the way in, and what limits the impact."""
+    detections: tuple[Detection, ...] = ()
+    """That of the way in comes first."""
+    rules: RuleMatches | None = None
+    """Set on an exposed result where the run was given the team's detection rules."""
     kev_due: str | None = None
     """The date by which KEV tells US federal agencies to fix it."""
     ransomware: bool = False
@@ -218,6 +224,10 @@ class Reference(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """CWE's own mitigations."""
     created: str | None = None
     """When MITRE created the STIX object of a technique or mitigation."""
+    url: str | None = None
+    """The page of a D3FEND countermeasure."""
+    log_sources: tuple[LogSource, ...] = ()
+    """What an analytic reads. An analytic's `name` is its platform."""
 
 
 Catalogue = dict[str, Reference]

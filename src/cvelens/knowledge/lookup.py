@@ -7,7 +7,9 @@ from cvelens.knowledge import Entry, Kind, Knowledge
 from cvelens.text.display import short_name
 
 _ID = re.compile(r"(CWE|CAPEC|DET|TA|T|M)?[\W_]*0*(\d{1,6})(?:[./](\d{1,3}))?", re.IGNORECASE)
+_COUNTERMEASURE = re.compile(r"D3[\W_]*([A-Z]{2,7})", re.IGNORECASE)
 _LINK = re.compile(r"https?://(cwe|capec|attack)\.mitre\.org/\S*?((?:[A-Z]+\d+/)?[A-Z]*\d+)(?:\.html|/)?")
+_LAST = (Kind.DETECTION, Kind.CATEGORY, Kind.COUNTERMEASURE)
 _MAX_QUERY = 200
 _ID_SUGGESTIONS, _NAME_SUGGESTIONS = 5, 10
 
@@ -20,6 +22,8 @@ def parse_id(text: str) -> str | None:
     text = text.strip()[:_MAX_QUERY]
     if link := _LINK.fullmatch(text):
         text = link[2] if link[1] == "attack" else link[1] + link[2]
+    if countermeasure := _COUNTERMEASURE.fullmatch(text):
+        return f"D3-{countermeasure[1].upper()}"
     if not (found := _ID.fullmatch(text)):
         return None
     prefix, number, subtechnique = (found[1] or "CWE").upper(), found[2], found[3]
@@ -30,9 +34,11 @@ def parse_id(text: str) -> str | None:
 def find_by_name(knowledge: Knowledge, text: str) -> list[Entry]:
     """The active entries of exactly this name, whatever the case and punctuation."""
     wanted = _words(text)
-    return [
+    found = [
         e for e in knowledge.entries if e.active and wanted in (_words(e.name), _words(short_name(e.name)))
     ]
+    # D3FEND reuses some of ATT&CK's names, such as Multi-factor Authentication.
+    return [entry for entry in found if entry.kind is not Kind.COUNTERMEASURE] or found
 
 
 def suggest(knowledge: Knowledge, text: str) -> list[Entry]:
@@ -56,7 +62,7 @@ def _matching_words(knowledge: Knowledge, entries: list[Entry], text: str) -> li
         for word in _words(text)
     ]
     matches = [e for e in entries if wanted and all(spellings & words[e.id] for spellings in wanted)]
-    matches.sort(key=lambda e: (e.kind in (Kind.DETECTION, Kind.CATEGORY), len(_words(short_name(e.name)))))
+    matches.sort(key=lambda e: (e.kind in _LAST, len(_words(short_name(e.name)))))
     return matches
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import msgspec
 
+from cvelens.domain.analytic import Analytic
 from cvelens.domain.entry_ids import without_subtechnique
 from cvelens.knowledge import Entry, Kind, Knowledge, Prose, Relation
 
@@ -17,6 +18,8 @@ _HEADINGS = {
     Relation.MAPS_TO: ("Techniques", "Attack patterns"),
     Relation.MITIGATES: ("Techniques that it mitigates", "Mitigations"),
     Relation.DETECTS: ("Techniques that it detects", "Detection strategies"),
+    Relation.COUNTERS: ("Techniques that it counters", "Countermeasures in D3FEND, best first"),
+    Relation.IMPLEMENTS: ("Mitigations that it implements", "Countermeasures in D3FEND"),
     Relation.MEMBER_OF: ("Member of", "Members"),
 }
 
@@ -41,6 +44,8 @@ class Page(msgspec.Struct, frozen=True, omit_defaults=True):
     sections: list[Section]
     definition: str = ""
     advice: tuple[str, ...] = ()
+    analytics: tuple[Analytic, ...] = ()
+    """Those of a detection strategy, or of a technique's strategies."""
 
 
 def page(knowledge: Knowledge, entry_id: str, extra: Iterable[Section] = ()) -> Page:
@@ -53,8 +58,13 @@ def page(knowledge: Knowledge, entry_id: str, extra: Iterable[Section] = ()) -> 
         _cited_cves(prose),
     ]
     sections.sort(key=lambda section: section.heading == "Member of")
+    strategies = (entry_id, *knowledge.sources(Relation.DETECTS, entry_id))
     return Page(
-        knowledge[entry_id], [s for s in sections if s.links], prose.first_paragraph, prose.mitigations
+        knowledge[entry_id],
+        [section for section in sections if section.links],
+        prose.first_paragraph,
+        prose.mitigations,
+        tuple(analytic for strategy in strategies for analytic in knowledge[strategy].analytics),
     )
 
 
@@ -65,7 +75,8 @@ def _direct_links(knowledge: Knowledge, entry_id: str) -> Iterator[Section]:
             current = [found for found in ids if knowledge[found].active or relation is Relation.REVOKED_BY]
             if knowledge[entry_id].kind is Kind.TACTIC:
                 current = [found for found in current if knowledge[found].kind is Kind.TECHNIQUE]
-            yield _section(knowledge, heading, dict.fromkeys(current))
+            is_ranked = relation is Relation.COUNTERS and knowledge[entry_id].kind is not Kind.COUNTERMEASURE
+            yield _section(knowledge, heading, dict.fromkeys(current if is_ranked else _by_id(current)))
 
 
 def _links_through_capec(knowledge: Knowledge, entry_id: str) -> Iterator[Section]:
@@ -81,15 +92,18 @@ def _links_through_capec(knowledge: Knowledge, entry_id: str) -> Iterator[Sectio
         for pattern in knowledge.sources(Relation.MAPS_TO, technique)
         for weakness in knowledge.sources(Relation.EXPLOITED_BY, pattern)
     }
-    yield _section(knowledge, "Techniques by way of CAPEC", techniques)
-    yield _section(knowledge, "Weaknesses by way of CAPEC", weaknesses)
+    yield _section(knowledge, "Techniques by way of CAPEC", {i: techniques[i] for i in _by_id(techniques)})
+    yield _section(knowledge, "Weaknesses by way of CAPEC", {i: weaknesses[i] for i in _by_id(weaknesses)})
 
 
 def _section(knowledge: Knowledge, heading: str, via: Mapping[str, str | None]) -> Section:
     """`via` has each linked id, with the entry that leads to it if the link is indirect."""
-    # Shorter ids come first, so that CWE-79 precedes CWE-100.
-    ids = sorted(via, key=lambda found: (len(without_subtechnique(found)), found))
-    return Section(heading, [Neighbour(i, knowledge[i].name, CATALOGUED, via=via[i]) for i in ids])
+    return Section(heading, [Neighbour(i, knowledge[i].name, CATALOGUED, via=via[i]) for i in via])
+
+
+def _by_id(ids: Iterable[str]) -> list[str]:
+    """Shorter ids come first, so that CWE-79 precedes CWE-100."""
+    return sorted(ids, key=lambda found: (len(without_subtechnique(found)), found))
 
 
 def _cited_cves(prose: Prose) -> Section:

@@ -10,8 +10,8 @@ from cvelens.domain.incomplete import Cause
 from cvelens.domain.report import Flag, FlagKind, Result, Source, Technique, Weakness
 
 MITRE_NOTICE = (
-    "CWE, CAPEC and ATT&CK content: Copyright © The MITRE Corporation, reproduced and distributed with its "
-    "permission. CWE, CAPEC and ATT&CK are MITRE's trademarks. Terms of use: "
+    "CWE, CAPEC, ATT&CK and D3FEND content: Copyright © The MITRE Corporation, reproduced and distributed "
+    "with its permission. CWE, CAPEC, ATT&CK and D3FEND are MITRE's trademarks. Terms of use: "
     "cwe.mitre.org/about/termsofuse.html, capec.mitre.org/about/termsofuse.html, "
     "attack.mitre.org/resources/legal-and-branding/terms-of-use"
 )
@@ -62,7 +62,7 @@ def short_name(name: str) -> str:
 
 def percent(confidence: float) -> str:
     """Never 0% or 100%: no prediction is certain."""
-    return "<1%" if confidence < 0.005 else f"{min(confidence, 0.99):.0%}"
+    return "<1%" if confidence <= 0.005 else f"{min(confidence, 0.99):.0%}"
 
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:

@@ -11,6 +11,7 @@ from cvelens.defences.credibility import publishable
 from cvelens.defences.paths import mitigations
 from cvelens.defences.risk import is_exposed, is_vulnerability, severity
 from cvelens.domain.cvss import parse_cvss
+from cvelens.domain.defence import Purpose
 from cvelens.domain.ids import is_cve
 from cvelens.domain.incomplete import Incomplete
 from cvelens.domain.report import Catalogue, Report, Result
@@ -52,6 +53,13 @@ _JUSTIFICATIONS = {
     *("code_not_present", "code_not_reachable", "protected_by_compiler", "protected_by_mitigating_control"),
     *("requires_configuration", "requires_dependency", "requires_environment"),
     *("protected_at_runtime", "protected_at_perimeter"),
+}
+# OpenVEX and CSAF have other words. The last of theirs, that no adversary controls the code, has no equal.
+_FROM_OTHER_VEX = {
+    "component_not_present": "code_not_present",
+    "vulnerable_code_not_present": "code_not_present",
+    "vulnerable_code_not_in_execute_path": "code_not_reachable",
+    "inline_mitigations_already_exist": "protected_by_mitigating_control",
 }
 _RESPONSES = {"can_not_fix", "will_not_fix", "update", "rollback", "workaround_available"}
 _MAX_VERSION = 1024
@@ -106,6 +114,7 @@ def _vulnerability(result: Result, catalogue: Catalogue, components: Components)
         ],
         description=result.description,
         recommendation=f"Fix: {'; '.join(fixes)}" if fixes else None,
+        workaround="\n".join(f"{d.reason} ({d.id})" for d in result.defences if d.purpose is not Purpose.FIX),
         analysis=msgspec.to_builtins(shared),
         affects=[_target(ref, finding) for ref, finding in affected.items()],
         properties=_properties([*_mapping(result, catalogue), *_own_states(affected)]),
@@ -146,11 +155,12 @@ def _target(ref: str, finding: Finding) -> Object:
 def _analysis(finding: Finding) -> VexAnalysis | None:
     """A finding's state in CycloneDX's words: those of its input where it had them."""
     stated = finding.analysis or VexAnalysis()
+    justification = _FROM_OTHER_VEX.get(stated.justification, stated.justification)
     analysis = VexAnalysis(
         stated.state if stated.state in _ANALYSIS_STATES else _VEX_STATES.get(finding.state, ""),
-        stated.justification if stated.justification in _JUSTIFICATIONS else "",
+        justification if justification in _JUSTIFICATIONS else "",
         tuple(response for response in stated.response if response in _RESPONSES),
-        stated.detail,
+        stated.detail or ("" if justification in _JUSTIFICATIONS else justification.replace("_", " ")),
     )
     return analysis if analysis != VexAnalysis() else None
 
@@ -172,6 +182,16 @@ def _mapping(result: Result, catalogue: Catalogue) -> Iterator[tuple[str, object
     ):
         yield f"{question}_verdict", verdict
         yield from ((question, f"{a.id} source={a.source} confidence={a.confidence}") for a in answers)
+    yield from (("technique_role", f"{technique.id} {technique.role}") for technique in result.techniques)
+    if suggested := result.suggested_cvss:
+        yield (
+            "suggested_cvss",
+            f"{suggested.vector} source=predicted confidence={suggested.severity_confidence}",
+        )
+    if priority := result.priority:
+        yield "priority", priority.tier
+        yield from (("priority_reason", reason) for reason in priority.reasons)
+    yield "change", result.change
     yield from (("mitigation", f"{found} {catalogue[found].name}") for found in mitigations(result))
 
 

@@ -2,8 +2,8 @@
 
 import msgspec
 
-from cvelens.defences.credibility import credible
-from cvelens.defences.paths import paths
+from cvelens.defences.credibility import credible, is_speculative
+from cvelens.defences.paths import countermeasures, paths
 from cvelens.domain.report import Catalogue, Result
 from cvelens.text.display import notes_on
 
@@ -14,6 +14,7 @@ class PathView(msgspec.Struct, frozen=True, omit_defaults=True):
     technique: str
     weakness: str | None = None
     pattern: str | None = None
+    countermeasures: list[str] = []
 
 
 class ResultView(msgspec.Struct, frozen=True):
@@ -21,12 +22,18 @@ class ResultView(msgspec.Struct, frozen=True):
     """The ids of the answers that count."""
     paths: list[PathView]
     notes: list[str]
+    speculative: list[str]
+    """The ids of the predicted secondary impacts."""
 
 
 def view_of(result: Result, catalogue: Catalogue) -> ResultView:
     answers = (*credible(result, result.weaknesses), *credible(result, result.techniques))
     return ResultView(
         [answer.id for answer in answers],
-        [PathView(path.technique.id, path.weakness, path.pattern) for path in paths(result, catalogue)],
+        [
+            PathView(technique.id, weakness, pattern, countermeasures(result, technique))
+            for technique, weakness, pattern in paths(result, catalogue)
+        ],
         notes_on(result),
+        [technique.id for technique in result.techniques if is_speculative(technique)],
     )

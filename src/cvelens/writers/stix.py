@@ -1,4 +1,4 @@
-"""A STIX 2.1 bundle: attack patterns target vulnerabilities, and courses of action mitigate them."""
+"""A STIX 2.1 bundle: attack patterns target vulnerabilities, and courses of action mitigate both."""
 
 import hashlib
 from collections.abc import Iterable, Iterator
@@ -9,9 +9,11 @@ from uuid import UUID, uuid4
 from cvelens.defences.credibility import credible, weight
 from cvelens.defences.paths import remedies
 from cvelens.defences.risk import is_exposed, is_vulnerability
+from cvelens.domain.entry_ids import IdKind, kind_of
 from cvelens.domain.ids import is_cve, public_id
 from cvelens.domain.incomplete import Incomplete
 from cvelens.domain.report import Answer, Catalogue, Report, Result, Source, Technique, Weakness
+from cvelens.text.advice import explain_suggestion
 from cvelens.text.display import MITRE_NOTICE, basis
 from cvelens.writers.formats import Layout
 from cvelens.writers.json_stream import write_object
@@ -66,7 +68,7 @@ class _Bundle:
             own,
             name=result.id,
             description=result.description,
-            labels=[result.status, *(["kev"] if result.kev else [])],
+            labels=list(_labels(result)),
             external_references=[*names, *map(_weakness_reference, weaknesses)],
         )
         if any(cwe.source is Source.PREDICTED for cwe in weaknesses):
@@ -74,8 +76,20 @@ class _Bundle:
             yield self._ours(
                 _stable_id("note", own), abstract="weaknesses", content=content, object_refs=[own]
             )
+        if suggested := result.suggested_cvss:
+            content = f"{suggested.vector}: {explain_suggestion(suggested)}"
+            note = _stable_id("note", own, "cvss")
+            yield self._ours(note, abstract="predicted severity", content=content, object_refs=[own])
         if is_exposed(result):
             yield from self._attacks(result, own, catalogue)
+            yield from self._defences(result, own, catalogue)
+
+    def _defences(self, result: Result, own: str, catalogue: Catalogue) -> Iterator[Object]:
+        for defence in result.defences:
+            if kind_of(defence.id) is IdKind.MITIGATION:
+                yield from self._mitre(defence.id, catalogue)
+                why = {"description": defence.reason, "labels": [defence.purpose.replace("_", "-")]}
+                yield self._link(_mitre_id(defence.id, catalogue), "mitigates", own, **why)
 
     def _attacks(self, result: Result, own: str, catalogue: Catalogue) -> Iterator[Object]:
         for technique in credible(result, result.techniques):
@@ -138,6 +152,16 @@ class _Bundle:
 
     def _ours(self, stix_id: str, **fields: object) -> Object:
         return _object(stix_id, self._now, modified=self._now, created_by_ref=self._author, **fields)
+
+
+def _labels(result: Result) -> Iterator[str]:
+    yield result.status
+    if result.kev:
+        yield "kev"
+    if result.priority:
+        yield f"priority-{result.priority.tier}"
+    if result.change:
+        yield result.change
 
 
 def _weakness_reference(cwe: Weakness) -> Object:

@@ -22,13 +22,20 @@ def page_lines(page: Page, width: int, everything: bool) -> Iterator[Line]:
     )
     yield from wrapped(f"{entry.id}  ", entry.name, BOLD, width)
     yield from wrapped("  ", ", ".join(dict.fromkeys(t.lower() for t in traits if t)), DIM, width)
-    yield from wrapped("  ", page.definition, None, width)
+    yield from wrapped("  ", page.definition or entry.url or "", None, width)
     for section in page.sections:
         shown = section.links if everything else section.links[:_LINKS_SHOWN]
         id_width = max(_ID_COLUMN, *(len(link.id) + 2 for link in shown))
         yield from ([], [Segment(section.heading, BOLD)])
         yield from (_link(link, id_width, width) for link in shown)
         yield from _more(len(section.links) - len(shown))
+    if page.analytics:
+        yield from ([], [Segment("Analytics, and the logs that they read", BOLD)])
+        for analytic in page.analytics:
+            logs = "; ".join(map(str, analytic.log_sources))
+            yield from wrapped(
+                f"  {analytic.id.ljust(_ID_COLUMN)}", f"{analytic.platform} — {logs}", None, width
+            )
     if advice := page.advice if everything else page.advice[:_ADVICE_SHOWN]:
         yield from ([], [Segment("MITRE's advice", BOLD)])
         for paragraph in advice:

@@ -15,7 +15,7 @@ function flowView(summary, select) {
   };
   return card("From weakness to mitigation",
     "Each band is exposure. Weaknesses lead to techniques by each vulnerability’s mapping, mostly predicted. " +
-      "Each technique goes on to the first mitigation in the plan that ATT&CK catalogues for it.",
+      "Each technique goes on to the first mitigation in the plan that works against it for these flaws.",
     h("p.explanation.sideways", "Scroll sideways for the rest →"),
     h("div.scroll",
       svg("svg.flow", { viewBox: `0 -4 ${FLOW.width} ${height + 8}`, role: "img", "aria-label": "Flow diagram" },
@@ -23,12 +23,13 @@ function flowView(summary, select) {
         columns.flat().map((node) => flowNodeView(node, select, focus)))));
 }
 
-function flowGraph({ weaknesses, techniques, plan, flows }) {
+function flowGraph({ weaknesses, techniques, plan: steps, flows }) {
+  const plan = steps.filter((step) => step.techniques.length > 0);
   const nodes = (kind, items, rest) =>
     [...items.slice(0, FLOW.shown), ...rest.map((name) => ({ name }))].map(({ id, name }) => ({ id, name, kind, size: 0 }));
   const causes = nodes("weakness", weaknesses, ["Other or unknown"]);
   const middle = nodes("technique", techniques, []);
-  const remedies = nodes("mitigation", plan, ["Later steps", "No mitigation in ATT&CK"]);
+  const remedies = nodes("mitigation", plan, ["Later steps", "Only the fix"]);
   const links = [];
   const join = (from, to, size) => size > 1e-9 && links.push({ from, to, size });
   middle.forEach((node, rank) => {

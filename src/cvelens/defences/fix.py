@@ -1,0 +1,113 @@
+"""The first defence: what removes the flaw."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from cvelens.defences.flaws import Flaw, correction, flaw_of
+from cvelens.defences.situation import Situation
+from cvelens.domain.defence import Defence, Purpose
+from cvelens.domain.exposure import Product
+from cvelens.domain.ids import is_published, public_id
+from cvelens.domain.report import Result
+from cvelens.domain.vulnerability import Finding, FixState
+from cvelens.knowledge import Knowledge
+from cvelens.text.display import gist, one_line, short_name
+
+UPDATE, RECONFIGURE = "M1051", "M1054"
+_COUNTERMEASURES = {UPDATE: ("D3-SU",), RECONFIGURE: ("D3-ACH",)}
+_PACKAGES_NAMED = 2
+_VERSION = r"v?\d+(?:\.\d+)+(?:[-_.+~]?[A-Za-z\d]+){0,4}(?: (?i:build|update|patch|hotfix|SP) ?\d+)?"
+_VERSIONS = re.compile(r"[\s<>=^~]*v?\d[^\s,]*(?:(?:,|\s+or\s|\|\|)?\s*[<>=^~]*\s*v?\d[^\s,]*+)*+\s*")
+_FIXED_IN = re.compile(rf" (?:before|prior to|(?:fixed|patched) in) (?:versions? )?({_VERSION})")
+_ANOTHER_VERSION = re.compile(r".{0,40}?\d\.\d")
+_IS_AN_UPDATE = re.compile(r"up(?:grad|dat)|patch|hotfix|\binstall|\bKB\d|fixed|release", re.IGNORECASE)
+_WORD = re.compile(r"[a-z]{5}")
+_SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])")
+_LONGEST_FIX = 200
+_WITHOUT_FIX = {
+    FixState.NO_FIX: "No fix is out yet: use the other defences, and update as soon as there is one",
+    FixState.WILL_NOT_FIX: "The vendor will not fix it: move to a supported release or another product",
+}
+
+
+class Fixes:
+    def __init__(self, knowledge: Knowledge) -> None:
+        self._knowledge = knowledge
+        self._corrections: dict[str, Defence] = {}
+
+    def of(self, result: Result, causes: Sequence[str], situation: Situation) -> Iterator[Defence]:
+        """The update or, for a flaw that nobody has published, the correction of each cause before it."""
+        findings = [finding for finding in result.findings if finding.exposed] or result.findings
+        if fixed := [finding for finding in findings if finding.fix]:
+            yield self._from_scanner(result, fixed)
+        elif state := next((finding.fix_state for finding in findings if finding.fix_state), None):
+            yield self._mitigation(UPDATE, _WITHOUT_FIX[state])
+        elif Flaw.MALICIOUS in situation.flaws:
+            yield self._mitigation(UPDATE, "Replace the affected releases with one that is known to be clean")
+        elif _is_released(result):
+            yield self._mitigation(UPDATE, _described_fix(result.description) or _usual_fix(situation))
+        else:
+            known = [cause for cause in causes if cause in self._knowledge]
+            corrections = list(map(self._correction, known if result.flaws else known[:1]))
+            if described := _described_fix(result.description):
+                yield from (self._mitigation(UPDATE, described), *corrections)
+            else:
+                yield from (*corrections, self._mitigation(UPDATE, "Bring the fix to every installation"))
+
+    def _from_scanner(self, result: Result, fixed: list[Finding]) -> Defence:
+        fixes = list(dict.fromkeys((finding.package, finding.fix or "") for finding in fixed))
+        upgrades = [(package, fix) for package, fix in fixes if _VERSIONS.fullmatch(fix[:_LONGEST_FIX])]
+        if not upgrades:
+            # A network scanner also reports settings, such as an open share, which no update mends.
+            solution = fixes[0][1]
+            is_update = public_id(result.id) or _IS_AN_UPDATE.search(solution)
+            return self._mitigation(UPDATE if is_update else RECONFIGURE, gist(one_line(solution)))
+        named = [f"{package or 'it'} to {fix[:_LONGEST_FIX]}" for package, fix in upgrades[:_PACKAGES_NAMED]]
+        more = f"; and {len(fixes) - len(named):,} more" if len(fixes) > len(named) else ""
+        return self._mitigation(UPDATE, one_line(f"Upgrade {'; '.join(named)}{more}"))
+
+    def _mitigation(self, mitigation: str, reason: str) -> Defence:
+        name = self._knowledge[mitigation].name
+        return Defence(mitigation, name, reason, Purpose.FIX, None, _COUNTERMEASURES[mitigation])
+
+    def _correction(self, cwe: str) -> Defence:
+        if cwe not in self._corrections:
+            flaw = flaw_of(cwe, self._knowledge)
+            ours = correction(flaw) if flaw else "Correct the root cause"
+            name = short_name(self._knowledge[cwe].name)
+            self._corrections[cwe] = Defence(cwe, name, f"{ours}. {self._advice(cwe, ours)}", Purpose.FIX)
+        return self._corrections[cwe]
+
+    def _advice(self, cwe: str, ours: str) -> str:
+        """CWE lists up to twenty mitigations in no order, so take the one most like our own sentence."""
+        prose = self._knowledge.prose.get(cwe)
+        if not (prose and prose.mitigations):
+            return f"CWE's advice: cwe.mitre.org/data/definitions/{cwe.removeprefix('CWE-')}.html"
+        stems = set(_WORD.findall(ours.lower()))
+        openings = (gist(_SENTENCE_END.split(paragraph)[0]) for paragraph in prose.mitigations)
+        best = max(openings, key=lambda text: sum(stem in text.lower() for stem in stems))
+        return f"CWE's advice (© MITRE): “{best}”"
+
+
+def _is_released(result: Result) -> bool:
+    """Whether the flaw is in someone else's product, so that the reader waits for its vendor."""
+    return any(map(is_published, (result.id, *result.aliases))) or any(f.package for f in result.findings)
+
+
+def _described_fix(description: str) -> str | None:
+    """The fixed version, where the description gives one. With one for each branch, it names none."""
+    if not (bound := _FIXED_IN.search(description)):
+        return None
+    if _ANOTHER_VERSION.match(description, bound.end()) or _FIXED_IN.search(description, bound.end()):
+        return "The description names the fix for each branch"
+    # The words before the version say whose it is, as in "runc, as used in Docker before 18.09.2".
+    owner = description[max(bound.start() - 60, 0) : bound.start()].split()[-2:]
+    return one_line(f"Move past the affected releases: “…{' '.join(owner)}{bound[0]}”")
+
+
+def _usual_fix(situation: Situation) -> str:
+    if situation.product is Product.HARDWARE:
+        return "Install the firmware or microcode update, and the operating system's"
+    if situation.product in (Product.DEVICE, Product.INDUSTRIAL):
+        return "Only the vendor's fixed firmware or software removes the flaw"
+    return "Only the vendor's fix removes the flaw"
