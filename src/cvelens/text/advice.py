@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from cvelens.domain.report import Catalogue
 from cvelens.domain.rules import Rule, RuleMatches, SharedRules
 from cvelens.domain.suggested_cvss import SuggestedCvss
-from cvelens.text.display import percent
+from cvelens.text.display import counted, percent
 
 
 def explain_suggestion(suggested: SuggestedCvss) -> str:
@@ -41,3 +41,12 @@ def name_rules(rules: Iterable[Rule]) -> str:
 def name_shared_rules(shared: SharedRules) -> str:
     more = shared.count - len(shared.first)
     return name_rules(shared.first) + (f" and {more:,} more" if more else "")
+
+
+def rules_headline(own_rule: int, technique_only: int, no_rule: int) -> str:
+    """How many exposed vulnerabilities have which kind of rule."""
+    exposed = counted(own_rule + technique_only + no_rule, "exposed vulnerability", "exposed vulnerabilities")
+    return (
+        f"Of {exposed}: {own_rule:,} with a rule for the CVE, {technique_only:,} with rules that only share "
+        f"a technique and may miss the exploit, and {no_rule:,} with none."
+    )

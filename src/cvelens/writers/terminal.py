@@ -9,6 +9,7 @@ from cvelens.defences.risk import is_exposed, is_vulnerability
 from cvelens.domain.incomplete import Incomplete
 from cvelens.domain.report import NO_FLAW_REASONS, Catalogue, Report, Result, Status
 from cvelens.text.display import explain_flag, explain_split, one_line, percent
+from cvelens.text.priority import explain_ssvc
 from cvelens.text.vex import justification
 from cvelens.writers.formats import Layout
 from cvelens.writers.lines import BAD, BOLD, DIM, DOUBT, GOOD, Line, clip, printer, wrapped
@@ -22,17 +23,10 @@ _CLOSED_SHOWN = 3
 
 def write(parts: Iterable[Report], out: IO[bytes], layout: Layout) -> None:
     incomplete: list[Incomplete] = []
-    if layout.summary:
-        from cvelens.writers.terminal_summary import write_summary
-
-        write_summary(layout.fleet_of(parts).summary(), out)
-        parts, incomplete = (), layout.fleet.incomplete
     with printer(out) as (show, width):
         for part in parts:
             show(line for result in part for line in _block(result, part.catalogue, width, layout.paths))
             incomplete += part.incomplete
-        if layout.summary and incomplete:
-            show([[]])
         for item in incomplete:
             show(wrapped("Incomplete".ljust(LABEL), item.message, DOUBT, width))
 
@@ -42,7 +36,10 @@ def _block(result: Result, catalogue: Catalogue, width: int, in_full: bool) -> I
     if result.description:
         yield [Segment("  " + clip(result.description[: 4 * width], width - 2).rstrip(), DIM)]
     if priority := result.priority:
-        yield from labelled("Priority", f"{priority.tier}: {'; '.join(priority.reasons)}", None, width)
+        ssvc = f"SSVC {explain_ssvc(priority.ssvc) if in_full else priority.ssvc.decision}"
+        yield from labelled(
+            "Priority", f"{priority.tier}: {'; '.join((*priority.reasons, ssvc))}", None, width
+        )
     # Guesses at a text that describes no flaw would only mislead.
     if result.reason not in NO_FLAW_REASONS:
         yield from answer_lines(result, width, in_full=in_full)
