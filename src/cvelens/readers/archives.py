@@ -1,17 +1,21 @@
-"""Folders, gzip and zip: the files inside them, within limits that stop a decompression bomb."""
+"""Folders, gzip, zip and tar: the files inside them, within limits that stop a decompression bomb."""
 
 import gzip
 import os
+import shutil
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePath
+from posixpath import dirname, join, normpath
 from typing import TYPE_CHECKING
 
 from cvelens.domain.errors import InputError, unreadable
 from cvelens.readers.source import Source, spool
+from cvelens.text.display import encodable
 
 if TYPE_CHECKING:
+    from tarfile import TarInfo
     from zipfile import ZipFile
 
 MAX_NESTING = 3
@@ -21,6 +25,7 @@ RATIO_FROM_BYTES = 32 << 20
 """An archive that unpacks to less than this may have any ratio."""
 
 _CHUNK_BYTES = 1 << 20
+_TAR_MAGIC_OFFSET = 257
 # Names of files that usually travel with data and are none. The last two are the CVE list's change logs.
 _DOCUMENTATION = frozenset(
     {"readme", "license", "licence", "notice", "copying", "contributing", "changelog", "delta", "deltalog"}
@@ -51,6 +56,10 @@ def is_gzip(source: Source) -> bool:
 
 def is_zip(source: Source) -> bool:
     return source.head.startswith((b"PK\x03\x04", b"PK\x05\x06"))
+
+
+def is_tar(source: Source) -> bool:
+    return source.head.startswith((b"ustar\0", b"ustar  \0"), _TAR_MAGIC_OFFSET)
 
 
 def is_workbook(source: Source) -> bool:
@@ -111,6 +120,41 @@ def unzipped(source: Source, budget: UnpackingBudget) -> Iterator[Source]:
                     source.options,
                     is_documentation(member.filename),
                 )
+
+
+def untarred(source: Source, budget: UnpackingBudget) -> Iterator[Source]:
+    import tarfile
+
+    with (
+        _unpacking(source, tarfile.TarError, ValueError),
+        tarfile.open(fileobj=source.rewound(), mode="r:") as archive,
+    ):
+        members = [member for member in archive if not _is_hidden(member.name)]
+        # At a damaged or missing header, tarfile stops as if the archive had ended there.
+        source.file.seek(archive.offset)
+        if source.size <= archive.offset or any(
+            c.strip(b"\0") for c in iter(lambda: source.file.read(_CHUNK_BYTES), b"")
+        ):
+            raise tarfile.ReadError("no end marker after the last file")
+        _refuse_broken_links(members, source.name)
+        # A sparse file unpacks to more than it takes up. The others were counted with any gzip around them.
+        budget.spend(sum(member.size for member in members if member.issparse()))
+        for member in members:
+            if member.isfile() and (packed := archive.extractfile(member)):
+                with spool() as copy:
+                    shutil.copyfileobj(packed, copy)
+                    name = f"{source.name}/{encodable(normpath(member.name))}"
+                    yield Source(name, copy, source.options, is_documentation(member.name))
+
+
+def _refuse_broken_links(members: list[TarInfo], archive: str) -> None:
+    """A link to another member adds nothing. One that leads elsewhere is a file that cannot be read."""
+    names = {normpath(member.name) for member in members}
+    for link in (member for member in members if member.issym() or member.islnk()):
+        if normpath(join(dirname(link.name) if link.issym() else "", link.linkname)) not in names:
+            raise InputError(
+                archive, f"{encodable(link.name)[:200]!r} is a link to a file outside the archive"
+            )
 
 
 @contextmanager

@@ -32,8 +32,8 @@ _SPELLINGS = {
     "purl": "purl packageurl",
     "version": "installedversion packageversion componentversion softwareversion version",
     "fix": "fixedversion fixedversions fixversion fixversions fixedin fixedinversion fixedinversions "
-    "patchedversion patchedversions firstpatchedversion fix",
-    "severity": "severity severitylevel risk riskrating",
+    "patchedversion patchedversions firstpatchedversion recommendedsecurityupdate fix",
+    "severity": "severity severitylevel vulnerabilityseveritylevel risk riskrating",
     "location": "location path port serviceport",
     "state": "vexstatus findingstatus state status vulnstatus",
     # Read beside `id`, `description`, `asset` and `state` where a table has both.

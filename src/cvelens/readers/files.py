@@ -105,6 +105,8 @@ def _unpacked(source: Source, budget: archives.UnpackingBudget, depth: int) -> I
         members = archives.gunzipped(source, budget)
     elif archives.is_zip(source) and not archives.is_workbook(source):
         members = archives.unzipped(source, budget)
+    elif archives.is_tar(source):
+        members = archives.untarred(source, budget)
     else:
         yield source
         return

@@ -10,9 +10,11 @@ from msgspec.structs import replace
 
 from cvelens.domain.asset import Asset
 from cvelens.domain.cvss import parse_cvss
-from cvelens.domain.ids import cves_in
+from cvelens.domain.ids import cves_in, is_cve
+from cvelens.domain.incomplete import Cause, Incomplete
 from cvelens.domain.vulnerability import Finding, FixState, Vulnerability
 from cvelens.readers.ecosystems import ecosystem_of
+from cvelens.readers.node import FailedScanError
 from cvelens.readers.words import dismissal_of, iso_date, severity_of, state_of
 
 # A bulletin's item ends with the CVEs that it is about: `- A flaw in ... (CVE-1, CVE-2)`.
@@ -71,6 +73,24 @@ def scanned(*assets: str, on: str = "") -> list[Asset]:
 def port_of(port: str, protocol: str) -> str:
     """Scanners write port 0 for the host as a whole."""
     return "" if port in ("", "0") else f"{port}/{protocol.lower()}".rstrip("/")
+
+
+def failed_scan(cause: str, *, has_results: bool) -> Incomplete:
+    """The notice that a scan failed in part. Where it found nothing before it failed, this raises instead."""
+    cause = " ".join(cause.split())[:300]
+    if not has_results:
+        raise FailedScanError(f"the scan failed: {cause}")
+    return Incomplete(Cause.SCAN, f"the scan is not complete: {cause}")
+
+
+def issued_by(tool: str, row: Vulnerability) -> Vulnerability:
+    """A row whose id, unless it is a CVE, holds in all that tool's reports and not only in this file."""
+    return row if row.error or is_cve(row.id) else replace(row, issued=True, scope=row.scope or tool)
+
+
+def qualified_name(group: str, name: str) -> str:
+    """A package's name with its group: `org.acme:core` in Maven, `@acme/core` in npm."""
+    return f"{group}{'/' if group.startswith('@') else ':'}{name}" if group else name
 
 
 def image_digest(*references: str) -> str:

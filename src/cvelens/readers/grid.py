@@ -17,9 +17,10 @@ from cvelens.readers.columns import (
 )
 from cvelens.readers.cve_values import cve_values, is_about_others, listed_cves, named_cves
 from cvelens.readers.merging import names_of
+from cvelens.readers.package_tables import read_packages, table_of
 from cvelens.readers.reports import own
 from cvelens.readers.rows import invalid_row, is_tidy, read_cells
-from cvelens.readers.scanner_tables import layout_of, read_scan
+from cvelens.readers.scanner_tables import read_scan, scanner_of
 
 TITLE_ROWS = 200
 NO_HEADER = f"no header row with a column named {EXPECTED_COLUMNS}; name yours with --column FIELD=HEADER"
@@ -31,7 +32,7 @@ _FOOTER = re.compile(r"(?i)# |totals?:|(?:report )?(?:exported|generated|printed
 
 def header_score(cells: Sequence[str], chosen: Chosen) -> int:
     """The number of known columns in a row. A scanner's header, and each of `chosen`, outweighs them all."""
-    if layout_of(cells):
+    if scanner_of(cells) or table_of(cells):
         return _DECISIVE
     columns = match_columns(tuple(cells), chosen)
     if not has_subject(columns):
@@ -56,8 +57,11 @@ def read_grid(
     """`records` are numbered, and start with the header."""
     headers = next(records)[1]
     body = ((number, cells) for number, cells in records if cells != headers and not _is_filler(cells))
-    if layout := layout_of(headers):
-        yield from read_scan(layout, headers, body, origin, unit, chosen)
+    if scanner := scanner_of(headers):
+        yield from read_scan(scanner, headers, body, origin, unit, chosen)
+        return
+    if table := table_of(headers):
+        yield from read_packages(table, headers, body, origin, unit, chosen)
         return
     require_columns(chosen, headers, origin)
     names = _distinct(headers)

@@ -10,13 +10,14 @@ from msgspec.structs import replace
 
 from cvelens.domain.errors import InputError
 from cvelens.domain.ids import cves_in, is_cve, public_id
-from cvelens.domain.incomplete import Incomplete
+from cvelens.domain.incomplete import Cause, Incomplete
 from cvelens.domain.vulnerability import Row, Vulnerability
 from cvelens.readers.columns import EXPECTED_COLUMNS, has_subject, match_columns, require_columns
 from cvelens.readers.cve_values import cve_values, named_cves
+from cvelens.readers.findings import issued_by
 from cvelens.readers.merging import names_of
-from cvelens.readers.node import Node, ReportError
-from cvelens.readers.reports import Format, candidates
+from cvelens.readers.node import FailedScanError, Node, ReportError
+from cvelens.readers.reports import GOVULNCHECK, Format, candidates, govulncheck
 from cvelens.readers.rows import invalid_row, read_cells, read_row
 from cvelens.readers.source import Source, in_file
 from cvelens.readers.unknown_json import read_unknown, unread
@@ -32,6 +33,7 @@ _COLLECTIONS = frozenset(
 )
 _FAILURES = frozenset({"error", "errors", "message"})
 _REPORT_MEMBERS = _COLLECTIONS | _FAILURES
+_MORE_PAGES = "a page of results that says more follow; put all the pages in one file, in order"
 _UNKNOWN = f"unknown kind of JSON; expected a supported report, or rows with {EXPECTED_COLUMNS}"
 
 
@@ -44,9 +46,12 @@ def is_json(source: Source) -> bool:
 def read_json(source: Source) -> Iterator[Row]:
     objects = _Objects(source)
     try:
-        yield from (_read_lines if _has_a_row_a_line(source) else _read_documents)(source, objects)
+        by_lines = _has_a_row_a_line(source) and not govulncheck.is_stream(source.opening)
+        yield from (_read_lines if by_lines else _read_documents)(source, objects)
     except RecursionError as error:
         raise InputError(source.name, _cause(error)) from error
+    if objects.has_more_pages:
+        yield in_file(source.name, Incomplete(Cause.SCAN, _MORE_PAGES))
     if objects.headers:
         require_columns(source.options.columns, objects.headers, source.name)
 
@@ -94,6 +99,9 @@ def _read_documents(source: Source, objects: _Objects) -> Iterator[Row]:
     content = _utf8(source)
     try:
         documents = msgspec.json.Decoder(msgspec.Raw).decode_lines(content)
+        if govulncheck.is_stream(source.opening):
+            yield from objects.report(GOVULNCHECK, Node(documents), 1)
+            return
         for document in map(Node, documents):
             if len(documents) == 1 and not document.is_list and not objects.knows(document):
                 rows = read_unknown(document.whole(), source.name, 1) if document.is_object else []
@@ -132,6 +140,8 @@ class _Objects:
     def __init__(self, source: Source) -> None:
         self._name, self._chosen = source.name, source.options.columns
         self.count = self.reports = 0
+        self.has_more_pages = False
+        """The last report is a page of an API's reply, and says that another follows."""
         self.headers: dict[str, None] = {}
 
     def knows(self, node: Node) -> bool:
@@ -150,7 +160,7 @@ class _Objects:
         self.count += 1
         if known := self._format(node):
             self.reports += 1
-            yield from self._report(known, node, number)
+            yield from self.report(known, node, number)
         elif not node.is_object:
             row = {"id": node.value} if public_id(node.text()) or named_cves(node.text()) else node.value
             yield read_row(row, self._name, unit, number)
@@ -169,9 +179,11 @@ class _Objects:
                     return known
         return None
 
-    def _report(self, known: Format, node: Node, number: int) -> Iterator[Row]:
+    def report(self, known: Format, node: Node, number: int) -> Iterator[Row]:
         has_cves, entry = False, 0
         try:
+            if known.next_page:
+                self.has_more_pages = bool(node.at(*known.next_page))
             for row in known.read(node):
                 if not isinstance(row, Vulnerability):
                     yield in_file(self._name, row) if isinstance(row, Incomplete) else row
@@ -184,9 +196,13 @@ class _Objects:
                     row = replace(row, error=f"{self._name}: {row.error}")
                 elif row.anonymous:
                     row = replace(row, id=f"{self._name}:{number}.{entry}")
-                elif known.is_scanner and not is_cve(row.id):
-                    row = replace(row, issued=True, scope=row.scope or known.name)
+                elif known.is_scanner:
+                    row = issued_by(known.name, row)
                 yield row
+        except FailedScanError as error:
+            # It may be one of many in a list. Where it stands alone, a file of only invalid rows is refused.
+            yield invalid_row(f"{known.name} report: {error}", self._name, "report", number)
+            return
         except (ReportError, msgspec.ValidationError) as error:
             raise InputError(self._name, f"{known.name} report: {error}") from error
         if not (has_cves or known.is_unmistakable):

@@ -79,6 +79,13 @@ def iso_date(value: object) -> str | None:
     return None
 
 
+def number_in(text: str) -> float | None:
+    try:
+        return float(text)
+    except ValueError:
+        return None
+
+
 def rating(score: float | None) -> str:
     """The word for a CVSS score, or nothing where there is no score."""
     return "" if score is None else Severity.of_score(score)

@@ -1,4 +1,4 @@
-"""XML reports, streamed: `.nessus` files and CycloneDX."""
+"""XML reports, streamed. Their root elements tell them apart."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -6,11 +6,14 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import IO, Any, NamedTuple
 from xml.etree.ElementTree import Element, ParseError, iterparse
 
+from msgspec.structs import replace
+
 from cvelens.domain.errors import InputError
 from cvelens.domain.incomplete import Incomplete
-from cvelens.domain.vulnerability import Row
+from cvelens.domain.vulnerability import Row, Vulnerability
+from cvelens.readers.findings import issued_by
 from cvelens.readers.node import ReportError
-from cvelens.readers.reports import cyclonedx_xml, nessus
+from cvelens.readers.reports import cyclonedx_xml, dependency_check, nessus, openvas, qualys, rapid7
 from cvelens.readers.source import Source, in_file
 
 MAX_DEPTH = 100
@@ -21,15 +24,26 @@ _ADVICE = "export the report as JSON or CSV"
 
 
 class _Format(NamedTuple):
+    scanner: str
+    """The tool that issues the ids, if one does."""
     root: str
-    unit: str
-    """The element that is held in memory whole."""
+    units: tuple[str, ...]
+    """The elements that are held in memory whole, without their namespace."""
     read: Callable[[Iterator[tuple[Element, Element]]], Iterator[Row]]
 
 
 _FORMATS = (
-    _Format(r"NessusClientData_v2", "ReportItem", nessus.read),
-    _Format(r"\{http://cyclonedx\.org/schema/bom/[\d.]+\}bom", "", cyclonedx_xml.read),
+    _Format("Nessus", "NessusClientData_v2", ("ReportItem",), nessus.read),
+    _Format("", r"\{http://cyclonedx\.org/schema/bom/[\d.]+\}bom", ("bom",), cyclonedx_xml.read),
+    _Format(
+        "Dependency-Check", r"(?:\{.*\})?analysis", dependency_check.XML_UNITS, dependency_check.read_xml
+    ),
+    _Format("Rapid7", "NexposeReport", rapid7.XML_UNITS, rapid7.read),
+    _Format(
+        "Qualys", "ASSET_DATA_REPORT|HOST_LIST_VM_DETECTION_OUTPUT", qualys.HOST_UNITS, qualys.read_hosts
+    ),
+    _Format("Qualys", "SCAN", qualys.SCAN_UNITS, qualys.read_scan),
+    _Format("OpenVAS", "report|get_reports_response|get_results_response", openvas.XML_UNITS, openvas.read),
 )
 
 
@@ -48,8 +62,14 @@ def read_xml(source: Source) -> Iterator[Row]:
         if known is None:
             raise ReportError(f"unknown kind of XML (<{root}>); {_ADVICE}")
         with _stream(source) as stream:
-            for row in known.read(_elements(stream, known.unit or root)):
-                yield in_file(source.name, row) if isinstance(row, Incomplete) else row
+            namespace = root[: root.find("}") + 1]
+            for row in known.read(_elements(stream, {namespace + unit for unit in known.units})):
+                if not isinstance(row, Vulnerability):
+                    yield in_file(source.name, row) if isinstance(row, Incomplete) else row
+                elif row.error:
+                    yield replace(row, error=f"{source.name}: {row.error}")
+                else:
+                    yield issued_by(known.scanner, row) if known.scanner else row
     except ParseError as error:
         cause = str(error).partition(":")[0]
         cut = cause.startswith(("no element found", "unclosed"))
@@ -80,7 +100,7 @@ def _root(source: Source) -> str:
         raise ReportError(f"XML cannot be decoded: {error}") from error
 
 
-def _elements(stream: IO[Any], unit: str) -> Iterator[tuple[Element, Element]]:
+def _elements(stream: IO[Any], unit_tags: set[str]) -> Iterator[tuple[Element, Element]]:
     """Each element with its parent, once complete, after which it is dropped. A unit keeps its children."""
     path, units = [Element("")], 0
     for event, element in iterparse(stream, ("start", "end")):
@@ -88,10 +108,10 @@ def _elements(stream: IO[Any], unit: str) -> Iterator[tuple[Element, Element]]:
             if len(path) > MAX_DEPTH:
                 raise ReportError(f"XML is nested deeper than the limit of {MAX_DEPTH} levels")
             path.append(element)
-            units += element.tag == unit
+            units += element.tag in unit_tags
             continue
         path.pop()
-        units -= element.tag == unit
+        units -= element.tag in unit_tags
         if not units:
             yield path[-1], element
             del path[-1][:]

@@ -8,18 +8,31 @@ from cvelens.domain.vulnerability import Row
 from cvelens.readers.cve_feeds import FeedKind, cve5_record, kev_record, nvd1_record, nvd2_record
 from cvelens.readers.node import Node
 from cvelens.readers.reports import (
+    aws,
+    cargo_audit,
     csaf,
     cve_sources,
     cyclonedx,
+    defender,
+    dependency_check,
+    dependency_track,
     github,
+    gitlab,
+    govulncheck,
     grype,
+    harbor,
     npm,
+    nuclei,
     openvex,
     osv,
     own,
     pip_audit,
+    prisma,
     sarif,
+    snyk,
     trivy,
+    wiz,
+    xray,
 )
 
 _UNMISTAKABLE = frozenset(
@@ -31,24 +44,33 @@ _UNMISTAKABLE = frozenset(
         "bomFormat",
         "runs",
         "auditReportVersion",
+        "protocol_version",
+        "template-id",
+        "templateID",
     }
 )
 
 
 class Format(NamedTuple):
     name: str
-    members: str
-    """The names, separated by spaces, of the members that an object of this format always has."""
+    members: str | tuple[str, ...]
+    """The members that an object of this format always has: their names, or those joined by spaces."""
     read: Callable[[Node], Iterable[Row]]
     confirms: Callable[[Node], bool] = lambda _: True
     """A closer look, where other JSON has the same members."""
     is_scanner: bool = True
     """One tool issues the ids, so they hold in all its reports and not only within a file."""
+    next_page: tuple[str, ...] = ()
+    """The path to what an API's reply holds only if it is not the last page."""
+
+    @property
+    def member_names(self) -> set[str]:
+        return set(self.members.split() if isinstance(self.members, str) else self.members)
 
     @property
     def is_unmistakable(self) -> bool:
         """Whether its members are such as no other tool would write."""
-        return not _UNMISTAKABLE.isdisjoint(self.members.split())
+        return not _UNMISTAKABLE.isdisjoint(self.member_names)
 
 
 _read_nvd_reply = cve_sources.reader(nvd2_record, "vulnerabilities")
@@ -99,10 +121,49 @@ FORMATS = (
     Format("npm audit", "advisories metadata", npm.read_advisories),
     Format("npm audit", "advisories actions", npm.read_advisories),
     Format("yarn audit", "type data", npm.read_yarn_line, npm.is_yarn_line),
+    Format("Snyk", "ok vulnerabilities", snyk.PROJECT.read),
+    Format("Snyk", "id identifiers packageName", snyk.FLAW.read),
+    Format("Dependency-Check", "projectInfo dependencies", dependency_check.REPORT.read),
+    Format("Dependency-Track", "meta project", dependency_track.EXPORT.read, dependency_track.is_export),
+    Format(
+        "Dependency-Track",
+        "component vulnerability",
+        dependency_track.FINDING.read,
+        dependency_track.is_finding,
+    ),
+    Format("GitLab", "version vulnerabilities", gitlab.REPORT.read, gitlab.is_report),
+    Format(
+        "Inspector", "findings", aws.INSPECTOR_REPLY.read, aws.is_inspector_reply, next_page=("nextToken",)
+    ),
+    Format("Inspector", "findingArn resources", aws.INSPECTOR_FINDING.read),
+    Format("Security Hub", "Findings", aws.HUB_REPLY.read, aws.is_hub_reply, next_page=("NextToken",)),
+    Format("Security Hub", "findings", aws.HUB_REPLY.read, aws.is_hub_reply),
+    Format("Security Hub", "ProductArn Resources", aws.HUB_FINDING.read),
+    Format("Defender", "value", defender.read, defender.is_reply, next_page=("@odata.nextLink",)),
+    Format("Defender", "Schema Results", defender.read, defender.is_hunt),
+    Format("Defender", "schema results", defender.read, defender.is_hunt),
+    Format("Nuclei", "template-id info", nuclei.read),
+    Format("Nuclei", "templateID info", nuclei.read),
+    Format("Xray", "total_rows rows", xray.REPORT.read, xray.is_report),
+    Format("Xray", "total_count data", xray.EXPORT.read, xray.is_export),
+    Format("Xray", "artifacts", xray.SUMMARY.read, xray.is_summary),
+    Format("Xray", "scan_id", xray.SCAN.read, xray.is_scan),
+    Format("Xray", "vulnerabilities securityViolations", xray.SIMPLE_JSON.read),
+    *(Format("Harbor", (media_type,), harbor.REPLY.read) for media_type in harbor.MEDIA_TYPES),
+    Format("Harbor", "generated_at scanner vulnerabilities", harbor.REPORT.read, harbor.is_report),
+    Format("Prisma Cloud", "results", prisma.REPORT.read, prisma.is_report),
+    Format("Prisma Cloud", "vulnerabilityDistribution", prisma.REPORT.read),
+    Format("Prisma Cloud", "entityInfo", prisma.REPORT.read, prisma.is_ci_scan),
+    Format("Wiz", "scanOriginResource", wiz.SCAN.read),
+    Format("Wiz", "data", wiz.REPLY.read, wiz.is_reply, next_page=wiz.NEXT_PAGE),
+    Format("cargo audit", "database lockfile vulnerabilities", cargo_audit.REPORT.read),
+    Format("govulncheck", "Vulns", govulncheck.EARLY_REPORT.read, govulncheck.is_early_report),
 )
+GOVULNCHECK = Format("govulncheck", "protocol_version", govulncheck.read)
+"""Its report is not one object, but all those of a file."""
 
 
 @lru_cache(maxsize=256)
 def candidates(members: tuple[str, ...]) -> tuple[Format, ...]:
     """The formats that an object with these members may have. A file of plain rows asks only once."""
-    return tuple(known for known in FORMATS if set(known.members.split()) <= set(members))
+    return tuple(known for known in FORMATS if known.member_names <= set(members))

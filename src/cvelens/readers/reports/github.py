@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from cvelens.domain.vulnerability import Finding, FindingState, FixState, Vulnerability
-from cvelens.readers.findings import best_vector, finding, prose
+from cvelens.domain.vulnerability import Finding, FindingState, FixState, Row, Vulnerability
+from cvelens.readers.findings import best_vector, finding, prose, scanned
 from cvelens.readers.node import Node, ReportError
 
 
@@ -11,12 +11,14 @@ def is_query(reply: Node) -> bool:
     return any(True for _ in _repositories(reply.at("data")))
 
 
-def read_query(reply: Node) -> Iterator[Vulnerability]:
+def read_query(reply: Node) -> Iterator[Row]:
     if reply.at("errors"):
         raise ReportError(f"the query failed: {reply.first('errors').text('message')}")
     for repository in _repositories(reply.at("data")):
+        name = repository.text("nameWithOwner") or repository.text("name")
+        yield from scanned(name)
         for alert in _items(repository.at("vulnerabilityAlerts")):
-            yield from read_alert(alert, repository.text("nameWithOwner") or repository.text("name"))
+            yield from read_alert(alert, name)
 
 
 def read_alert(alert: Node, repository: str = "") -> Iterator[Vulnerability]:

@@ -6,8 +6,8 @@ from xml.etree.ElementTree import Element
 
 from cvelens.domain.vulnerability import FindingState, Row, Severity, Vulnerability
 from cvelens.readers.findings import best_vector, bulletin, finding, port_of, prose, scanned
+from cvelens.readers.network_checks import NESSUS, referenced_cwes
 from cvelens.readers.node import ReportError
-from cvelens.readers.scanner_tables import NESSUS, referenced_cwes
 from cvelens.readers.words import severity_of
 
 _VECTORS = ("cvss3_vector", "cvssv3_vector", "cvss4_vector", "cvss_vector")

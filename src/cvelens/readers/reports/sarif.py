@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from cvelens.domain.ids import cves_in, is_cve, is_published, public_id
 from cvelens.domain.incomplete import Cause, Incomplete
-from cvelens.domain.vulnerability import Finding, FindingState, Row, Vulnerability
+from cvelens.domain.vulnerability import Finding, FindingState, FixState, Row, Vulnerability
 from cvelens.readers.cve_values import (
     cve_values,
     holds_cves,
@@ -190,6 +190,7 @@ def _finding(result: Node, rule: Node, image: str, files: list[str]) -> Finding:
         next(filter(severity_of, words), ""),
         _state(result),
         f"{file}:{line}" if line else file,
+        if_unfixed=FixState.NO_FIX if "Fixed Version" in labelled or "Fix Version" in labelled else None,
     )
 
 
