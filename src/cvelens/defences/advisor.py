@@ -41,6 +41,11 @@ class Advisor:
         missing = {entry: added[entry] for entry in sorted(added.keys() - report.catalogue.keys())}
         return replace(report, results=results, catalogue=report.catalogue | missing)
 
+    def completed(self, saved: Report) -> Report:
+        """A saved report as it is, or with advice added if it is from before results had any."""
+        is_older = any(result.techniques for result in saved) and not any(result.defences for result in saved)
+        return self.advised(saved) if is_older else saved
+
     def _advised(self, result: Result) -> Result:
         causes = root_causes(result, self._flaw_of)
         situation = situation_of(result, tuple(dict.fromkeys(filter(None, map(self._flaw_of, causes)))))

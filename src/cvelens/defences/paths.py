@@ -1,5 +1,6 @@
 """From a vulnerability's weaknesses to its techniques, and on to what stops and detects them."""
 
+from collections.abc import Iterator
 from itertools import chain, zip_longest
 from typing import NamedTuple
 
@@ -43,6 +44,14 @@ def countermeasures(result: Result, technique: Technique) -> list[str]:
     """D3FEND's countermeasures on the path to this technique: the best of each defence comes first."""
     ranked = zip_longest(*(d.countermeasures for d in result.defences if d.technique == technique.id))
     return list(dict.fromkeys(filter(None, chain.from_iterable(ranked))))[:_COUNTERMEASURES]
+
+
+def advice_entries(result: Result) -> Iterator[str]:
+    """The ids in the result's defences and detections, which its report's catalogue must name."""
+    for defence in result.defences:
+        yield from (defence.id, *defence.countermeasures)
+    for detection in result.detections:
+        yield from (detection.id, *detection.analytics)
 
 
 def mitigations(result: Result) -> list[str]:
