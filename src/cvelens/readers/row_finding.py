@@ -46,7 +46,7 @@ def occurrence(
         state = "affected"
     if not cells.keys().isdisjoint(FLAGS):
         state = next((flag for flag in FLAGS if is_yes(cells.get(flag, ""))), state)
-    return ((finding(**facts, state=state),) if facts or state else ()), withdrawn
+    return ((finding(**facts, state=state, if_unfixed=None),) if facts or state else ()), withdrawn
 
 
 @lru_cache(maxsize=256)

@@ -53,6 +53,9 @@ def read_workbook(source: Source) -> Iterator[Row]:
     # A cover sheet can say `Summary` too, so one known column counts only where no sheet has more.
     tables = [sheet for sheet in shown if sheet.score and sheet.score >= min(best, 2)]
     is_ours = any(own.is_table(sheet.rows[sheet.header]) for sheet in tables)
+    if is_ours:
+        # The other sheets summarise these two, and name what was fixed as well.
+        tables = [s for s in tables if own.is_table(s.rows[s.header]) or s.name == "Findings"]
     others = [s for s in sheets if not (is_ours or is_about_others(s.name) or any(s is t for t in tables))]
     seen: dict[str, bool] = {}
     has_invalid_rows = False
@@ -70,6 +73,11 @@ def read_workbook(source: Source) -> Iterator[Row]:
         yield from _read_if_it_adds_cves(sheet, source, seen)
     if not (tables or seen):
         raise InputError(source.name, NO_HEADER)
+
+
+def visible_rows(source: Source) -> list[list[tuple[int, list[str]]]]:
+    """For each visible worksheet, the rows that are not empty, with their numbers."""
+    return [list(zip(s.numbers, s.rows, strict=True)) for s in _sheets(source) if s.is_visible]
 
 
 def _read_sheet(sheet: _Sheet, source: Source, is_one_of_several: bool) -> Iterator[Row]:

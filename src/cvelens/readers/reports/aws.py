@@ -18,7 +18,7 @@ def is_hub_reply(reply: Node) -> bool:
 
 def _lists(reply: Node, findings: str, member: str) -> bool:
     if reply.at(findings).value == []:
-        return reply.value.keys() <= {findings, "nextToken", "NextToken", "ResponseMetadata"}
+        return set(reply.value) <= {findings, "nextToken", "NextToken", "ResponseMetadata"}
     return member in reply.first(findings)
 
 

@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element
 
 from cvelens.domain.vulnerability import FindingState, Row
 from cvelens.readers.findings import package_of
-from cvelens.readers.layout import Field, Level, always, text_at
+from cvelens.readers.layout import Level, always, text_at
 from cvelens.readers.node import Node, ReportError
 
 XML_UNITS = ("scanInfo", "projectInfo", "dependency")
@@ -72,7 +72,7 @@ def _fix(flaw: Node) -> str:
     )
 
 
-def _flaws(path: str, **more: Field) -> Level:
+def _flaws(path: str, state: str = "") -> Level:
     return Level(
         path,
         id="name",
@@ -83,12 +83,12 @@ def _flaws(path: str, **more: Field) -> Level:
         kev_due="knownExploitedVulnerability.DueDate | knownExploitedVulnerability.dueDate",
         fix=_fix,
         severity="severity | cvssv3.baseSeverity | cvssV3.baseSeverity | cvssv2.severity | cvssV2.severity",
-        **more,
+        state=always(state),
     )
 
 
 def _report(open_flaws: str, suppressed_flaws: str) -> Level:
-    suppressed = _flaws(suppressed_flaws, state=always(FindingState.DISMISSED))
+    suppressed = _flaws(suppressed_flaws, FindingState.DISMISSED)
     return Level(
         "",
         Level("dependencies", _flaws(open_flaws), suppressed, more=_package, location="filePath"),

@@ -45,7 +45,8 @@ def _vulnerabilities(host: str, item: Element) -> Iterator[Vulnerability]:
         return ",".join(child.text or "" for child in item.findall(tag))
 
     severity = NESSUS.scale.get(item.get("severity", ""), text("risk_factor"))
-    if severity == "low" and text("risk_factor") == "None":
+    is_unrated = not any(map(text, ("risk_factor", "cve", "solution", "cvss_base_score", *_VECTORS)))
+    if severity == "low" and (text("risk_factor") == "None" or is_unrated):
         # Old versions of Nessus kept severity 0 for open ports, and gave 1 to informational checks too.
         severity = "none"
     found = finding(

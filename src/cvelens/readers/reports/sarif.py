@@ -25,7 +25,7 @@ from cvelens.text.display import one_line
 _LEADING_ID = re.compile(r"CVE-\d{4}-\d+|GHSA(?:-\w{4}){3}")
 # SARIF has no place for packages, so scanners write them into the message.
 _LABELLED = re.compile(
-    r"^(Package|Installed Version|Version|Fix(?:ed)? Version|Severity): *(.*)$", re.MULTILINE
+    r"^(Asset|Location|Package|Installed Version|Version|Fix(?:ed)? Version|Severity): *(.*)$", re.MULTILINE
 )
 _PACKAGE = re.compile(r"Package '(\S+)@([^\s@]+)' is vulnerable|reports (\S+) at version (\S+)")
 _CWE = re.compile(r"(?i)\bcwe[-_: ]*\d+")
@@ -69,7 +69,10 @@ def _results(run: Node) -> Iterator[Vulnerability]:
         name = result.text("ruleId") or result.text("rule", "id")
         index = result.at("ruleIndex").value
         rule = rules.get(name) or (driven[index] if index in range(len(driven)) else Node(None))
-        found = _finding(result, rule, run.text("properties", "imageName"), files)
+        if tools[0].text("name") == "cvelens":
+            found = _own_finding(result)
+        else:
+            found = _finding(result, rule, run.text("properties", "imageName"), files)
         row = _vulnerability(name or rule.text("id"), result, rule, found)
         yield row if is_cve(row.id) else replace(row, issued=True, scope=tools[0].text("name"))
 
@@ -122,6 +125,9 @@ def _vulnerability(name: str, result: Node, rule: Node, found: Finding) -> Vulne
     taxa = [*result.each("taxa"), *(link.at("target") for link in rule.each("relationships"))]
     weaknesses = [taxon.text("id") for taxon in taxa if taxon.text("toolComponent", "name").upper() == "CWE"]
     weaknesses += _CWE.findall(" ".join([*tags, *(bag.joined("cwe") for bag in properties)]))
+    if "cwe-predicted" in tags:
+        # What cvelens predicted must not come back as stated.
+        weaknesses = []
     row = Vulnerability.of(
         name,
         prose(title, text) or result.text("message", "text"),
@@ -192,6 +198,14 @@ def _finding(result: Node, rule: Node, image: str, files: list[str]) -> Finding:
         f"{file}:{line}" if line else file,
         if_unfixed=FixState.NO_FIX if "Fixed Version" in labelled or "Fix Version" in labelled else None,
     )
+
+
+def _own_finding(result: Node) -> Finding:
+    """As cvelens labels it in the message. Its level may come from a prediction, and is not read."""
+    labelled = dict(_LABELLED.findall(result.text("message", "text")))
+    labels = ("Asset", "Package", "Installed Version", "Fixed Version", "Severity")
+    asset, package, version, fix, severity = (labelled.get(label, "") for label in labels)
+    return finding(asset, package, version, fix, severity, _state(result), labelled.get("Location", ""))
 
 
 def _security_severity(properties: Node) -> str:

@@ -4,7 +4,7 @@ import re
 
 from cvelens.domain.ids import public_id
 from cvelens.domain.vulnerability import FindingState, FixState
-from cvelens.readers.layout import Field, Level, always, text_at
+from cvelens.readers.layout import Level, always, text_at
 from cvelens.readers.node import Node
 
 _IMAGE = "docker-image|"
@@ -38,7 +38,7 @@ def _package(flaw: Node) -> str:
     return name.rpartition("/")[2] if flaw.text("language") == "linux" else name
 
 
-def _flaws(path: str, **more: Field) -> Level:
+def _flaws(path: str, state: str = "") -> Level:
     return Level(
         path,
         only=lambda flaw: flaw.text("type") != "license",
@@ -55,14 +55,14 @@ def _flaws(path: str, **more: Field) -> Level:
         fix="fixedIn | nearestFixedInVersion",
         if_unfixed=lambda flaw: FixState.NO_FIX if "fixedIn" in flaw else None,
         severity="severityWithCritical | severity",
-        **more,
+        state=always(state),
     )
 
 
 _LISTS = (
     _flaws("vulnerabilities"),
-    _flaws("filtered.ignore", state=always(FindingState.DISMISSED)),
-    _flaws("filtered.patch", state=always(FindingState.FIXED)),
+    _flaws("filtered.ignore", FindingState.DISMISSED),
+    _flaws("filtered.patch", FindingState.FIXED),
 )
 _FILE = "displayTargetFile | targetFile"
 

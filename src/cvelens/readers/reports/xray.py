@@ -79,10 +79,10 @@ def _per_cve(paths: str, *cves: str) -> Callable[[Node], Iterator[Node]]:
     return issues
 
 
-def _issues(paths: str, *below: Level, cves: tuple[str, ...] = ("cves",), **more: Field) -> Level:
+def _issues(paths: str, packages: Level, cves: tuple[str, ...] = ("cves",)) -> Level:
     return Level(
         _per_cve(paths, *cves),
-        *below,
+        packages,
         only=_is_vulnerability,
         id=_id,
         aliases="issue_id | issueId",
@@ -91,7 +91,6 @@ def _issues(paths: str, *below: Level, cves: tuple[str, ...] = ("cves",), **more
         cwe="cve.cwe",
         cvss="cve.cvss_v3_vector | cve.cvssV3Vector | cve.cvss_v3 | cve.cvss_v2_vector | cve.cvss_v2",
         severity="severity",
-        **more,
     )
 
 
@@ -118,17 +117,21 @@ _UNFIXED = always(FixState.NO_FIX)
 
 REPORT = _issues(
     "rows",
-    Level(more=lambda row: _package(row.text("vulnerable_component"))),
-    asset=_artifact("impacted_artifact | path"),
-    fix=_fix("fixed_versions"),
-    if_unfixed=_UNFIXED,
+    Level(
+        more=lambda row: _package(row.text("vulnerable_component")),
+        asset=_artifact("impacted_artifact | path"),
+        fix=_fix("fixed_versions"),
+        if_unfixed=_UNFIXED,
+    ),
 )
 EXPORT = _issues(
     "data",
-    Level(more=lambda issue: _package(issue.text("source_comp_id"))),
+    Level(
+        more=lambda issue: _package(issue.text("source_comp_id")),
+        fix=_fix("component_versions", "fixed_versions"),
+        if_unfixed=_UNFIXED,
+    ),
     cves=("component_versions", "more_details", "cves"),
-    fix=_fix("component_versions", "fixed_versions"),
-    if_unfixed=_UNFIXED,
 )
 SUMMARY = Level(
     "",
@@ -162,14 +165,16 @@ SIMPLE_JSON = Level(
     "",
     _issues(
         "vulnerabilities | securityViolations",
-        asset="impactPaths.name",
-        package="impactedPackageName",
-        version="impactedPackageVersion",
-        ecosystem="impactedPackageType",
-        fix=_fix("fixedVersions"),
-        if_unfixed=_UNFIXED,
-        # Contextual analysis writes `Not Applicable` where the vulnerable code is never reached.
-        state="applicable",
+        Level(
+            asset="impactPaths.name",
+            package="impactedPackageName",
+            version="impactedPackageVersion",
+            ecosystem="impactedPackageType",
+            fix=_fix("fixedVersions"),
+            if_unfixed=_UNFIXED,
+            # Contextual analysis writes `Not Applicable` where the vulnerable code is never reached.
+            state="applicable",
+        ),
     ),
     failure="errors.errorMessage",
 )
