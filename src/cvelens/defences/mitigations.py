@@ -3,11 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import Protocol
 
 import msgspec
 
 from cvelens.defences.fix import UPDATE
-from cvelens.domain.defence import Defence, Purpose
+from cvelens.domain.defence import Defence, Detection, Purpose
 from cvelens.domain.report import Result
 
 _STAND_INS, _STAND_IN_DETECTIONS = 4, 3
@@ -32,9 +33,19 @@ class Step(msgspec.Struct, frozen=True):
     """The ids of those that list it."""
 
 
+class Advised(Protocol):
+    """A Result, or what is kept of one."""
+
+    @property
+    def defences(self) -> tuple[Defence, ...]: ...
+
+    @property
+    def detections(self) -> tuple[Detection, ...]: ...
+
+
 @dataclass
 class _Alike:
-    """Vulnerabilities that have the same defences for one purpose."""
+    """Vulnerabilities that have the same defences."""
 
     defences: tuple[Defence, ...]
     risk: float = 0.0
@@ -96,7 +107,7 @@ def leading(steps: Iterable[Step]) -> list[Step]:
     return kept
 
 
-def stand_ins(results: Iterable[Result]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+def stand_ins(results: Iterable[Advised]) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The ids of the mitigations and detection strategies to use where these flaws have no fix, best first.
 
     Give the most urgent result first. One counts for more the more results list it, and the earlier they do.
