@@ -14,6 +14,10 @@ class Purpose(StrEnum):
     IMPACT = "impact"
     """It limits what a successful exploit gains."""
 
+    @property
+    def in_words(self) -> str:
+        return {"fix": "fix it", "way_in": "hinder the way in", "impact": "limit the impact"}[self]
+
 
 class Defence(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     id: str
