@@ -44,6 +44,7 @@ def test_a_rule_for_the_cve_is_told_from_one_that_shares_a_technique(coverage, r
 
 def test_a_rule_for_one_cve_covers_no_other(coverage):
     assert coverage.of("T1499") is coverage.of("T1499", ["CVE-2099-0003"]) is Detected.NO
+    assert coverage.of("T1486", ["CVE-2099-0009"]) is Detected.NO
     assert coverage.of("T1499", ["CVE-2099-0009"]) is Detected.YES
     assert coverage.of("T1499", ["CVE-2099-0003", "CVE-2099-0009"]) is Detected.PARTLY
 

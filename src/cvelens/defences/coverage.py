@@ -13,10 +13,9 @@ from cvelens.defences.credibility import credible
 from cvelens.defences.platforms import platforms_of
 from cvelens.defences.risk import is_exposed
 from cvelens.defences.rule_files import TaggedRule, files_of, read_rules
-from cvelens.domain.entry_ids import without_subtechnique
 from cvelens.domain.files import NamedFile
 from cvelens.domain.report import Report, Result
-from cvelens.domain.rules import Rule, RuleMatches, SharedRules
+from cvelens.domain.rules import RuleMatches, SharedRules
 from cvelens.knowledge import Knowledge
 
 __all__ = ["Coverage", "Detected", "files_of"]
@@ -50,7 +49,9 @@ class Coverage:
 
     def of(self, technique: str, vulnerabilities: Sequence[str] = ()) -> Detected:
         """Whether a technique is detected, by rules for itself or for the vulnerabilities that enable it."""
-        with_own_rule = [name in self._by_cve for name in vulnerabilities]
+        with_own_rule = [
+            any(tagged.is_for(technique) for tagged in self._by_cve.get(name, ())) for name in vulnerabilities
+        ]
         if technique in self.techniques or (with_own_rule and all(with_own_rule)):
             return Detected.YES
         narrower = any(tagged.startswith(f"{technique}.") for tagged in self.techniques)
@@ -58,7 +59,7 @@ class Coverage:
 
     def matches(self, result: Result) -> RuleMatches:
         """The rules for this CVE, and those for its techniques that are not for another platform."""
-        own = (rule for name in (result.id, *result.aliases) for rule in self._by_cve.get(name, ()))
+        own = (tagged.rule for name in (result.id, *result.aliases) for tagged in self._by_cve.get(name, ()))
         platforms = platforms_of(result)
         shared = (self._sharing(technique.id, platforms) for technique in credible(result, result.techniques))
         return RuleMatches(tuple(dict.fromkeys(own)), tuple(rules for rules in shared if rules.count))
@@ -77,7 +78,7 @@ class Coverage:
                 tagged.rule
                 for tagged in self.rules
                 if not tagged.cves
-                and technique in map(without_subtechnique, tagged.techniques)
+                and tagged.is_for(technique)
                 and (not platforms or tagged.platform is None or tagged.platform in platforms)
             ]
             first = tuple(fitting[:_RULES_NAMED])
@@ -89,9 +90,9 @@ class Coverage:
         return {}
 
     @cached_property
-    def _by_cve(self) -> dict[str, list[Rule]]:
+    def _by_cve(self) -> dict[str, list[TaggedRule]]:
         rules = defaultdict(list)
         for tagged in self.rules:
             for cve in tagged.cves:
-                rules[cve].append(tagged.rule)
+                rules[cve].append(tagged)
         return dict(rules)

@@ -13,7 +13,7 @@ from cvelens.domain.report import Result, Role, Technique
 from cvelens.knowledge import Knowledge, Relation
 
 _USUAL_PLATFORMS = frozenset({WINDOWS, LINUX})
-_ROLES = tuple(Role)
+_ROLES = (Role.PRIMARY_IMPACT, Role.EXPLOITATION, Role.SECONDARY_IMPACT)
 # ATT&CK's analytics for the script interpreters watch processes, and script in a page starts none.
 _NOT_IN_A_PAGE = "T1059"
 
@@ -24,7 +24,7 @@ class Detections:
         self._on = lru_cache(maxsize=4096)(self._on_platforms)
 
     def of(self, result: Result, situation: Situation) -> tuple[Detection, ...]:
-        """For each credible technique: that of the way in first, then in the order of the attack."""
+        """For each credible technique: that of the way in first, and then what it gives."""
 
         def place(technique: Technique) -> tuple[bool, int]:
             return technique.id != situation.technique, _ROLES.index(technique.role)

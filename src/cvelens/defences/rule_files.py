@@ -10,6 +10,7 @@ from pathlib import Path
 import msgspec
 
 from cvelens.defences.platforms import LINUX, MACOS, WINDOWS
+from cvelens.domain.entry_ids import without_subtechnique
 from cvelens.domain.errors import InputError, unreadable
 from cvelens.domain.files import NamedFile
 from cvelens.domain.rules import Rule
@@ -32,6 +33,10 @@ class TaggedRule:
     cves: frozenset[str] = frozenset()
     platform: str | None = None
     """The operating system whose logs it reads, where it is tied to one."""
+
+    def is_for(self, technique: str) -> bool:
+        """Whether it is tagged with this technique, or with one of its sub-techniques."""
+        return technique in map(without_subtechnique, self.techniques)
 
 
 class _Annotation(msgspec.Struct):

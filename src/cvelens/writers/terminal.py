@@ -14,7 +14,7 @@ from cvelens.text.vex import justification
 from cvelens.writers.formats import Layout
 from cvelens.writers.lines import BAD, BOLD, DIM, DOUBT, GOOD, Line, clip, printer, wrapped
 from cvelens.writers.terminal_answers import answer_lines
-from cvelens.writers.terminal_columns import LABEL, labelled
+from cvelens.writers.terminal_columns import LABEL, entry, labelled
 from cvelens.writers.terminal_defences import defence_lines, path_lines
 
 _STATUS_STYLES = {Status.MAPPED: GOOD, Status.UNSURE: DOUBT, Status.INVALID: BAD}
@@ -37,9 +37,7 @@ def _block(result: Result, catalogue: Catalogue, width: int, in_full: bool) -> I
         yield [Segment("  " + clip(result.description[: 4 * width], width - 2).rstrip(), DIM)]
     if priority := result.priority:
         ssvc = f"SSVC {explain_ssvc(priority.ssvc) if in_full else priority.ssvc.decision}"
-        yield from labelled(
-            "Priority", f"{priority.tier}: {'; '.join((*priority.reasons, ssvc))}", None, width
-        )
+        yield from entry("Priority", priority.tier, "; ".join((*priority.reasons, ssvc)), "", width)
     # Guesses at a text that describes no flaw would only mislead.
     if result.reason not in NO_FLAW_REASONS:
         yield from answer_lines(result, width, in_full=in_full)

@@ -2,7 +2,8 @@
 "use strict";
 
 const STEPS_SHOWN = { fix: 1, way_in: 3, impact: 3 };
-const RULES_SHOWN = 12;
+const CARDS_SHOWN = 6;
+const CARDS_ADDED = 60;
 
 /** `show(label, ids)` lists those vulnerabilities. */
 function mitigationsView(plan, show) {
@@ -12,7 +13,7 @@ function mitigationsView(plan, show) {
   const steps = Object.entries(STEPS_SHOWN).flatMap(([purpose, most]) =>
     plan.filter((item) => item.purpose === purpose).slice(0, most));
   return steps.length > 0 &&
-    card("Mitigations, in order", "Share of the risk that each, with the earlier ones of its kind, fits",
+    card("Mitigations, in order", "Share of the risk covered so far, for each purpose",
       h("ol.ranking.mitigation", steps.map(step)));
 }
 
@@ -36,7 +37,16 @@ function coverageView({ techniques, rules }, catalogue, show) {
     "A rule that only shares a technique may miss the exploit. Where none does, these are the logs that ATT&CK names.",
     h("p.controls", groups.map(group)),
     h("br"),
-    h("div.columns",
-      Object.keys(rules.own_rule).length > 0 && h("div.mitigation", Object.entries(rules.own_rule).slice(0, RULES_SHOWN).map(own)),
-      h("div.technique", techniques.slice(0, RULES_SHOWN).map(technique))));
+    grid("mitigation", Object.entries(rules.own_rule), own),
+    grid("technique", techniques, technique));
+}
+
+/** The first few items as cards, and a button that adds more. */
+function grid(kind, items, view) {
+  const cards = h(`div.columns.${kind}`, items.slice(0, CARDS_SHOWN).map(view));
+  const more = h("button.more", { onclick: () => {
+    cards.append(...items.slice(cards.children.length, cards.children.length + CARDS_ADDED).map(view));
+    more.hidden = cards.children.length === items.length;
+  } }, "Show more");
+  return [cards, items.length > CARDS_SHOWN && more];
 }
