@@ -11,10 +11,10 @@ from cvelens.domain.vulnerability import Vulnerability
 # Memory grows with the answers asked for and the text behind each, so both limit a batch.
 _ANSWERS, _FEWEST_ANSWERS = 5_000, 5
 _CHARACTERS_A_RECORD = 600
-# A scan's findings and plan stay in memory beside its batches, so a record with findings takes more room.
-_ROOM_WITH_FINDINGS = 4
 _SLOW_RECORDS = 128
 _MAX_WORKERS = 4
+# A scan's findings and plan stay in memory beside the batches, and planning keeps the caller's thread busy.
+_MAX_WORKERS_FOR_A_SCAN = 1
 
 
 def in_batches[Done](
@@ -41,8 +41,9 @@ def in_batches[Done](
         return
     from threadpoolctl import threadpool_limits
 
+    is_scan = all(record.findings for record in opening[0])
     # One more than the cores, since a worker often waits for the interpreter.
-    workers = min((os.cpu_count() or 1) + 1, _MAX_WORKERS)
+    workers = min((os.cpu_count() or 1) + 1, _MAX_WORKERS_FOR_A_SCAN if is_scan else _MAX_WORKERS)
     # NumPy and SciPy release the interpreter lock, so a thread a batch beats threads inside BLAS.
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(workers) as pool:
         running: deque[Future[Done]] = deque()
@@ -57,13 +58,12 @@ def in_batches[Done](
 def _cut(
     records: Iterable[Vulnerability], most_records: int, most_characters: int
 ) -> Iterator[list[Vulnerability]]:
-    batch, room_taken, characters = [], 0, 0
+    batch, characters = [], 0
     for record in records:
         batch.append(record)
-        room_taken += _ROOM_WITH_FINDINGS if record.findings else 1
         characters += len(record.description)
-        if room_taken >= most_records or characters >= most_characters:
+        if len(batch) >= most_records or characters >= most_characters:
             yield batch
-            batch, room_taken, characters = [], 0, 0
+            batch, characters = [], 0
     if batch:
         yield batch
