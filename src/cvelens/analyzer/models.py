@@ -12,12 +12,16 @@ from cvelens.domain.options import CweEngine
 from cvelens.knowledge import Knowledge
 from cvelens.knowledge.curated import EXPLOITS, Curated, CuratedLabel, with_procedures
 from cvelens.models.folder import ModelFolder, Provenance
+from cvelens.severity.model import SeverityModel
+from cvelens.severity.settings import SUBFOLDER as SEVERITY_FOLDER
+from cvelens.severity.settings import SeveritySettings
 from cvelens.store import Store
 from cvelens.store.catalogues import refreshed
 from cvelens.store.curated import with_stored_mapping
 from cvelens.techniques import packing, trace
 from cvelens.techniques.engine import TechniqueEngine
 from cvelens.techniques.fast import FastTechniques
+from cvelens.weaknesses.attack_patterns import AttackPatterns, PatternTable
 from cvelens.weaknesses.careful.engine import CarefulWeaknesses
 from cvelens.weaknesses.careful.settings import SUBFOLDER as CAREFUL_FOLDER
 from cvelens.weaknesses.careful.settings import CarefulSettings
@@ -29,6 +33,7 @@ from cvelens.weaknesses.v2w import V2w
 if TYPE_CHECKING:
     from cvelens.llm import Endpoint
 
+PATTERNS_FILE = "attack_patterns.json"
 _KNOWLEDGE, _CURATED = "knowledge.json", "curated.json"
 
 
@@ -43,7 +48,7 @@ class Models:
 
     Given newer `knowledge`, the models also answer with its new entries. Given a `store`, they take
     newer releases and MITRE's prose from there. A folder with only a v2w model uses the wheel's others,
-    and one without an encoder uses the wheel's.
+    and one without an encoder, a severity model or attack patterns uses the wheel's.
     """
 
     def __init__(
@@ -56,14 +61,14 @@ class Models:
             ModelFolder(self._folder / "weaknesses"),
             ModelFolder(self._folder / "techniques"),
         )
-        has_encoder = (self._folder / CAREFUL_FOLDER).is_dir()
-        self._careful = ModelFolder((self._folder if has_encoder else SHIPPED) / CAREFUL_FOLDER)
+        self._careful = ModelFolder(self._own_or_shipped(CAREFUL_FOLDER))
+        self._severity = ModelFolder(self._own_or_shipped(SEVERITY_FOLDER))
 
     @cached_property
     def knowledge(self) -> Knowledge:
         if self._newer:
             return self._newer
-        built_in = self._read(_KNOWLEDGE, Knowledge)
+        built_in = _read(self._folder / _KNOWLEDGE, Knowledge)
         return refreshed(built_in, self.store) if self.store else built_in
 
     @cached_property
@@ -83,6 +88,24 @@ class Models:
     @cached_property
     def encoder_version(self) -> str:
         return self._careful.manifest().version
+
+    @cached_property
+    def severity(self) -> SeverityModel:
+        """The wheel's model, where the folder has none, comes with the wheel's word model, which it reads."""
+        tensors, settings = self._severity.load(SeveritySettings)
+        if settings.word_model == self._weaknesses.manifest().version:
+            return SeverityModel.unpack(tensors, settings, self.weaknesses)
+        if self._severity.path.parent == self._folder:
+            raise ModelError(f"{self._severity.path}: trained for another word model; train them again")
+        return Models().severity
+
+    @cached_property
+    def severity_version(self) -> str:
+        return self._severity.manifest().version
+
+    @cached_property
+    def patterns(self) -> AttackPatterns:
+        return AttackPatterns(_read(self._own_or_shipped(PATTERNS_FILE), PatternTable), self.knowledge)
 
     @cached_property
     def techniques(self) -> FastTechniques:
@@ -108,7 +131,7 @@ class Models:
             and (found := self._techniques.settings(_WithCurated).curated) is not None
         ):
             return found
-        return self._read(_CURATED, dict[str, list[CuratedLabel]])
+        return _read(self._folder / _CURATED, dict[str, list[CuratedLabel]])
 
     def trace(self, llm: Endpoint | None = None) -> tuple[TechniqueEngine, dict[str, str]]:
         """The trace engine, and what it changes in `versions`."""
@@ -135,11 +158,15 @@ class Models:
             **self.knowledge.versions,
         }
 
-    def _read[Content](self, name: str, content: type[Content]) -> Content:
-        try:
-            return msgspec.json.decode((self._folder / name).read_bytes(), type=content)
-        except (OSError, msgspec.DecodeError) as error:
-            raise ModelError(f"{self._folder}: not a folder of cvelens models; cannot read {name}") from error
+    def _own_or_shipped(self, name: str) -> Path:
+        return own if (own := self._folder / name).exists() else SHIPPED / name
+
+
+def _read[Content](path: Path, content: type[Content]) -> Content:
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=content)
+    except (OSError, msgspec.DecodeError) as error:
+        raise ModelError(f"{path.parent}: not a folder of cvelens models; cannot read {path.name}") from error
 
 
 def _named(llm: Endpoint | None) -> dict[str, str]:

@@ -61,6 +61,7 @@ def evaluate(
 
     \b
     CWE:     common16 year2021 year2024 recent rare flags bounty typed
+    Record:  cvss capec
     ATT&CK:  paper paper-analysts-only shipped circl
     Both:    new-entries
     The papers' tables, only when named:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from cvelens.evaluation import tables, techniques, trace, typed, v2w, weaknesses
+from cvelens.evaluation import severity, tables, techniques, trace, typed, v2w, weaknesses
 from cvelens.evaluation.new_entries import new_entries
 from cvelens.evaluation.setup import Setup
 
@@ -15,6 +15,8 @@ BENCHMARKS: dict[str, Callable[[Setup, str], None]] = {
     "flags": weaknesses.flags,
     "bounty": typed.bounty,
     "typed": typed.typed,
+    "cvss": severity.cvss,
+    "capec": severity.capec,
     "paper": techniques.paper,
     "paper-analysts-only": techniques.paper,
     "shipped": techniques.shipped,

@@ -1,32 +1,40 @@
 """The shipped recipe: the default models from one data folder."""
 
+import shutil
 from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
 import polars as pl
 
-from cvelens.analyzer.models import save_models
+from cvelens.analyzer.models import PATTERNS_FILE, Models, save_models
 from cvelens.domain.errors import CvelensError
 from cvelens.domain.options import CweEngine
 from cvelens.domain.report import Role
+from cvelens.knowledge import Knowledge
 from cvelens.knowledge.curated import Curated, CuratedLabel, with_procedures
-from cvelens.models.folder import Provenance
+from cvelens.models.folder import ModelFolder, Provenance
+from cvelens.severity.settings import SUBFOLDER as SEVERITY_FOLDER
+from cvelens.training.attack_patterns import train_patterns
 from cvelens.training.careful.recipe import EncoderRecipe
 from cvelens.training.careful.release import recipe_for_this_machine, reuse_encoder, train_encoder
 from cvelens.training.corpus import Corpus
+from cvelens.training.severity import fit_blend, train_severity
+from cvelens.training.severity_network import SeverityRecipe
 from cvelens.training.technique_labels import ANALYST_SETS, CURATED_SETS, MODEL_SET, labelled_records
 from cvelens.training.techniques import DEFAULT_CONVENTION, TechniqueRecipe, TechniqueTrainer
 from cvelens.training.weakness_network import WeaknessRecipe
 from cvelens.training.weaknesses import train_weaknesses
 
 _WORD_SHARE_BESIDE_ENCODER = 0.04
+_SEVERITY_SHARE_OF_WORDS = 0.2
 
 
 class Recipe(msgspec.Struct, frozen=True):
     weaknesses: WeaknessRecipe = WeaknessRecipe()
     techniques: TechniqueRecipe = TechniqueRecipe()
     encoder: EncoderRecipe = msgspec.field(default_factory=recipe_for_this_machine)
+    severity: SeverityRecipe = SeverityRecipe()
 
 
 def train_release(
@@ -50,8 +58,13 @@ def train_release(
     except OSError as error:
         raise CvelensError(f"cannot write {folder}: {error.strerror}") from error
     word_share = _WORD_SHARE_BESIDE_ENCODER if new_encoder else 1
+    severity_share = word_share * _SEVERITY_SHARE_OF_WORDS
     words = train_weaknesses(
-        corpus, knowledge, recipe.weaknesses, seed=seed, advance=lambda share: advance(share * word_share)
+        corpus,
+        knowledge,
+        recipe.weaknesses,
+        seed=seed,
+        advance=lambda share: advance(share * (word_share - severity_share)),
     )
     engine = TechniqueTrainer(records, words, knowledge, recipe.techniques, seed).engine_for_users(convention)
     settings = {**msgspec.to_builtins(recipe), "convention": convention}
@@ -61,6 +74,10 @@ def train_release(
         with_procedures(_curated(records), knowledge),
         Provenance(seed, knowledge.versions, corpus.checksums, settings),
     )
+    write_severity(
+        corpus, knowledge, folder, recipe.severity, seed, lambda share: advance(share * severity_share)
+    )
+    write_patterns(corpus, knowledge, folder)
     if new_encoder:
         train_encoder(
             corpus,
@@ -72,6 +89,43 @@ def train_release(
         )
     elif CweEngine.best_installed() is CweEngine.CAREFUL:
         reuse_encoder(corpus, knowledge, folder, recipe.encoder)
+    if CweEngine.best_installed() is CweEngine.CAREFUL:
+        write_severity_blend(corpus, folder)
+
+
+def write_severity(
+    corpus: Corpus,
+    knowledge: Knowledge,
+    folder: Path,
+    recipe: SeverityRecipe,
+    seed: int = 0,
+    advance: Callable[[float], None] = lambda share: None,
+) -> None:
+    """A severity model for the folder's word model. With too few vectors, the folder is left without one."""
+    models, target = Models(folder, knowledge), folder / SEVERITY_FOLDER
+    version = models.versions["weakness_model"]
+    if model := train_severity(corpus, models.weaknesses, version, recipe, seed=seed, advance=advance):
+        provenance = Provenance(seed, {}, corpus.published_checksums, msgspec.to_builtins(recipe))
+        ModelFolder(target).save(model.pack(), model.settings, provenance)
+    elif target.exists():
+        shutil.rmtree(target)
+
+
+def write_severity_blend(corpus: Corpus, folder: Path) -> None:
+    """Fit the folder's severity model, if it has one, to its encoder. Only the settings change."""
+    models, stored = Models(folder), ModelFolder(folder / SEVERITY_FOLDER)
+    if stored.path.exists():
+        blend = fit_blend(models.severity, models.careful, corpus)
+        settings = msgspec.structs.replace(models.severity.settings, blend=blend)
+        stored.save(stored.tensors(), settings, stored.manifest().provenance)
+
+
+def write_patterns(corpus: Corpus, knowledge: Knowledge, folder: Path) -> None:
+    """With too few CAPEC labels, the folder is left without a table."""
+    if table := train_patterns(corpus, knowledge):
+        (folder / PATTERNS_FILE).write_bytes(msgspec.json.encode(table))
+    else:
+        (folder / PATTERNS_FILE).unlink(missing_ok=True)
 
 
 def _curated(records: pl.DataFrame) -> Curated:

@@ -1,0 +1,36 @@
+"""A CVSS vector as an item of a CVE record's `metrics`."""
+
+from cvelens.domain.cvss import parse_cvss
+from cvelens.domain.vulnerability import Severity
+
+_BASE_FIELDS = (
+    "attackVector",
+    "attackComplexity",
+    "privilegesRequired",
+    "userInteraction",
+    "scope",
+    "confidentialityImpact",
+    "integrityImpact",
+    "availabilityImpact",
+)
+
+
+def cvss_metric(vector: str) -> dict[str, object]:
+    """For a valid vector of any version. One of version 3 also has its base metrics spelled out."""
+    import cvss
+
+    parsed = parse_cvss(vector)
+    assert parsed is not None
+    prefix, _, _ = vector.partition("/")
+    version = prefix.removeprefix("CVSS:") if prefix.startswith("CVSS:") else "2.0"
+    fields: dict[str, object] = {"version": version, "vectorString": vector, "baseScore": parsed.score}
+    if version != "2.0":
+        fields["baseSeverity"] = Severity.of_score(parsed.score).upper()
+    if version.startswith("3"):
+        spelled_out = cvss.CVSS3(vector).as_json()
+        fields |= {name: spelled_out[name] for name in _BASE_FIELDS}
+    return {
+        "format": "CVSS",
+        "scenarios": [{"lang": "en", "value": "GENERAL"}],
+        f"cvssV{version.replace('.', '_')}": fields,
+    }
