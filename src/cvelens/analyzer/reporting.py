@@ -81,7 +81,8 @@ class Reporter:
         statuses, kept = Counter[Status](), list[Report]()
 
         def checked() -> Iterator[Report]:
-            for part in map(completeness.marked, self.planning.marked(parts, scan)):
+            planned = map(completeness.marked, self.planning.marked(parts, scan))
+            for part in map(self._coverage.marked, planned) if self._coverage else planned:
                 gatekeeper.add(part)
                 statuses.update(result.status for result in part)
                 if not self._stream:

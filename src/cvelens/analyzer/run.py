@@ -14,6 +14,7 @@ from cvelens.analyzer.outcome import Outcome
 from cvelens.analyzer.planning import Scan
 from cvelens.analyzer.reporting import Reporter, refuse_to_replace
 from cvelens.analyzer.resources import Resources
+from cvelens.defences.advisor import Advisor
 from cvelens.defences.credibility import CREDIBLE
 from cvelens.defences.gates import EntryGate, Gate
 from cvelens.domain.errors import CvelensError
@@ -78,6 +79,7 @@ def convert(
     if not isinstance(saved, Report):
         refuse_to_replace(Path(saved), options.output, "the report")
         saved = read_report(Path(saved))
+    saved = Advisor(resources.models.knowledge).completed(saved)
     data = outdated_data(saved.versions, options.max_age, saved=True)
     completeness = Completeness(found_by_readers(saved), data)
     asked = AnalysisOptions(only=saved.settings.only if saved.settings else None)

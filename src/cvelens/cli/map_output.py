@@ -40,9 +40,9 @@ def report_and_exit(outcome: Outcome, options: ReportOptions) -> None:
     summary_shown = format is _TABLE and outcome.layout.summary
     gaps_shown = summary_shown or format.holds_summary
     if (options.summary and not summary_shown) or (options.coverage and not gaps_shown):
-        from cvelens.writers.terminal_summary import write_fleet
+        from cvelens.writers.terminal_summary import write_summary
 
-        write_fleet(outcome.layout.fleet, sys.stderr.buffer)
+        write_summary(outcome.layout.fleet, sys.stderr.buffer)
     elif not summary_shown:
         _note_changes(outcome)
     if options.assets and outcome.assets and not any(asset.is_described for asset in outcome.assets):

@@ -9,7 +9,8 @@ import msgspec
 
 from cvelens.defences.coverage import Coverage, Detected
 from cvelens.defences.credibility import CREDIBLE, credible, weight
-from cvelens.defences.paths import remedies
+from cvelens.defences.fleet_rules import FleetRules, RuleSummary
+from cvelens.defences.mitigations import FleetMitigations, Step
 from cvelens.defences.priority import LIKELY_EPSS, Urgency, tier_of, urgency
 from cvelens.defences.risk import (
     KEV_THREAT,
@@ -64,18 +65,6 @@ class Exposure(msgspec.Struct, frozen=True):
     """By the user's own rules, where those were given."""
 
 
-class Step(msgspec.Struct, frozen=True):
-    """One mitigation in a plan. The shares are of all the techniques' exposure."""
-
-    id: str
-    name: str
-    adds: float
-    covered: float
-    """By this step and those before it."""
-    techniques: list[str]
-    """The exposed ones that it mitigates, by their exposure."""
-
-
 class Totals(msgspec.Struct):
     vulnerabilities: int = 0
     exposed: int = 0
@@ -98,6 +87,8 @@ class Summary(msgspec.Struct, frozen=True):
     """The most urgent, by their priority."""
     tiers: dict[Tier, int]
     """How many exposed vulnerabilities are in each, most urgent first."""
+    rules: RuleSummary | None = None
+    """How the user's own detection rules cover the fleet, where those were given."""
 
     @property
     def gaps(self) -> list[Exposure]:
@@ -123,6 +114,7 @@ class Fleet:
         self._totals = Totals()
         self._assets: set[str] = set()
         self._weaknesses, self._techniques = _ExposureTally[Weakness](), _ExposureTally[Technique]()
+        self._mitigations, self._rules = FleetMitigations(), FleetRules(coverage) if coverage else None
         self._flows: defaultdict[tuple[str, str], float] = defaultdict(float)
         self._riskiest: list[tuple[Urgency, Result]] = []
         self._tiers = Counter[Tier]()
@@ -156,10 +148,11 @@ class Fleet:
             msgspec.structs.replace(self._totals, assets=len(self._assets)),
             self._weaknesses.ranked(self._totals.risk, None),
             techniques,
-            list(self._plan(techniques)),
+            self._mitigations.ranked(),
             [(weakness, technique, flow) for (weakness, technique), flow in self._flows.items()],
             [result for _, result in self._riskiest],
             {tier: self._tiers[tier] for tier in Tier if self._tiers[tier]},
+            self._rules.summary() if self._rules else None,
         )
 
     def _count(self, result: Result, its_risk: float) -> None:
@@ -173,6 +166,9 @@ class Fleet:
         totals.findings += sum(finding.exposed for finding in result.findings)
         totals.risk += its_risk
         self._assets |= exposed_assets(result)
+        self._mitigations.add(result, its_risk)
+        if self._rules:
+            self._rules.add(result, its_risk)
         for weakness in weaknesses:
             self._weaknesses.add(weakness, result.id, its_risk)
         causes = sum(map(weight, weaknesses))
@@ -180,21 +176,6 @@ class Fleet:
             self._techniques.add(technique, result.id, its_risk)
             for cause in weaknesses:
                 self._flows[cause.id, technique.id] += its_risk * weight(technique) * weight(cause) / causes
-
-    def _plan(self, techniques: list[Exposure]) -> Iterator[Step]:
-        """Each step takes the mitigation that covers the most of what is still uncovered."""
-        uncovered = {technique.id: technique.exposure for technique in techniques}
-        whole, covered = sum(uncovered.values()), 0.0
-        reach = defaultdict(list)
-        for technique in techniques:
-            for mitigation in remedies(self._techniques.answers[technique.id]):
-                reach[mitigation].append(technique.id)
-        while gains := {m: gain for m in reach if (gain := sum(uncovered.get(t, 0) for t in reach[m]))}:
-            best = max(gains, key=gains.__getitem__)
-            covered += gains[best]
-            yield Step(best, self.catalogue[best].name, gains[best] / whole, covered / whole, reach[best])
-            for mitigated in reach[best]:
-                uncovered.pop(mitigated, None)
 
 
 class _ExposureTally[Mapped: (Weakness, Technique)]:
@@ -225,7 +206,7 @@ class _ExposureTally[Mapped: (Weakness, Technique)]:
                 self._weights[entry] / len(self._contributions[entry]),
                 [name for _, name in sorted(self._contributions[entry], key=itemgetter(0), reverse=True)],
                 getattr(self.answers[entry], "detections", ()),
-                coverage.of(entry) if coverage else None,
+                coverage.of(entry, [name for _, name in self._contributions[entry]]) if coverage else None,
             )
             for entry, exposure in sorted(sums.items(), key=itemgetter(1), reverse=True)
         ]

@@ -27,7 +27,16 @@ from cvelens.text.vex import justification, vex_line
 from cvelens.writers.formats import Layout
 from cvelens.writers.result_view import view_of
 
-SCRIPTS = ("elements.js", "vulnerability.js", "summary.js", "plan.js", "flow.js", "table.js", "report.js")
+SCRIPTS = (
+    "elements.js",
+    "vulnerability.js",
+    "summary.js",
+    "defences.js",
+    "plan.js",
+    "flow.js",
+    "table.js",
+    "report.js",
+)
 _CHUNK_RESULTS = 100
 _MOST_LISTED = 500
 """Of the steps, changes and ruled out findings. The workbook and the JSON report have all."""

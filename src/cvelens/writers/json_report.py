@@ -9,6 +9,7 @@ from typing import IO
 import msgspec
 from msgspec.structs import asdict, replace
 
+from cvelens.defences.paths import advice_entries
 from cvelens.domain.errors import InputError, unreadable
 from cvelens.domain.report import REPORT_FORMAT, Report, Result
 from cvelens.writers.formats import Layout
@@ -69,6 +70,7 @@ def _missing(report: Report) -> Iterator[str]:
         for t in result.techniques
         for entry in (t.id, *t.mitigations, *t.detections, *(narrower.id for narrower in t.subtechniques))
     }
+    mentioned.update(*map(advice_entries, report))
     mentioned.update(*(report.catalogue[cwe].leads_to for cwe in weaknesses & report.catalogue.keys()))
     yield from (f"{entry} in its catalogue" for entry in sorted(mentioned - report.catalogue.keys()))
     if "attack" not in report.versions:

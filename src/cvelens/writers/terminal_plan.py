@@ -52,7 +52,7 @@ def plan_lines(
     if rest := unfixed[len(alarms) :]:
         findings = counted(sum(step.findings for step in rest), "more finding" if alarms else "finding")
         share = share_of(sum(step.share for step in rest))
-        yield from wrapped("", f"Without a fix: {findings}, {share} of the exposure", BOLD, width)
+        yield from wrapped("", f"Without a fix in the scan: {findings}, {share} of the exposure", BOLD, width)
         for step in rest[:_UNFIXED_ROWS]:
             yield from _unfixed("", step, catalogue, width)
         yield from (*_more(len(rest) - _UNFIXED_ROWS), [])

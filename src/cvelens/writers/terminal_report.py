@@ -25,10 +25,10 @@ def write(parts: Iterable[Report], out: IO[bytes], layout: Layout) -> None:
 
 def _after_summary(parts: Iterable[Report], out: IO[bytes], layout: Layout) -> Report:
     """Write the summary. What is left to show is what was incomplete."""
-    from cvelens.writers.terminal_summary import write_fleet
+    from cvelens.writers.terminal_summary import write_summary
 
     fleet = layout.fleet_of(parts)
-    write_fleet(fleet, out, only_changes=layout.only_changes)
+    write_summary(fleet, out, only_changes=layout.only_changes)
     if fleet.incomplete:
         out.write(b"\n")
     return Report(versions=fleet.versions, results=[], incomplete=fleet.incomplete)

@@ -7,19 +7,21 @@ from rich.segment import Segment
 
 from cvelens.defences.coverage import Detected
 from cvelens.defences.credibility import credible
-from cvelens.defences.fleet import Exposure, Fleet, Step, Summary, Totals
+from cvelens.defences.fleet import Exposure, Fleet, Totals
+from cvelens.defences.mitigations import Step, leading
 from cvelens.defences.priority import tier_of
 from cvelens.defences.risk import exposed_assets, severity
 from cvelens.domain.report import Result
 from cvelens.text.display import counted, one_line, percent, short_name
 from cvelens.writers.lines import BOLD, DIM, DOUBT, ID, Line, clip, narrowed, printer, wrapped
 from cvelens.writers.terminal_plan import changes_lines, plan_lines, tier_label, vex_lines
+from cvelens.writers.terminal_rules import log_lines, rule_lines
 
-_ROWS, _STEPS, _RISKIEST = 10, 5, 5
+_ROWS, _RISKIEST = 10, 5
 _BAR, _ID_COLUMN, _FIGURES = 10, 11, 53
 
 
-def write_fleet(fleet: Fleet, out: IO[bytes], *, only_changes: bool = False) -> None:
+def write_summary(fleet: Fleet, out: IO[bytes], *, only_changes: bool = False) -> None:
     """With `only_changes`, a report that has a baseline shows only how it differs from that."""
     with printer(out) as (show, width):
         if fleet.changes:
@@ -42,13 +44,13 @@ def _lines(fleet: Fleet, width: int) -> Iterator[Line]:
         yield from (_vulnerability(result, names) for result in summary.riskiest[:_RISKIEST])
     yield from _exposures("Techniques", summary.techniques, names)
     yield from _exposures("Weaknesses", summary.weaknesses, names)
-    yield from _plan(summary.plan[:_STEPS], names)
-    if any(technique.detected for technique in summary.techniques):
+    yield from _plan(leading(summary.plan), names, width)
+    if summary.rules:
+        yield from rule_lines(summary.rules, [technique.id for technique in summary.techniques], width)
         yield from _exposures("Not detected", summary.gaps, names)
+        yield from log_lines(summary.rules, [gap.id for gap in summary.gaps], fleet.catalogue, width)
         partly = [t.id for t in summary.techniques if t.detected is Detected.PARTLY]
-        if not summary.gaps:
-            yield from ([], [Segment("Every exposed technique has a detection.", BOLD)])
-        yield from wrapped("  Detected only in some sub-techniques: ", ", ".join(partly), DOUBT, width)
+        yield from wrapped("  Detected only in part: ", ", ".join(partly), DOUBT, width)
     if count := summary.totals.without_technique:
         yield []
         yield from wrapped("", f"No credible technique for {count:,} of those exposed.", DIM, width)
@@ -80,12 +82,15 @@ def _exposures(title: str, exposures: Sequence[Exposure], names: int) -> Iterato
         yield [Segment(f"  and {len(exposures) - _ROWS} more", DIM)]
 
 
-def _plan(steps: Sequence[Step], names: int) -> Iterator[Line]:
+def _plan(steps: Sequence[Step], names: int, width: int) -> Iterator[Line]:
     if steps:
-        yield from ([], _heading("Mitigations, in order", names, "  covered so far", "  techniques"))
+        yield from ([], _heading("Mitigations, in order", names, "  covered so far", "  to"))
     for step in steps:
-        techniques = ", ".join(step.techniques[:3]) + (f" +{n}" if (n := len(step.techniques[3:])) else "")
-        yield [*_measured(step.id, step.name, step.covered, names), Segment(f"  {techniques}", DIM)]
+        yield [
+            *_measured(step.id, step.name, step.covered, names),
+            Segment(f"  {step.purpose.in_words}", DIM),
+        ]
+        yield from wrapped(" " * (2 + _ID_COLUMN), step.reason, DIM, width)
 
 
 def _measured(entry_id: str, name: str, share: float, names: int) -> Line:
@@ -115,9 +120,3 @@ def _vulnerability(result: Result, names: int) -> Line:
         Segment((result.priority.ssvc.decision if result.priority else "").ljust(8)),
     ]
     return [*line, Segment(", ".join(fact for fact in facts if fact), DIM)]
-
-
-def write_summary(summary: Summary, out: IO[bytes]) -> None:
-    fleet = Fleet()
-    fleet.summary = lambda: summary  # type: ignore[method-assign]
-    write_fleet(fleet, out)

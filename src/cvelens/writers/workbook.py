@@ -25,21 +25,9 @@ _FINDING = ("asset", "package", "version", "fix", "severity", "state", "location
 _CHANGED = ("change", "vulnerability", "priority", "reason", "assets", "packages", "findings")
 _EXPOSURE = ("id", "name", "exposure", "share", "predicted", "count", "vulnerabilities")
 _WIDE = (
-    "name",
-    "ranking",
-    "description",
-    "mitigations",
-    "vulnerabilities",
-    "techniques",
-    "notes",
-    "value",
-    "incomplete",
-    "examples",
-    "flaws",
-    "summary",
-    "reason",
-    "reasons",
-    "justification",
+    *("name", "ranking", "description", "summary", "reason", "reasons", "justification", "notes", "flaws"),
+    *("vulnerabilities", "techniques", "mitigations", "defences", "countermeasures", "analytics", "rules"),
+    *("ruled_out", "suggested_cvss", "value", "incomplete", "examples"),
 )
 _PERCENTAGES = ("confidence", "share", "predicted", "adds", "covered", "epss")
 
@@ -58,7 +46,7 @@ def _fill(book: Workbook, parts: Iterable[Report], layout: Layout) -> None:
     vulnerabilities = _Sheet(book, "Vulnerabilities", COLUMNS)
     techniques = _Sheet(book, "Techniques", (*_EXPOSURE, "detected") if layout.coverage else _EXPOSURE)
     weaknesses = _Sheet(book, "Weaknesses", _EXPOSURE)
-    plan = _Sheet(book, "Mitigations", ("id", "name", "adds", "covered", "techniques"))
+    plan = _Sheet(book, "Mitigations", ("id", "name", "adds", "covered", "techniques", "purpose", "reason"))
     findings = _Sheet(book, "Findings", ("id", *_FINDING, "fix_state", "change", "justification"))
     about = _Sheet(book, "About", ("item", "value"))
     fleet = layout.fleet
@@ -69,7 +57,8 @@ def _fill(book: Workbook, parts: Iterable[Report], layout: Layout) -> None:
     techniques.extend((*_exposure(technique), technique.detected) for technique in summary.techniques)
     weaknesses.extend(map(_exposure, summary.weaknesses))
     plan.extend(
-        (step.id, step.name, step.adds, step.covered, "; ".join(step.techniques)) for step in summary.plan
+        (step.id, step.name, step.adds, step.covered, "; ".join(step.techniques), step.purpose, step.reason)
+        for step in summary.plan
     )
     _add_work(book, fleet)
     if fleet.vex:

@@ -16,7 +16,7 @@ function planView({ plan, planHeadline, leadingSteps, changes, catalogue }, show
 }
 
 function unfixedView({ unfixed, catalogue }, show) {
-  return unfixed.total > 0 && card("Without a fix", "Open one for the mitigations and detections that stand in.",
+  return unfixed.total > 0 && card("Without a fix in the scan", "Open one for the mitigations and detections that stand in.",
     listing(unfixed, NAMES_SHOWN, (step) => stepView(step, null, catalogue, show)));
 }
 

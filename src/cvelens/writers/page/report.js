@@ -46,7 +46,7 @@ function reportViews(source) {
     table.element.scrollIntoView();
   };
   const select = (id) => {
-    const mitigated = summary.plan.find((step) => step.id === id)?.techniques;
+    const mitigated = summary.plan.find((step) => step.id === id)?.vulnerabilities;
     show(`${id} ${shortName(catalogue[id].name)}`, mitigated ?? [id]);
   };
   const sections = [
@@ -56,10 +56,10 @@ function reportViews(source) {
     planView(overview, show),
     unfixedView(overview, show),
     vex && vexView(vex),
-    rankingsView(summary, select),
+    rankingsView(summary, select, show),
     matrixView(summary, catalogue, select),
     flowView(summary, select),
-    gapsView(summary, select),
+    coverageView(summary, catalogue, show),
     rows.length > 0 ? table.element : incomplete.length === 0 && card("No vulnerabilities", "The input holds none."),
     rows.length > 0 && card("How to read this", method),
   ];

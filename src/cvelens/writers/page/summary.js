@@ -34,16 +34,14 @@ function card(title, explanation, ...content) {
   return h("section.card", h("h2", title), h("p.explanation", explanation), content);
 }
 
-function rankingsView({ weaknesses, techniques, plan }, select) {
+function rankingsView({ weaknesses, techniques, plan }, select, show) {
   const exposure = (item) => rankView(item, item.share, [vulnerabilities(item.vulnerabilities.length), gapBadge(item)], select);
-  const step = (item) =>
-    rankView(item, item.covered, `adds ${share(item.adds)} · ${counted(item.techniques.length, "technique")}`, select);
   const ranking = (kind, title, explanation, items, view) =>
     items.length > 0 && card(title, explanation, h(`ol.ranking.${kind}`, items.slice(0, RANKS_SHOWN).map(view)));
   return h("div.rankings",
     ranking("weakness", "Root causes", "Share of the risk with each weakness", weaknesses, exposure),
     ranking("technique", "Attackers’ techniques", "Share of the risk that enables each", techniques, exposure),
-    ranking("mitigation", "Mitigations, in order", "Exposure that ATT&CK links to the steps so far", plan, step));
+    mitigationsView(plan, show));
 }
 
 function rankView(item, part, detail, select) {
@@ -57,16 +55,7 @@ function tooltip({ id, name, predicted }) {
 
 function gapBadge({ detected }) {
   if (detected === "no") return h("span.badge.alarm", "not detected");
-  return detected === "partly" && h("span.badge.doubt", { title: "Your rules cover only some sub-techniques" }, "in part");
-}
-
-function gapsView({ techniques }, select) {
-  if (!techniques.some((technique) => technique.detected)) return null;
-  const gaps = techniques.filter((technique) => technique.detected === "no");
-  if (gaps.length === 0) return card("Detection gaps", "Every exposed technique has a detection in your rules.");
-  return card("Detection gaps", "Exposed techniques that none of your rules covers, with ATT&CK’s way to detect each",
-    h("ol.ranking.gaps", gaps.map((gap) =>
-      rankView(gap, gap.share, `${vulnerabilities(gap.vulnerabilities.length)} · ${gap.detections.join(", ")}`, select))));
+  return detected === "partly" && h("span.badge.doubt", { title: "Your rules cover only some sub-techniques or vulnerabilities" }, "in part");
 }
 
 function matrixView({ techniques }, catalogue, select) {
