@@ -18,7 +18,7 @@ _COUNTERMEASURES = {UPDATE: ("D3-SU",), RECONFIGURE: ("D3-ACH",)}
 _PACKAGES_NAMED = 2
 _VERSION = r"v?\d+(?:\.\d+)+(?:[-_.+~]?[A-Za-z\d]+){0,4}(?: (?i:build|update|patch|hotfix|SP) ?\d+)?"
 _VERSIONS = re.compile(r"[\s<>=^~]*v?\d[^\s,]*(?:(?:,|\s+or\s|\|\|)?\s*[<>=^~]*\s*v?\d[^\s,]*+)*+\s*")
-_FIXED_IN = re.compile(rf" (?:before|prior to|(?:fixed|patched) in) (?:versions? )?({_VERSION})")
+_FIXED_IN = re.compile(rf" (?:before|prior to|(?<!not )(?<!ly )(?:fixed|patched) in) (?:versions? )?({_VERSION})")
 _ANOTHER_VERSION = re.compile(r".{0,40}?\d\.\d")
 _IS_AN_UPDATE = re.compile(r"up(?:grad|dat)|patch|hotfix|\binstall|\bKB\d|fixed|release", re.IGNORECASE)
 _WORD = re.compile(r"[a-z]{5}")
@@ -102,7 +102,7 @@ def _described_fix(description: str) -> str | None:
         return "The description names the fix for each branch"
     # The words before the version say whose it is, as in "runc, as used in Docker before 18.09.2".
     owner = description[max(bound.start() - 60, 0) : bound.start()].split()[-2:]
-    return one_line(f"Move past the affected releases: “…{' '.join(owner)}{bound[0]}”")
+    return one_line(f"Install {bound[1]} or later (“{' '.join(owner)}{bound[0]}”)")
 
 
 def _usual_fix(situation: Situation) -> str:

@@ -8,6 +8,7 @@ from cvelens.knowledge import Knowledge
 
 class Flaw(StrEnum):
     SQL = "sql"
+    QUERY = "query"
     COMMAND = "command"
     EXPRESSION = "expression"
     CODE = "code"
@@ -52,7 +53,8 @@ class _Group(NamedTuple):
 
 
 _GROUPS = {
-    Flaw.SQL: _Group((943,), "Use parameterised queries or prepared statements, so that input stays data"),
+    Flaw.SQL: _Group((89,), "Use parameterised queries or prepared statements, so that input stays data"),
+    Flaw.QUERY: _Group((943,), "Build the query with a parameterised interface, or escape each value"),
     Flaw.COMMAND: _Group((77,), "Call a library, or pass arguments as a list with no shell between"),
     Flaw.EXPRESSION: _Group((917, 1336), "Give input to templates and expressions as data, never as source"),
     Flaw.CODE: _Group((94, 98, 470), "Do not evaluate or load code that input can choose or change"),

@@ -42,6 +42,9 @@ class Trait(StrEnum):
     RADIO = "radio"
     BOOT = "boot"
     GUEST = "guest"
+    PHONE = "phone"
+    CIPHER = "cipher"
+    PROMPT = "prompt"
 
 
 class Situation(NamedTuple):
@@ -120,6 +123,9 @@ _WORDS = {
     Trait.RADIO: ("bluetooth", "wi-fi", "wifi", "wlan", "802.11", "baseband"),
     Trait.BOOT: ("secure boot", "bootloader", "uefi", "grub"),
     Trait.GUEST: (" guest", "container"),
+    Trait.PHONE: ("android", "ipados"),
+    Trait.CIPHER: ("cipher", "padding", "downgrade", "negotiation"),
+    Trait.PROMPT: ("prompt",),
 }
 _CONDITION_TRAITS = {"PR:L": Trait.ACCOUNT, "PR:H": Trait.ADMIN}
 
