@@ -13,6 +13,7 @@ from cvelens.domain.options import AttackEngine, CweEngine, Question
 from cvelens.domain.report import Report
 from cvelens.domain.vulnerability import Vulnerability
 from cvelens.models.stage import Stage
+from cvelens.severity.answers import SeverityAnswers
 from cvelens.store import Store
 from cvelens.store.decisions import Decisions
 from cvelens.store.resolver import Resolver
@@ -45,8 +46,9 @@ class Mapper:
         self.models, self._store, self._online, self._advise = models, store, options.online or False, advise
         self._top = options.top or _TOP_TECHNIQUES
         llm = llm or endpoint(options.llm, options.llm_url)
+        asked = {options.only} if options.only else set(Question)
         uses_v2w = options.cwe_engine is CweEngine.V2W
-        uses_trace = options.attack_engine is AttackEngine.TRACE and options.only is not Question.CWE
+        uses_trace = options.attack_engine is AttackEngine.TRACE and Question.ATTACK in asked
         if llm and uses_trace == uses_v2w:
             raise CvelensError(
                 "an LLM serves one engine: give either --cwe-engine v2w or --attack-engine trace"
@@ -55,8 +57,13 @@ class Mapper:
 
         engine, versions = _weakness_engine(options, models, llm)
         weaknesses = WeaknessAnswers(engine, models.knowledge, options.scope, options.top or _TOP_WEAKNESSES)
-        stages: list[Stage] = [] if options.only is Question.ATTACK else [weaknesses]
-        if options.only is not Question.CWE:
+        stages: list[Stage] = [weaknesses] if Question.CWE in asked else []
+        supporting: list[Stage] = []
+        if Question.CVSS in asked:
+            # Beside other questions, a severity must not make a result `mapped`: gates rely on the status.
+            (stages if options.only else supporting).append(SeverityAnswers(models.severity, weaknesses))
+            versions["severity_model"] = models.severity_version
+        if Question.ATTACK in asked:
             ranker, ranker_versions = models.trace(llm) if uses_trace else (models.techniques, {})
             curated = models.curated if options.curated else {}
             stages.append(TechniqueAnswers(ranker, weaknesses, models.knowledge, curated, self._top))
@@ -69,6 +76,8 @@ class Mapper:
             versions={"cvelens": __version__, **models.versions, **versions},
             decisions=Decisions(store).standing if store and options.decisions else lambda records: {},
             least_credible=least_credible,
+            supporting=supporting,
+            patterns=models.patterns if Question.CWE in asked else None,
         )
 
     def reports(self, vulnerabilities: Iterable[Vulnerability]) -> Iterator[Report]:

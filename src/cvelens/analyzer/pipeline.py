@@ -21,6 +21,7 @@ from cvelens.domain.vulnerability import Vulnerability
 from cvelens.knowledge import Knowledge
 from cvelens.models.batch import Batch
 from cvelens.models.stage import Answers, Fields, Reporting, Stage
+from cvelens.weaknesses.attack_patterns import AttackPatterns
 
 _BLANK = Vulnerability("")
 _UNSURE = (Status.UNSURE, "no answer is confident enough to rely on")
@@ -44,6 +45,7 @@ class Analysis:
     statuses: list[Status]
     reasons: list[str | None]
     answers: dict[Stage, Answers]
+    supporting: list[Answers]
 
     def verdicts(self, stage: Stage) -> list[Verdict | None]:
         """For each record, whether the stage is sure. None where there was nothing to judge."""
@@ -67,6 +69,10 @@ class Pipeline:
     """What analysts have decided, by the record's row in the batch."""
     least_credible: float = CREDIBLE
     """The confidence from which a prediction that `top` cuts is still recorded, for gates to see."""
+    supporting: Sequence[Stage] = ()
+    """Their answers are reported, but have no verdict and make no result `mapped`."""
+    patterns: AttackPatterns | None = None
+    """Given where weaknesses were asked for."""
 
     def analyse(self, records: list[Vulnerability]) -> Analysis:
         """Run every stage. Rejected and invalid records keep their rows, as blanks."""
@@ -76,15 +82,21 @@ class Pipeline:
             live[row] = _as_decided(live[row], standing)
         batch = Batch(live, decisions)
         answers = {stage: stage.answer(batch) for stage in self.stages}
+        supporting = [stage.answer(batch) for stage in self.supporting]
         statuses, reasons = _statuses(records, list(answers.values()), self.without_flaw(batch))
-        return Analysis(records, decisions, statuses, reasons, answers)
+        return Analysis(records, decisions, statuses, reasons, answers, supporting)
 
     def report(self, records: list[Vulnerability]) -> Report:
         """One result for each record, and the catalogue entries behind their answers."""
         analysis, reporting = self.analyse(records), Reporting(self.explain, self.least_credible)
-        fields = dict(self._record_fields(analysis))
+        fields: dict[str, Any] = dict(self._record_fields(analysis))
         for stage, answers in analysis.answers.items():
             fields |= {**answers.fields(reporting), stage.verdict_field: analysis.verdicts(stage)}
+        for answers in analysis.supporting:
+            fields |= answers.fields(reporting)
+        if self.patterns:
+            weaknesses = fields["weaknesses"] = list(fields["weaknesses"])
+            fields["attack_patterns"] = self.patterns.of(records, weaknesses, fields["weakness_verdict"])
         results = _results(fields)
         catalogue = self._references.behind(_answer_ids(results))
         report = Report(versions=self.versions, results=results, catalogue=catalogue)

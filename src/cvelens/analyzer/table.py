@@ -27,6 +27,9 @@ def as_table(analyses: Iterable[Analysis]) -> pl.DataFrame:
             for name, column in answers.columns.items():
                 parts[name].append(column)
             parts[stage.verdict_field].append(_plain(analysis.verdicts(stage)))
+        for answers in analysis.supporting:
+            for name, column in answers.columns.items():
+                parts[name].append(column)
     return pl.DataFrame({name: _column(of_batches) for name, of_batches in parts.items()})
 
 

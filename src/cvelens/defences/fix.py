@@ -21,7 +21,7 @@ _VERSIONS = re.compile(r"[\s<>=^~]*v?\d[^\s,]*(?:(?:,|\s+or\s|\|\|)?\s*[<>=^~]*\
 _FIXED_IN = re.compile(rf" (?:before|prior to|(?<!not )(?<!ly )(?:fixed|patched) in) (?:versions? )?({_VERSION})")
 _ANOTHER_VERSION = re.compile(r".{0,40}?\d\.\d")
 _IS_AN_UPDATE = re.compile(r"up(?:grad|dat)|patch|hotfix|\binstall|\bKB\d|fixed|release", re.IGNORECASE)
-_WORD = re.compile(r"[a-z]{5}")
+_STEM = re.compile(r"\b[a-z]{5}")
 _SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])")
 _LONGEST_FIX = 200
 _WITHOUT_FIX = {
@@ -40,7 +40,7 @@ class Fixes:
         findings = [finding for finding in result.findings if finding.exposed] or result.findings
         if fixed := [finding for finding in findings if finding.fix]:
             yield self._from_scanner(result, fixed)
-        elif state := next((finding.fix_state for finding in findings if finding.fix_state), None):
+        elif state := next((f.fix_state for f in findings if f.fix_state in _WITHOUT_FIX), None):
             yield self._mitigation(UPDATE, _WITHOUT_FIX[state])
         elif Flaw.MALICIOUS in situation.flaws:
             yield self._mitigation(UPDATE, "Replace the affected releases with one that is known to be clean")
@@ -79,13 +79,13 @@ class Fixes:
         return self._corrections[cwe]
 
     def _advice(self, cwe: str, ours: str) -> str:
-        """CWE lists up to twenty mitigations in no order, so take the one most like our own sentence."""
+        """CWE lists up to twenty mitigations in no order, so quote the sentence most like our own."""
         prose = self._knowledge.prose.get(cwe)
         if not (prose and prose.mitigations):
             return f"CWE's advice: cwe.mitre.org/data/definitions/{cwe.removeprefix('CWE-')}.html"
-        stems = set(_WORD.findall(ours.lower()))
-        openings = (gist(_SENTENCE_END.split(paragraph)[0]) for paragraph in prose.mitigations)
-        best = max(openings, key=lambda text: sum(stem in text.lower() for stem in stems))
+        stems = set(_STEM.findall(ours.lower()))
+        sentences = (part for paragraph in prose.mitigations for part in _SENTENCE_END.split(paragraph))
+        best = gist(max(sentences, key=lambda text: len(stems.intersection(_STEM.findall(text.lower())))))
         return f"CWE's advice (© MITRE): “{best}”"
 
 
