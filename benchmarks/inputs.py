@@ -72,6 +72,19 @@ def _nessus(items: Items) -> Iterator[str]:
     yield "</Report></NessusClientData_v2>"
 
 
+def _rapid7(items: Items) -> Iterator[str]:
+    yield "<NexposeReport><nodes>"
+    for item in items:
+        yield f'<node address="{item.host}"><tests><test id="t{item.number}" status="vv"/></tests></node>'
+    yield "</nodes><VulnerabilityDefinitions>"
+    for item in items:
+        yield (
+            f'<vulnerability id="t{item.number}" severity="7"><description>{escape(item.text)}</description>'
+            f'<references><reference source="CVE">{item.id}</reference></references></vulnerability>'
+        )
+    yield "</VulnerabilityDefinitions></NexposeReport>"
+
+
 def _cyclonedx_xml(items: Items) -> Iterator[str]:
     yield '<bom xmlns="http://cyclonedx.org/schema/bom/1.6"><vulnerabilities>'
     for item in items:
@@ -190,6 +203,20 @@ FORMATS: dict[str, tuple[str, Writer]] = {
         ),
     ),
     "Nessus XML": (".nessus", _lines(_nessus)),
+    "Rapid7 XML": (".xml", _lines(_rapid7)),
+    # It stands for all the reports that are read by a layout.
+    "Snyk": (
+        ".json",
+        _json(
+            lambda item: {
+                "id": f"SNYK-JS-P-{item.number}",
+                "identifiers": {"CVE": [item.id]},
+                "description": item.text,
+                "packageName": item.package,
+            },
+            lambda found: {"ok": False, "vulnerabilities": found},
+        ),
+    ),
     "Scanner CSV": (".csv", _scanner_table),
     "NVD": (
         ".json",

@@ -1,6 +1,7 @@
 import gzip
 import io
 import json
+import tarfile
 import tracemalloc
 import zipfile
 
@@ -84,6 +85,40 @@ def nessus(count):
     return (
         f"<NessusClientData_v2><Report><ReportHost>{item * count}</ReportHost></Report></NessusClientData_v2>"
     )
+
+
+def tarred(files, links=(), format=tarfile.PAX_FORMAT):
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w", format=format) as archive:
+        for name, text in files.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(text)
+            archive.addfile(member, io.BytesIO(text.encode()))
+        for name, target in links:
+            member = tarfile.TarInfo(name)
+            member.type, member.linkname = tarfile.SYMTYPE, target
+            archive.addfile(member)
+    return packed.getvalue()
+
+
+TWO_SCANS = {"./scans/a.txt": CVE, "./scans/._a.txt": "\0", "./README": "Scans.", "./b.txt": OTHER}
+
+
+@pytest.mark.parametrize("format", [tarfile.PAX_FORMAT, tarfile.GNU_FORMAT])
+def test_a_tar_archive_is_read_packed_or_not(format):
+    content = tarred(TWO_SCANS, [("scans/latest.txt", "a.txt")], format)
+    assert list(inventory(content)) == list(inventory(gzip.compress(content))) == [CVE, OTHER]
+
+
+def test_a_tar_archive_never_loses_a_file_in_silence():
+    content = tarred(TWO_SCANS)
+    last_header = content.index(b"./b.txt")
+    overwritten = content[:last_header] + b"x" + content[last_header + 1 :]
+    cuts = (content[: last_header + more] for more in (0, 100, 515))
+    for damaged in (*cuts, overwritten, content + content):
+        assert "damaged or cut short" in refusal(damaged)
+    assert "outside the archive" in refusal(tarred(TWO_SCANS, [("c.json", "/var/scans/c.json")]))
+    assert "scan/b.json" in refusal(tarred({"b.json": "{"}))
 
 
 def trivy(count):

@@ -4,7 +4,6 @@ import csv
 import json
 import re
 from collections import Counter
-from contextlib import suppress
 from xml.etree import ElementTree
 
 import pytest
@@ -15,6 +14,8 @@ from cvelens.readers import Inventory, read
 pytestmark = pytest.mark.corpus
 
 FAILED_SCAN = "empty_with_error.json"
+NEVER_DETECTED = "CVE-2020-25097"
+"""The Qualys report has it in its glossary, and on no host."""
 REPEATS_FINDINGS = {
     "kubernetes_subset.json",
     "multiple_cwes2.json",
@@ -119,12 +120,13 @@ def files(shared, kind):
     return paths
 
 
-def test_a_report_of_an_unknown_kind_is_refused_or_loses_no_cve(shared):
+def test_every_other_report_gives_exactly_the_cves_that_are_its_values(shared):
     kinds = {path.name for path in (shared / "samples").iterdir() if path.is_dir()} - {*FINDINGS, *RECORDS}
     for path in (path for kind in kinds for path in files(shared, kind)):
-        with suppress(InputError):
-            values = re.findall(rf'[",>]({CVE})[",<]', path.read_text("utf-8"))
-            assert {v.id for v in distinct(path)} >= set(values), path.name
+        values = re.findall(rf'(?:[",>]|<ID><!\[CDATA\[)({CVE})[",<\]]', path.read_text("utf-8"))
+        flaws = distinct(path)
+        assert {v.id for v in flaws if re.fullmatch(CVE, v.id)} == set(values) - {NEVER_DETECTED}, path.name
+        assert all(found.asset or found.package for v in flaws for found in v.findings), path.name
 
 
 @pytest.mark.parametrize("kind", FINDINGS)

@@ -42,7 +42,7 @@ def read_scan(
     unit: str,
     chosen: Chosen,
 ) -> Iterator[Vulnerability]:
-    rows = _rows(_places(scanner, headers, chosen), headers, records, origin)
+    rows = _rows(scanner, _places(scanner, headers, chosen), headers, records, origin)
     # Nessus repeats a check on a row for each of its CVEs.
     for row, group in groupby(rows, lambda numbered: numbered[1] | {"cves": ""}):
         numbers, cells = zip(*((number, full.get("cves", "")) for number, full in group), strict=True)
@@ -69,6 +69,7 @@ def _places(scanner: Scanner, headers: Sequence[str], chosen: Chosen) -> list[tu
 
 
 def _rows(
+    scanner: Scanner,
     places: list[tuple[str, int]],
     headers: Sequence[str],
     records: Iterable[tuple[int, list[str]]],
@@ -80,7 +81,10 @@ def _rows(
             field: cell
             for field, place in places
             if place < len(cells) and (cell := cells[place].strip())
-            if field == "severity" or not is_placeholder(cell)
+            # `None` is a severity, and `nv` is Rapid7's code for not vulnerable.
+            if field == "severity"
+            or (field == "state" and cell.lower() in scanner.states)
+            or not is_placeholder(cell)
             if field != "cves" or TYPED_CVE.search(cell)
             if field != "listed" or listed_cves(cell)
             # Qualys has a bare score where it has no vector.

@@ -8,6 +8,7 @@ from cvelens.domain.cvss import parse_cvss
 from cvelens.domain.vulnerability import Row
 from cvelens.readers.findings import best_vector, failed_scan, scanned
 from cvelens.readers.network_checks import QUALYS, read_check
+from cvelens.readers.node import ReportError
 from cvelens.readers.words import is_placeholder
 
 HOST_UNITS = ("HOST", "VULN_DETAILS", "WARNING")
@@ -44,6 +45,8 @@ def read_hosts(elements: Iterator[tuple[Element, Element]]) -> Iterator[Row]:
         elif element.tag in ("ERROR", "WARNING"):
             # The API warns that it has cut the list short.
             failure = _text(element, "TEXT", ".") or "Qualys gave an error"
+    if glossary and not detections:
+        raise ReportError("it explains vulnerabilities, but lists none on any host; include the results")
     for host, values in detections:
         found = {field: value for field, value in zip(_DETECTION, values, strict=True) if value}
         yield from read_check(QUALYS, glossary.get(found.get("check", ""), {}) | found | {"asset": host})

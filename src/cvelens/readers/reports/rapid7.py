@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element
 from cvelens.domain.vulnerability import FindingState, Row
 from cvelens.readers.findings import failed_scan, scanned
 from cvelens.readers.network_checks import RAPID7, read_check
+from cvelens.readers.node import ReportError
 
 XML_UNITS = ("node", "vulnerability")
 
@@ -28,6 +29,10 @@ def read(elements: Iterator[tuple[Element, Element]]) -> Iterator[Row]:
             tests += _tests(element, host)
         elif element.tag == "vulnerability":
             definitions[element.get("id", "").lower()] = _definition(element)
+    if definitions and not tests:
+        raise ReportError(
+            "it defines vulnerabilities, but lists none on any host; export it as XML Export 2.0"
+        )
     for check, state, asset, port, protocol in tests:
         definition = definitions.get(check.lower())
         if definition or RAPID7.states.get(state) not in _NOT_FOUND:
