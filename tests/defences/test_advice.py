@@ -9,10 +9,11 @@ from outputs import SQL, Invent, written
 from cvelens import Analyzer
 from cvelens.analyzer.models import Models
 from cvelens.defences.advisor import Advisor
+from cvelens.defences.clues import Trait
 from cvelens.defences.flaws import Flaw, flaw_of
 from cvelens.defences.mitigations import FleetMitigations, leading, stand_ins
 from cvelens.defences.playbook import rules
-from cvelens.defences.situation import Gain, Trait
+from cvelens.defences.situation import Gain
 from cvelens.domain.defence import Purpose
 from cvelens.domain.exposure import Exposure, Product, WayIn
 from cvelens.domain.report import Role, Source
@@ -118,6 +119,11 @@ def test_an_unpublished_flaw_gets_cwes_advice_first(analyzer, models):
     prose = {"CWE-89": Prose("", mitigations=("Buy a firewall.", "Write prepared statements. Then rest."))}
     with_prose = Advisor(replace(models.knowledge, prose=prose)).advised(analyzer.map(SQL))
     assert with_prose[0].defences[0].reason.endswith("“Write prepared statements.”")
+
+
+def test_a_text_that_names_released_versions_is_told_to_update_first(advise):
+    report = advise({"CWE-89": 0.9}, id="text:1", description="SQL injection in Acme Shop 2.4.")
+    assert ids(report).startswith("M1051 CWE-89")
 
 
 def test_there_is_no_advice_without_a_flaw(analyzer):

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import msgspec
 
+from cvelens.defences.clues import clues_in
 from cvelens.defences.credibility import credible
-from cvelens.defences.platforms import platforms_of
 from cvelens.defences.risk import is_exposed
 from cvelens.defences.rule_files import TaggedRule, files_of, read_rules
 from cvelens.domain.files import NamedFile
@@ -60,7 +60,7 @@ class Coverage:
     def matches(self, result: Result) -> RuleMatches:
         """The rules for this CVE, and those for its techniques that are not for another platform."""
         own = (tagged.rule for name in (result.id, *result.aliases) for tagged in self._by_cve.get(name, ()))
-        platforms = platforms_of(result)
+        platforms = clues_in(result).platforms
         shared = (self._sharing(technique.id, platforms) for technique in credible(result, result.techniques))
         return RuleMatches(tuple(dict.fromkeys(own)), tuple(rules for rules in shared if rules.count))
 

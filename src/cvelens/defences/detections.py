@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from functools import lru_cache
 
+from cvelens.defences.clues import LINUX, WINDOWS
 from cvelens.defences.credibility import credible
 from cvelens.defences.flaws import Flaw
-from cvelens.defences.platforms import LINUX, WINDOWS, platforms_of
 from cvelens.defences.situation import Situation
 from cvelens.domain.defence import Detection
 from cvelens.domain.exposure import WayIn
@@ -32,7 +32,7 @@ class Detections:
         # A side channel leaves nothing in a log.
         if Flaw.SIDE_CHANNEL in situation.flaws and situation.way_in is WayIn.LOCAL:
             return ()
-        platforms = platforms_of(result)
+        platforms = situation.platforms
         found: tuple[Detection, ...] = ()
         for technique in sorted(credible(result, result.techniques), key=place):
             if not (technique.id == _NOT_IN_A_PAGE and situation.way_in is WayIn.SCRIPT):

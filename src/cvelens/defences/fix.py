@@ -18,8 +18,11 @@ _COUNTERMEASURES = {UPDATE: ("D3-SU",), RECONFIGURE: ("D3-ACH",)}
 _PACKAGES_NAMED = 2
 _VERSION = r"v?\d+(?:\.\d+)+(?:[-_.+~]?[A-Za-z\d]+){0,4}(?: (?i:build|update|patch|hotfix|SP) ?\d+)?"
 _VERSIONS = re.compile(r"[\s<>=^~]*v?\d[^\s,]*(?:(?:,|\s+or\s|\|\|)?\s*[<>=^~]*\s*v?\d[^\s,]*+)*+\s*")
-_FIXED_IN = re.compile(rf" (?:before|prior to|(?<!not )(?<!ly )(?:fixed|patched) in) (?:versions? )?({_VERSION})")
+_FIXED_IN = re.compile(
+    rf" (?:before|prior to|(?<!not )(?<!ly )(?:fixed|patched) in) (?:versions? )?({_VERSION})"
+)
 _ANOTHER_VERSION = re.compile(r".{0,40}?\d\.\d")
+_NAMES_A_RELEASE = re.compile(r"\d\.\d|CVE-\d")
 _IS_AN_UPDATE = re.compile(r"up(?:grad|dat)|patch|hotfix|\binstall|\bKB\d|fixed|release", re.IGNORECASE)
 _STEM = re.compile(r"\b[a-z]{5}")
 _SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])")
@@ -36,7 +39,7 @@ class Fixes:
         self._corrections: dict[str, Defence] = {}
 
     def of(self, result: Result, causes: Sequence[str], situation: Situation) -> Iterator[Defence]:
-        """The update or, for a flaw that nobody has published, the correction of each cause before it."""
+        """The update or, for a flaw that nobody has published, the correction of each cause too."""
         findings = [finding for finding in result.findings if finding.exposed] or result.findings
         if fixed := [finding for finding in findings if finding.fix]:
             yield self._from_scanner(result, fixed)
@@ -49,8 +52,10 @@ class Fixes:
         else:
             known = [cause for cause in causes if cause in self._knowledge]
             corrections = list(map(self._correction, known if result.flaws else known[:1]))
-            if described := _described_fix(result.description):
-                yield from (self._mitigation(UPDATE, described), *corrections)
+            # A text without an id may be a published one's. If it names versions, they are in use.
+            if _NAMES_A_RELEASE.search(result.description):
+                reason = _described_fix(result.description) or _usual_fix(situation)
+                yield from (self._mitigation(UPDATE, reason), *corrections)
             else:
                 yield from (*corrections, self._mitigation(UPDATE, "Bring the fix to every installation"))
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from cvelens.defences.platforms import LINUX, MACOS, WINDOWS
+from cvelens.defences.clues import LINUX, MACOS, WINDOWS
 from cvelens.domain.entry_ids import without_subtechnique
 from cvelens.domain.errors import InputError, unreadable
 from cvelens.domain.files import NamedFile

@@ -1,10 +1,11 @@
 """What a result says of an attack, reduced to the few things that decide which defences fit."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
 
+from cvelens.defences.clues import Trait, clues_in
 from cvelens.defences.credibility import CREDIBLE, is_speculative, weight
 from cvelens.defences.flaws import Flaw
 from cvelens.domain.cvss import parse_cvss
@@ -29,24 +30,6 @@ class Gain(StrEnum):
     RANSOM = "ransom"
 
 
-class Trait(StrEnum):
-    """What the vector or the description's own words add."""
-
-    ACCOUNT = "account"
-    """The attacker needs one."""
-    ADMIN = "admin"
-    """The attacker needs an administrator's."""
-    KERNEL = "kernel"
-    WINDOWS = "windows"
-    HTTP = "http"
-    RADIO = "radio"
-    BOOT = "boot"
-    GUEST = "guest"
-    PHONE = "phone"
-    CIPHER = "cipher"
-    PROMPT = "prompt"
-
-
 class Situation(NamedTuple):
     way_in: WayIn | None
     technique: str | None
@@ -56,6 +39,7 @@ class Situation(NamedTuple):
     gains: tuple[tuple[Gain, str | None], ...]
     """Each with the result's technique for it. One that follows from the flaw alone has none."""
     traits: frozenset[Trait]
+    platforms: frozenset[str]
 
 
 _GAINS = {
@@ -116,17 +100,6 @@ _USUAL_WAY_IN = {
     Flaw.CLEARTEXT: WayIn.SNIFF,
     Flaw.MALICIOUS: WayIn.SUPPLY,
 }
-_WORDS = {
-    Trait.KERNEL: ("kernel",),
-    Trait.WINDOWS: ("windows", "microsoft", "ntlm", "netlogon", "active directory"),
-    Trait.HTTP: ("http", " web", " url"),
-    Trait.RADIO: ("bluetooth", "wi-fi", "wifi", "wlan", "802.11", "baseband"),
-    Trait.BOOT: ("secure boot", "bootloader", "uefi", "grub"),
-    Trait.GUEST: (" guest", "container"),
-    Trait.PHONE: ("android", "ipados"),
-    Trait.CIPHER: ("cipher", "padding", "downgrade", "negotiation"),
-    Trait.PROMPT: ("prompt",),
-}
 _CONDITION_TRAITS = {"PR:L": Trait.ACCOUNT, "PR:H": Trait.ADMIN}
 
 
@@ -135,6 +108,7 @@ def situation_of(result: Result, flaws: tuple[Flaw, ...]) -> Situation:
     techniques = [t for t in result.techniques if weight(t) >= CREDIBLE and not is_speculative(t)]
     conditions = _conditions(result.cvss)
     way_in = _way_in(result, techniques, flaws, conditions)
+    clues = clues_in(result)
     listed = [technique.id for technique in result.techniques]
     return Situation(
         way_in,
@@ -142,7 +116,8 @@ def situation_of(result: Result, flaws: tuple[Flaw, ...]) -> Situation:
         result.exposure.product if result.exposure else None,
         flaws,
         _gains(techniques, flaws, conditions, ransomware=result.ransomware),
-        frozenset(_traits(result.description, conditions)),
+        clues.traits | _privileges_needed(conditions),
+        clues.platforms,
     )
 
 
@@ -210,14 +185,9 @@ def _gains(
     return tuple(gains.items())
 
 
-def _traits(description: str, conditions: frozenset[str]) -> Iterator[Trait]:
-    yield from (trait for condition, trait in _CONDITION_TRAITS.items() if condition in conditions)
-    text = description.lower()
-    for trait, words in _WORDS.items():
-        for word in words:
-            if word in text:
-                yield trait
-                break
+@lru_cache(maxsize=4096)
+def _privileges_needed(conditions: frozenset[str]) -> frozenset[Trait]:
+    return frozenset(trait for condition, trait in _CONDITION_TRAITS.items() if condition in conditions)
 
 
 @lru_cache(maxsize=4096)
