@@ -49,12 +49,13 @@ class Advisor:
     def _advised(self, result: Result) -> Result:
         causes = root_causes(result, self._flaw_of)
         situation = situation_of(result, tuple(dict.fromkeys(filter(None, map(self._flaw_of, causes)))))
-        fixes = tuple(self._fixes.of(result, causes, situation))
-        others = self._mitigations(situation, fixes[0].id)
+        # A model folder's own catalogue may lack a mitigation that the rules name.
+        fixes = tuple(fix for fix in self._fixes.of(result, causes, situation) if fix.id in self._knowledge)
+        others = self._mitigations(situation, fixes[0].id if fixes else None)
         return replace(result, defences=fixes + others, detections=self._detections.of(result, situation))
 
-    def _mitigations_for(self, situation: Situation, fix: str) -> tuple[Defence, ...]:
-        """Those besides the fix. An older or newer ATT&CK may lack one that the rules name."""
+    def _mitigations_for(self, situation: Situation, fix: str | None) -> tuple[Defence, ...]:
+        """Those besides the one that is the fix."""
         return tuple(
             Defence(entry.id, entry.name, rule.reason, rule.purpose, technique, rule.countermeasures)
             for rule, technique in chosen_rules(situation)
@@ -72,8 +73,7 @@ class Advisor:
                 )
 
     def _reference(self, entry_id: str) -> Reference:
-        entry = self._knowledge[entry_id]
-        definition = self._definition(entry_id)
+        entry, definition = self._knowledge[entry_id], self._definition(entry_id)
         return Reference(entry.name, stix_id=entry.stix_id, definition=definition, created=entry.created)
 
     def _definition(self, entry_id: str) -> str:

@@ -14,7 +14,10 @@ from cvelens.knowledge import Knowledge
 from cvelens.text.display import gist, one_line, short_name
 
 UPDATE, RECONFIGURE = "M1051", "M1054"
-_COUNTERMEASURES = {UPDATE: ("D3-SU",), RECONFIGURE: ("D3-ACH",)}
+_NAME_AND_COUNTERMEASURE = {
+    UPDATE: ("Update Software", "D3-SU"),
+    RECONFIGURE: ("Software Configuration", "D3-ACH"),
+}
 _PACKAGES_NAMED = 2
 _VERSION = r"v?\d+(?:\.\d+)+(?:[-_.+~]?[A-Za-z\d]+){0,4}(?: (?i:build|update|patch|hotfix|SP) ?\d+)?"
 _VERSIONS = re.compile(r"[\s<>=^~]*v?\d[^\s,]*(?:(?:,|\s+or\s|\|\|)?\s*[<>=^~]*\s*v?\d[^\s,]*+)*+\s*")
@@ -42,38 +45,22 @@ class Fixes:
         """The update or, for a flaw that nobody has published, the correction of each cause too."""
         findings = [finding for finding in result.findings if finding.exposed] or result.findings
         if fixed := [finding for finding in findings if finding.fix]:
-            yield self._from_scanner(result, fixed)
+            yield _from_scanner(result, fixed)
         elif state := next((f.fix_state for f in findings if f.fix_state in _WITHOUT_FIX), None):
-            yield self._mitigation(UPDATE, _WITHOUT_FIX[state])
+            yield _fix(UPDATE, _WITHOUT_FIX[state])
         elif Flaw.MALICIOUS in situation.flaws:
-            yield self._mitigation(UPDATE, "Replace the affected releases with one that is known to be clean")
+            yield _fix(UPDATE, "Replace the affected releases with one that is known to be clean")
         elif _is_released(result):
-            yield self._mitigation(UPDATE, _described_fix(result.description) or _usual_fix(situation))
+            yield _fix(UPDATE, _described_fix(result.description) or _usual_fix(situation))
         else:
             known = [cause for cause in causes if cause in self._knowledge]
             corrections = list(map(self._correction, known if result.flaws else known[:1]))
             # A text without an id may be a published one's. If it names versions, they are in use.
             if _NAMES_A_RELEASE.search(result.description):
                 reason = _described_fix(result.description) or _usual_fix(situation)
-                yield from (self._mitigation(UPDATE, reason), *corrections)
+                yield from (_fix(UPDATE, reason), *corrections)
             else:
-                yield from (*corrections, self._mitigation(UPDATE, "Bring the fix to every installation"))
-
-    def _from_scanner(self, result: Result, fixed: list[Finding]) -> Defence:
-        fixes = list(dict.fromkeys((finding.package, finding.fix or "") for finding in fixed))
-        upgrades = [(package, fix) for package, fix in fixes if _VERSIONS.fullmatch(fix[:_LONGEST_FIX])]
-        if not upgrades:
-            # A network scanner also reports settings, such as an open share, which no update mends.
-            solution = fixes[0][1]
-            is_update = public_id(result.id) or _IS_AN_UPDATE.search(solution)
-            return self._mitigation(UPDATE if is_update else RECONFIGURE, gist(one_line(solution)))
-        named = [f"{package or 'it'} to {fix[:_LONGEST_FIX]}" for package, fix in upgrades[:_PACKAGES_NAMED]]
-        more = f"; and {len(fixes) - len(named):,} more" if len(fixes) > len(named) else ""
-        return self._mitigation(UPDATE, one_line(f"Upgrade {'; '.join(named)}{more}"))
-
-    def _mitigation(self, mitigation: str, reason: str) -> Defence:
-        name = self._knowledge[mitigation].name
-        return Defence(mitigation, name, reason, Purpose.FIX, None, _COUNTERMEASURES[mitigation])
+                yield from (*corrections, _fix(UPDATE, "Bring the fix to every installation"))
 
     def _correction(self, cwe: str) -> Defence:
         if cwe not in self._corrections:
@@ -92,6 +79,24 @@ class Fixes:
         sentences = (part for paragraph in prose.mitigations for part in _SENTENCE_END.split(paragraph))
         best = gist(max(sentences, key=lambda text: len(stems.intersection(_STEM.findall(text.lower())))))
         return f"CWE's advice (© MITRE): “{best}”"
+
+
+def _fix(mitigation: str, reason: str) -> Defence:
+    name, countermeasure = _NAME_AND_COUNTERMEASURE[mitigation]
+    return Defence(mitigation, name, reason, Purpose.FIX, None, (countermeasure,))
+
+
+def _from_scanner(result: Result, fixed: list[Finding]) -> Defence:
+    fixes = list(dict.fromkeys((finding.package, finding.fix or "") for finding in fixed))
+    upgrades = [(package, fix) for package, fix in fixes if _VERSIONS.fullmatch(fix[:_LONGEST_FIX])]
+    if not upgrades:
+        # A network scanner also reports settings, such as an open share, which no update mends.
+        solution = fixes[0][1]
+        is_update = public_id(result.id) or _IS_AN_UPDATE.search(solution)
+        return _fix(UPDATE if is_update else RECONFIGURE, gist(one_line(solution)))
+    named = [f"{package or 'it'} to {fix[:_LONGEST_FIX]}" for package, fix in upgrades[:_PACKAGES_NAMED]]
+    more = f"; and {len(fixes) - len(named):,} more" if len(fixes) > len(named) else ""
+    return _fix(UPDATE, one_line(f"Upgrade {'; '.join(named)}{more}"))
 
 
 def _is_released(result: Result) -> bool:
