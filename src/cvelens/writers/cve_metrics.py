@@ -1,6 +1,7 @@
 """A CVSS vector as an item of a CVE record's `metrics`."""
 
 from cvelens.domain.cvss import parse_cvss
+from cvelens.domain.errors import CvelensError
 from cvelens.domain.vulnerability import Severity
 
 _BASE_FIELDS = (
@@ -15,12 +16,13 @@ _BASE_FIELDS = (
 )
 
 
-def cvss_metric(vector: str) -> dict[str, object]:
-    """For a valid vector of any version. One of version 3 also has its base metrics spelled out."""
+def cvss_metric(stated: str) -> dict[str, object]:
+    """For a vector of any version. One of version 3 also has its base metrics spelled out."""
     import cvss
 
-    parsed = parse_cvss(vector)
-    assert parsed is not None
+    if (parsed := parse_cvss(stated)) is None:
+        raise CvelensError(f"the report's {stated[:80]!r} is not a valid CVSS vector")
+    vector = parsed.vector
     prefix, _, _ = vector.partition("/")
     version = prefix.removeprefix("CVSS:") if prefix.startswith("CVSS:") else "2.0"
     fields: dict[str, object] = {"version": version, "vectorString": vector, "baseScore": parsed.score}
