@@ -13,11 +13,13 @@ from sklearn.feature_extraction import DictVectorizer
 from cvelens.knowledge import Kind, Knowledge, Relation
 from cvelens.training.corpus import Corpus
 from cvelens.training.minimise import minimise
-from cvelens.weaknesses.attack_patterns import PatternTable, cues_of, searchable
+from cvelens.weaknesses.attack_patterns import PatternTable, cues_of, searchable, varied_parents
 
-_MOST_CANDIDATES = 8
+_MOST_CANDIDATES = 5
 _LEAST_EXAMPLES = 100
 _PENALTY = 1.0
+# Searching for cues is most of a prediction's time, so the weak ones go, unless they set a variant apart.
+_LEAST_CUE_WEIGHT = 0.5
 # A word in more of the descriptions than this, such as "through", starts with no credit as a cue.
 _COMMON_SHARE = 0.25
 
@@ -62,7 +64,11 @@ def train_patterns(corpus: Corpus, knowledge: Knowledge) -> PatternTable | None:
         if (candidates := evidence.candidates(cwe))
     }
     cues = {
-        pattern: {cue: logit(features) for cue, features in evidence.cues(pattern).items()}
+        pattern: {
+            cue: logit(features)
+            for cue, features in evidence.cues(pattern).items()
+            if abs(logit(features)) >= _LEAST_CUE_WEIGHT or varied_parents(knowledge, pattern)
+        }
         for pattern in sorted({pattern for candidates in logits.values() for pattern in candidates})
     }
     return PatternTable(logits, cues)

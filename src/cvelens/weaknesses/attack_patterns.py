@@ -6,8 +6,8 @@ description add to it: "stored" tells Stored XSS from Reflected XSS.
 
 import math
 import string
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Iterable, Sequence
+from functools import cache, lru_cache
 
 import msgspec
 
@@ -15,13 +15,14 @@ from cvelens.defences.credibility import LIKELY, publishable
 from cvelens.domain.attack_pattern import AttackPattern
 from cvelens.domain.report import Verdict, Weakness
 from cvelens.domain.vulnerability import Vulnerability
-from cvelens.knowledge import Kind, Knowledge, Relation
+from cvelens.knowledge import Knowledge, Relation
 
 _STEM_LETTERS = 5
 _LETTERS_ONLY = bytes(
     ord(char.lower() if char in string.ascii_letters else " ") for char in map(chr, range(256))
 )
 _MOST_CONFIDENCE = 0.99
+_CUE_SETS_KEPT = 256
 
 
 class PatternTable(msgspec.Struct, frozen=True):
@@ -43,12 +44,56 @@ def cues_of(name: str) -> set[str]:
     return {f" {word} "[: 1 + _STEM_LETTERS] for word in searchable(name).split()}
 
 
+def varied_parents(knowledge: Knowledge, pattern: str) -> list[str]:
+    """The parents whose name the pattern's own varies, as Stored XSS does Cross-Site Scripting (XSS)."""
+    cues, parents = cues_of(knowledge[pattern].name), knowledge.targets(pattern, Relation.CHILD_OF)
+    return [parent for parent in parents if cues & cues_of(knowledge[parent].name)]
+
+
+class _Candidates:
+    """One weakness's candidate patterns."""
+
+    def __init__(self, cwe: str, table: PatternTable, knowledge: Knowledge) -> None:
+        self._cwe, self._knowledge = cwe, knowledge
+        logits = table.logits.get(cwe, {})
+        self._logits = {id: logit for id, logit in logits.items() if id in knowledge and knowledge[id].active}
+        self._weights = {pattern: table.cues[pattern] for pattern in self._logits}
+        self._cues = sorted({cue for weights in self._weights.values() for cue in weights})
+        self._variants = [
+            (pattern, parent)
+            for pattern, weights in self._weights.items()
+            for parent in varied_parents(knowledge, pattern)
+            if parent in self._logits and cues_of(knowledge[cwe].name).isdisjoint(weights)
+        ]
+        self._best_given = lru_cache(_CUE_SETS_KEPT)(self._find_best)
+
+    def best(self, description: str) -> AttackPattern | None:
+        text = searchable(description)
+        return self._best_given(tuple([cue for cue in self._cues if cue in text]))
+
+    def _find_best(self, cues: tuple[str, ...]) -> AttackPattern | None:
+        odds = {
+            pattern: math.exp(logit + sum([self._weights[pattern].get(cue, 0) for cue in cues]))
+            for pattern, logit in self._logits.items()
+        }
+        # Most XSS is stored, but a record must not say so where neither the text nor the weakness does.
+        for variant, parent in self._variants:
+            if self._weights[variant].keys().isdisjoint(cues):
+                odds[parent] += odds[variant]
+                odds[variant] = 0
+        if not odds:
+            return None
+        best = max(odds, key=odds.__getitem__)
+        confidence = min(round(odds[best] / (1 + sum(odds.values())), 3), _MOST_CONFIDENCE)
+        if confidence < LIKELY:
+            return None
+        return AttackPattern(best, self._knowledge[best].name, confidence, predicted_for=self._cwe)
+
+
 class AttackPatterns:
     def __init__(self, table: PatternTable, knowledge: Knowledge) -> None:
-        self._table, self._knowledge = table, knowledge
-        self._names = {id: knowledge[id].name for id in knowledge.ids(Kind.PATTERN)}
-        self._cues_for = lru_cache(maxsize=None)(self._find_cues)
-        self._best = lru_cache(maxsize=8192)(self._find_best)
+        self._knowledge = knowledge
+        self._candidates = cache(lambda cwe: _Candidates(cwe, table, knowledge))
 
     def of(
         self,
@@ -59,53 +104,19 @@ class AttackPatterns:
         """For each record, the patterns that it states or else a likely one for each weakness to publish."""
         return list(map(self._of_one, records, weaknesses, verdicts, strict=True))
 
-    def predict(self, cwe: str, description: str) -> AttackPattern | None:
-        """None if neither CNAs nor CAPEC link any pattern to the weakness."""
-        text = searchable(description)
-        return self._best(cwe, tuple([cue for cue in self._cues_for(cwe) if cue in text]))
-
     def _of_one(
         self, record: Vulnerability, weaknesses: Sequence[Weakness], verdict: Verdict | None
     ) -> tuple[AttackPattern, ...]:
-        if record.capec and (stated := [id for id in record.capec if id in self._names]):
-            return tuple(AttackPattern(id, self._names[id], 1.0) for id in stated)
+        if record.capec:
+            stated = filter(None, map(self._knowledge.get, record.capec))
+            if patterns := tuple(
+                AttackPattern(entry.id, entry.name, 1.0) for entry in stated if entry.active
+            ):
+                return patterns
         found = [
-            self.predict(weakness.id, weakness.passage.text if weakness.passage else record.description)
+            self._candidates(weakness.id).best(
+                weakness.passage.text if weakness.passage else record.description
+            )
             for weakness in publishable(weaknesses, verdict)
         ]
-        return tuple([pattern for pattern in found if pattern and pattern.confidence >= LIKELY])
-
-    def _find_cues(self, cwe: str) -> list[str]:
-        candidates = self._table.logits.get(cwe, ())
-        return list({cue for pattern in candidates for cue in self._table.cues.get(pattern, ())})
-
-    def _find_best(self, cwe: str, cues: tuple[str, ...]) -> AttackPattern | None:
-        odds = {
-            pattern: math.exp(
-                logit + math.fsum(self._table.cues.get(pattern, {}).get(cue, 0) for cue in cues)
-            )
-            for pattern, logit in self._table.logits.get(cwe, {}).items()
-            if pattern in self._names
-        }
-        if not odds:
-            return None
-        for variant, parent in self._unsupported_variants(cwe, cues, odds):
-            odds[parent] += odds[variant]
-            odds[variant] = 0
-        best = max(odds, key=odds.__getitem__)
-        confidence = min(round(odds[best] / (1 + sum(odds.values())), 3), _MOST_CONFIDENCE)
-        return AttackPattern(best, self._names[best], confidence, predicted_for=cwe)
-
-    def _unsupported_variants(
-        self, cwe: str, cues: tuple[str, ...], candidates: Collection[str]
-    ) -> Iterator[tuple[str, str]]:
-        """Pairs such as Stored XSS and XSS, where neither the text nor the weakness has the added words.
-
-        Most XSS is stored, but a record must not say so of a flaw that is described only as XSS.
-        """
-        supported = cues_of(self._knowledge[cwe].name).union(cues)
-        for pattern in candidates:
-            if supported.isdisjoint(self._table.cues.get(pattern, ())):
-                for parent in self._knowledge.targets(pattern, Relation.CHILD_OF):
-                    if parent in candidates and cues_of(self._names[parent]) & cues_of(self._names[pattern]):
-                        yield pattern, parent
+        return tuple(filter(None, found))
