@@ -98,7 +98,7 @@ def test_only_a_known_secondary_impact_earns_a_defence(advise):
     ("fields", "mitigation", "reason"),
     [
         ({"findings": (Finding("a", "acme", "1.0", "1.2.3"),)}, "M1051", "Upgrade acme to 1.2.3"),
-        ({"findings": (Finding("a", "acme", "1.0", "1.2, 2.1"),)}, "M1051", "Upgrade acme to 1.2, 2.1"),
+        ({"findings": (Finding("a", "acme", "2.0", "1.2, 2.1"),)}, "M1051", "Upgrade acme to 2.1"),
         ({"findings": (Finding("a", fix_state=FixState.NO_FIX),)}, "M1051", "No fix is out yet"),
         ({"findings": (Finding("a", fix_state=FixState.WILL_NOT_FIX),)}, "M1051", "will not fix it"),
         ({"id": "NESSUS-1", "findings": (Finding("a", fix="Require signing."),)}, "M1054", "Require signing"),
@@ -119,6 +119,11 @@ def test_an_unpublished_flaw_gets_cwes_advice_first(analyzer, models):
     prose = {"CWE-89": Prose("", mitigations=("Buy a firewall.", "Write prepared statements. Then rest."))}
     with_prose = Advisor(replace(models.knowledge, prose=prose)).advised(analyzer.map(SQL))
     assert with_prose[0].defences[0].reason.endswith("“Write prepared statements.”")
+
+
+def test_a_malicious_package_is_to_be_removed_though_it_has_no_fix(advise):
+    report = advise({"CWE-506": 0.9}, findings=(Finding("a", "acme", fix_state=FixState.NO_FIX),))
+    assert report[0].defences[0].reason.startswith("Remove")
 
 
 def test_a_text_that_names_released_versions_is_told_to_update_first(advise):

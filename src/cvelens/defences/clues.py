@@ -5,6 +5,8 @@ from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
 
+from cvelens.defences.packages import package_of
+from cvelens.defences.versions import SYSTEM_ECOSYSTEMS
 from cvelens.domain.exposure import Product
 from cvelens.domain.report import Result
 
@@ -57,7 +59,6 @@ _TRAIT_WORDS = {
 _WORDS = frozenset(" ".join([*_PLATFORM_WORDS.values(), *_TRAIT_WORDS.values()]).encode().split())
 _WORD_CHARACTERS = string.ascii_letters + string.digits
 _FOLD = bytes(ord(char.lower() if char in _WORD_CHARACTERS else " ") for char in map(chr, range(256)))
-_LINUX_PACKAGES = {"deb", "rpm", "apk", "alpm"}
 
 
 def clues_in(result: Result) -> Clues:
@@ -67,10 +68,9 @@ def clues_in(result: Result) -> Clues:
 
 
 def _known_platform(result: Result) -> str | None:
-    for finding in result.findings[:1]:
-        ecosystem = finding.ecosystem or (finding.purl or "").removeprefix("pkg:").partition("/")[0]
-        if ecosystem in _LINUX_PACKAGES:
-            return LINUX
+    package = package_of(result.findings[0]) if result.findings else None
+    if package and package.ecosystem in SYSTEM_ECOSYSTEMS:
+        return LINUX
     return NETWORK_DEVICES if result.exposure and result.exposure.product is Product.DEVICE else None
 
 

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from cvelens.defences.fixes import Remedy, remedy_for
 from cvelens.defences.flaws import Flaw, correction, flaw_of
 from cvelens.defences.situation import Situation
 from cvelens.domain.defence import Defence, Purpose
 from cvelens.domain.exposure import Product
 from cvelens.domain.ids import is_published, public_id
+from cvelens.domain.plan import Action
 from cvelens.domain.report import Result
-from cvelens.domain.vulnerability import Finding, FixState
 from cvelens.knowledge import Knowledge
 from cvelens.text.display import gist, one_line, short_name
 
@@ -19,20 +20,21 @@ _NAME_AND_COUNTERMEASURE = {
     RECONFIGURE: ("Software Configuration", "D3-ACH"),
 }
 _PACKAGES_NAMED = 2
-_VERSION = r"v?\d+(?:\.\d+)+(?:[-_.+~]?[A-Za-z\d]+){0,4}(?: (?i:build|update|patch|hotfix|SP) ?\d+)?"
-_VERSIONS = re.compile(r"[\s<>=^~]*v?\d[^\s,]*(?:(?:,|\s+or\s|\|\|)?\s*[<>=^~]*\s*v?\d[^\s,]*+)*+\s*")
+_VERSION = r"v?\d{1,9}(?:\.\d{1,9}){1,5}(?:[-_.+~]?[A-Za-z\d]{1,20}){0,4}(?: (?i:build|update|patch|hotfix|SP) ?\d{1,14})?"
 _FIXED_IN = re.compile(
     rf" (?:before|prior to|(?<!not )(?<!ly )(?:fixed|patched) in) (?:versions? )?({_VERSION})"
 )
 _ANOTHER_VERSION = re.compile(r".{0,40}?\d\.\d")
 _NAMES_A_RELEASE = re.compile(r"\d\.\d|CVE-\d")
-_IS_AN_UPDATE = re.compile(r"up(?:grad|dat)|patch|hotfix|\binstall|\bKB\d|fixed|release", re.IGNORECASE)
+_IS_AN_UPDATE = re.compile(
+    r"up(?:grad|dat)|patch|hotfix|\binstall|\bKB\d|fixed|release|^\W*v?\d", re.IGNORECASE
+)
 _STEM = re.compile(r"\b[a-z]{5}")
 _SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])")
-_LONGEST_FIX = 200
+_LONGEST_SOLUTION = 400
 _WITHOUT_FIX = {
-    FixState.NO_FIX: "No fix is out yet: use the other defences, and update as soon as there is one",
-    FixState.WILL_NOT_FIX: "The vendor will not fix it: move to a supported release or another product",
+    Action.NO_FIX: "No fix is out yet: use the other defences, and update as soon as there is one",
+    Action.WILL_NOT_FIX: "The vendor will not fix it: move to a supported release or another product",
 }
 
 
@@ -43,20 +45,20 @@ class Fixes:
 
     def of(self, result: Result, causes: Sequence[str], situation: Situation) -> Iterator[Defence]:
         """The update or, for a flaw that nobody has published, the correction of each cause too."""
-        findings = [finding for finding in result.findings if finding.exposed] or result.findings
-        if fixed := [finding for finding in findings if finding.fix]:
-            yield _from_scanner(result, fixed)
-        elif state := next((f.fix_state for f in findings if f.fix_state in _WITHOUT_FIX), None):
-            yield _fix(UPDATE, _WITHOUT_FIX[state])
+        remedies = _remedies(result)
+        if scanners_fix := _upgrades(remedies) or _solution(result, remedies):
+            yield scanners_fix
         elif Flaw.MALICIOUS in situation.flaws:
-            yield _fix(UPDATE, "Replace the affected releases with one that is known to be clean")
+            yield _fix(UPDATE, "Remove the affected releases, and go to one that is known to be clean")
+        elif unfixed := next((r.action for r in remedies if r.action in _WITHOUT_FIX), None):
+            yield _fix(UPDATE, _WITHOUT_FIX[unfixed])
         elif _is_released(result):
             yield _fix(UPDATE, _described_fix(result.description) or _usual_fix(situation))
         else:
             known = [cause for cause in causes if cause in self._knowledge]
             corrections = list(map(self._correction, known if result.flaws else known[:1]))
             # A text without an id may be a published one's. If it names versions, they are in use.
-            if _NAMES_A_RELEASE.search(result.description):
+            if _NAMES_A_RELEASE.search(result.description) or not corrections:
                 reason = _described_fix(result.description) or _usual_fix(situation)
                 yield from (_fix(UPDATE, reason), *corrections)
             else:
@@ -86,17 +88,31 @@ def _fix(mitigation: str, reason: str) -> Defence:
     return Defence(mitigation, name, reason, Purpose.FIX, None, (countermeasure,))
 
 
-def _from_scanner(result: Result, fixed: list[Finding]) -> Defence:
-    fixes = list(dict.fromkeys((finding.package, finding.fix or "") for finding in fixed))
-    upgrades = [(package, fix) for package, fix in fixes if _VERSIONS.fullmatch(fix[:_LONGEST_FIX])]
-    if not upgrades:
-        # A network scanner also reports settings, such as an open share, which no update mends.
-        solution = fixes[0][1]
-        is_update = public_id(result.id) or _IS_AN_UPDATE.search(solution)
-        return _fix(UPDATE if is_update else RECONFIGURE, gist(one_line(solution)))
-    named = [f"{package or 'it'} to {fix[:_LONGEST_FIX]}" for package, fix in upgrades[:_PACKAGES_NAMED]]
-    more = f"; and {len(fixes) - len(named):,} more" if len(fixes) > len(named) else ""
-    return _fix(UPDATE, one_line(f"Upgrade {'; '.join(named)}{more}"))
+def _remedies(result: Result) -> list[Remedy]:
+    """What the scanner says of the open findings or, if none is open, of the closed ones."""
+    findings = [finding for finding in result.findings if finding.exposed] or result.findings
+    distinct = {(f.package, f.version, f.fix, f.fix_state): f for f in findings}
+    return list(map(remedy_for, distinct.values()))
+
+
+def _upgrades(remedies: list[Remedy]) -> Defence | None:
+    """Each package to the lowest version above its own that fixes this flaw."""
+    upgrades = list(
+        dict.fromkeys(f"{r.package.name} to {r.versions[0]}" for r in remedies if r.package and r.versions)
+    )
+    more = f"; and {len(upgrades) - _PACKAGES_NAMED:,} more" if len(upgrades) > _PACKAGES_NAMED else ""
+    return (
+        _fix(UPDATE, one_line(f"Upgrade {'; '.join(upgrades[:_PACKAGES_NAMED])}{more}")) if upgrades else None
+    )
+
+
+def _solution(result: Result, remedies: list[Remedy]) -> Defence | None:
+    if not (solution := next((remedy.solution for remedy in remedies if remedy.solution), None)):
+        return None
+    solution = gist(one_line(solution[:_LONGEST_SOLUTION]))
+    # A network scanner also reports settings, such as an open share, which no update mends.
+    is_update = public_id(result.id) or _IS_AN_UPDATE.search(solution)
+    return _fix(UPDATE if is_update else RECONFIGURE, solution)
 
 
 def _is_released(result: Result) -> bool:

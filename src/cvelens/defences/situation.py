@@ -8,6 +8,7 @@ from typing import NamedTuple
 from cvelens.defences.clues import Trait, clues_in
 from cvelens.defences.credibility import CREDIBLE, is_speculative, weight
 from cvelens.defences.flaws import Flaw
+from cvelens.defences.packages import package_of
 from cvelens.domain.cvss import parse_cvss
 from cvelens.domain.exposure import Product, WayIn
 from cvelens.domain.report import Result, Role, Source, Technique
@@ -100,6 +101,7 @@ _USUAL_WAY_IN = {
     Flaw.CLEARTEXT: WayIn.SNIFF,
     Flaw.MALICIOUS: WayIn.SUPPLY,
 }
+_LANGUAGE_ECOSYSTEMS = {"cargo", "composer", "gem", "golang", "maven", "npm", "nuget", "pypi"}
 _CONDITION_TRAITS = {"PR:L": Trait.ACCOUNT, "PR:H": Trait.ADMIN}
 
 
@@ -107,13 +109,14 @@ def situation_of(result: Result, flaws: tuple[Flaw, ...]) -> Situation:
     """`flaws` are the kinds of the result's root causes."""
     techniques = [t for t in result.techniques if weight(t) >= CREDIBLE and not is_speculative(t)]
     conditions = _conditions(result.cvss)
-    way_in = _way_in(result, techniques, flaws, conditions)
+    suggested = _conditions(result.suggested_cvss.vector) if result.suggested_cvss else conditions
+    way_in = _way_in(result, techniques, flaws, conditions) or next(iter(_allowed_by(suggested)), None)
     clues = clues_in(result)
     listed = [technique.id for technique in result.techniques]
     return Situation(
         way_in,
         next((found for found in _TECHNIQUES[way_in] if found in listed), None) if way_in else None,
-        result.exposure.product if result.exposure else None,
+        _product(result),
         flaws,
         _gains(techniques, flaws, conditions, ransomware=result.ransomware),
         clues.traits | _privileges_needed(conditions),
@@ -130,6 +133,14 @@ def root_causes(result: Result, flaw_of: Callable[[str], Flaw | None]) -> list[s
     if any(weakness.verdict for weakness in likely):
         return facts + [weakness.id for weakness in likely if weakness.verdict]
     return facts if any(map(flaw_of, facts)) else [weakness.id for weakness in likely[:1]] + facts
+
+
+def _product(result: Result) -> Product | None:
+    """The model's answer. Failing that, a package of a programming language is taken for a library."""
+    if result.exposure and result.exposure.product:
+        return result.exposure.product
+    package = package_of(result.findings[0]) if result.findings else None
+    return Product.LIBRARY if package and package.ecosystem in _LANGUAGE_ECOSYSTEMS else None
 
 
 def _way_in(
