@@ -145,7 +145,7 @@ def test_there_is_no_advice_without_a_flaw(analyzer):
     [
         ({"description": "A flaw in Windows Server."}, ["Windows"]),
         (
-            {"description": "Also on Windows.", "findings": (Finding(purl="pkg:deb/debian/acme@1"),)},
+            {"description": "Also on Windows.", "findings": (Finding("a", "acme", ecosystem="deb"),)},
             ["Linux"],
         ),
         ({"product": "device"}, ["Network Devices"]),

@@ -20,7 +20,10 @@ _NAME_AND_COUNTERMEASURE = {
     RECONFIGURE: ("Software Configuration", "D3-ACH"),
 }
 _PACKAGES_NAMED = 2
-_VERSION = r"v?\d{1,9}(?:\.\d{1,9}){1,5}(?:[-_.+~]?[A-Za-z\d]{1,20}){0,4}(?: (?i:build|update|patch|hotfix|SP) ?\d{1,14})?"
+_VERSION = (
+    r"v?\d{1,9}(?:\.\d{1,9}){1,5}(?:[-_.+~]?[A-Za-z\d]{1,20}){0,4}"
+    r"(?: (?i:build|update|patch|hotfix|SP) ?\d{1,14})?"
+)
 _FIXED_IN = re.compile(
     rf" (?:before|prior to|(?<!not )(?<!ly )(?:fixed|patched) in) (?:versions? )?({_VERSION})"
 )
