@@ -17,7 +17,7 @@ from cvelens.text.display import basis, counted, short_name
 from cvelens.text.plan import changes_line, plan_headline, step_title
 from cvelens.text.vex import justification, vex_line
 from cvelens.writers.formats import Layout
-from cvelens.writers.markdown_text import advisory_url, code, cut, prose, table
+from cvelens.writers.markdown_text import advisory_url, code, prose, table
 
 MOST_BYTES = 60_000
 """GitHub takes 65,536 characters in a comment. The rest is room for what a workflow adds."""
@@ -132,10 +132,7 @@ def _match(match: Match) -> str:
 
 
 def _incomplete(item: Incomplete) -> str:
-    """A message has its commands between backticks."""
-    pieces = cut(item.message, _LONGEST_MESSAGE).split("`")
-    shown = (code(piece) if index % 2 else prose(piece) for index, piece in enumerate(pieces))
-    return f"**Incomplete ({item.cause}):** {' '.join(filter(None, shown))}"
+    return f"**Incomplete ({item.cause}):** {code(item.message, _LONGEST_MESSAGE)}"
 
 
 def _step(step: PlanStep) -> list[str]:

@@ -18,9 +18,9 @@ _PLAIN_WORD = re.compile(r"\(?(?:[^\W_]+(?:[-'][^\W_]+)*|T?\d[\d.,]*%?|ATT&CK)[)
 _BACKTICKS = re.compile("`+")
 
 
-def code(name: str) -> str:
+def code(name: str, longest: int = _LONGEST_NAME) -> str:
     """A name, such as a package's, as inline code on one line. A long one is cut."""
-    return _code_span(cut(name, _LONGEST_NAME))
+    return _code_span(cut(name, longest))
 
 
 def prose(text: str, longest: int = _LONGEST_SENTENCE) -> str:

@@ -1,6 +1,6 @@
 """A MISP event: an attribute for each vulnerability, tagged with its techniques from the ATT&CK galaxy.
 
-MISP exists to share, so the event names no asset or package, and stays within its organisation.
+MISP exists to share, so the event leaves out the findings' assets and packages, and stays within its organisation.
 """
 
 from collections import defaultdict
@@ -75,9 +75,8 @@ class _Event:
     def _attributes(self, parts: Iterable[Report]) -> Iterator[Object]:
         for part in parts:
             yield from map(self._vulnerability, filter(is_vulnerability, part))
-            # The messages name the user's files, so only the causes are given.
-            for cause in dict.fromkeys(item.cause for item in part.incomplete):
-                yield self._attribute("comment", f"incomplete: {cause}", "What cvelens could not check")
+            for item in part.incomplete:
+                yield self._attribute("comment", f"incomplete: {item.cause}: {item.message}", "")
         # MISP refuses a second attribute with the same type and value.
         for (cwe, name), ids in self._by_weakness.items():
             more = f" and {len(ids) - _IDS_IN_A_COMMENT:,} more" if len(ids) > _IDS_IN_A_COMMENT else ""
