@@ -38,7 +38,7 @@ function coverageView({ techniques, rules }, catalogue, show) {
     h("p.controls", groups.map(group)),
     h("br"),
     grid("mitigation", Object.entries(rules.own_rule), own),
-    grid("technique", techniques, technique));
+    h("div.gaps", grid("technique", techniques, technique)));
 }
 
 /** The first few items as cards, and a button that adds more. */
