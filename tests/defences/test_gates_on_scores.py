@@ -43,8 +43,8 @@ def judge(analyzer, invent):
     return outcome
 
 
-def suggestion(severity):
-    return SuggestedCvss(WORST, 9.8, severity, {}, 0.9)
+def suggestion(severity, confidence=0.9):
+    return SuggestedCvss(WORST, 9.8, severity, {}, confidence)
 
 
 @pytest.mark.parametrize(
@@ -81,6 +81,8 @@ def test_a_finding_that_a_rating_scanner_left_unrated_is_named_and_passes(judge,
 def test_an_unrated_finding_that_looks_grave_or_has_no_text_blocks_but_never_trips(judge, found):
     suspect = found(UNRATED, suggested_cvss=suggestion(Severity.HIGH))
     assert [judge(level, suspect, found(LOW, id="B")).exit_code for level in ("high", "critical")] == [2, 0]
+    unsure = found(UNRATED, suggested_cvss=suggestion(Severity.CRITICAL, 0.4))
+    assert [judge(level, unsure, found(LOW, id="B")).exit_code for level in ("high", "critical")] == [2, 0]
     assert judge("high", found(UNRATED, status=Status.UNRESOLVED), found(LOW, id="B")).exit_code == 2
 
 

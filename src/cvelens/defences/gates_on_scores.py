@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 
+from cvelens.defences.credibility import LIKELY
 from cvelens.defences.gates import Gate, unknown_advisory
 from cvelens.domain.cvss import parse_cvss
 from cvelens.domain.ids import is_cve
 from cvelens.domain.incomplete import Cause
 from cvelens.domain.report import Result, Settings, Status
+from cvelens.domain.suggested_cvss import SuggestedCvss
 from cvelens.domain.vulnerability import Finding, Severity
 
 EPSS = "epss"
@@ -37,8 +39,14 @@ class SeverityGate(Gate):
         if all(_ratings(result)):
             return None
         suggested = result.suggested_cvss
-        is_suspect = suggested is not None and self._reached_by(suggested.severity)
+        is_suspect = suggested is not None and self._is_likely_reached(suggested)
         return Cause.SEVERITY if is_suspect or result.status is Status.UNRESOLVED else None
+
+    def _is_likely_reached(self, suggested: SuggestedCvss) -> bool:
+        """An unsure guess at the level itself is as likely to be one below it."""
+        if suggested.severity is self.level:
+            return suggested.severity_confidence >= LIKELY
+        return self._reached_by(suggested.severity)
 
     def _reached_by(self, severity: Severity) -> bool:
         return _RANKS[severity] >= _RANKS[self.level]

@@ -1,6 +1,6 @@
 """A MISP event: an attribute for each vulnerability, tagged with its techniques from the ATT&CK galaxy.
 
-MISP exists to share, so the event leaves out the findings' assets and packages, and stays within its organisation.
+MISP exists to share, so the event leaves out assets and packages, and stays within its organisation.
 """
 
 from collections import defaultdict
