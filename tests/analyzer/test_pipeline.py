@@ -75,7 +75,7 @@ def test_a_stated_cwe_that_an_analyst_rejected_is_marked_and_is_no_answer():
 
 
 def test_an_accepted_subtechnique_does_not_hide_ctids(models):
-    cve = next(cve for cve, labels in models.curated.items() if "T1059.007" in dict(labels))
+    cve = next(cve for cve, labels in models.curated.items() if "T1059.007" in {x.technique for x in labels})
     analyzer = Analyzer()
     analyzer.decide(Decision(id=cve, action=Action.ACCEPT, answer="T1059.009"))
     first = analyzer.map(cve)[0].techniques[0]
@@ -110,6 +110,7 @@ def test_a_new_stage_needs_no_change_to_the_pipeline_or_the_table(models):
 
 def test_ctids_mapping_is_also_read_from_the_settings_of_an_earlier_folder(models, tmp_path):
     shutil.copytree(SHIPPED / "techniques", tmp_path / "techniques")
+    shutil.copy(SHIPPED / "knowledge.json", tmp_path)
     with pytest.raises(CvelensError, match=r"cannot read curated\.json"):
         assert Models(tmp_path).curated
     folder = ModelFolder(tmp_path / "techniques")
