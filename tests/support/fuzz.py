@@ -13,6 +13,7 @@ import traceback
 from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from xml.etree import ElementTree
 
 from cvelens import CvelensError
 from cvelens.readers import Inventory, read
@@ -51,6 +52,8 @@ def damaged(content, chance):
         if document:
             around = _change_a_value(document, chance)
             return json.dumps(document).encode(), around
+    if content.lstrip().startswith(b"<") and chance.random() < 0.7:
+        return _with_an_element_changed(content, chance), None
     for _ in range(chance.choice([1, 1, 2, 6])):
         start = chance.randrange(len(content) + 1)
         end, borrowed = (
@@ -78,6 +81,22 @@ def _change_a_value(document, chance):
     else:
         parent[key] = json.loads(json.dumps(chance.choice(ODD_VALUES)))
     return around
+
+
+def _with_an_element_changed(content, chance):
+    """XML that is still well formed, since other damage seldom gets past the parser."""
+    root = ElementTree.fromstring(content)
+    element, odd = chance.choice(list(root.iter())), str(chance.choice(ODD_VALUES)).strip("\0")
+    match chance.randrange(4):
+        case 0:
+            element.clear()
+        case 1:
+            element.tag = chance.choice(list(root.iter())).tag
+        case 2 if element.attrib:
+            element.set(chance.choice(element.keys()), odd)
+        case _:
+            element.text = odd
+    return ElementTree.tostring(root)
 
 
 def names_in(content, name):

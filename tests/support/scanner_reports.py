@@ -258,9 +258,11 @@ def go_finding(**frame):
 GOVULNCHECK = [GO_CONFIG, GO_SBOM, go_finding(), GO_RECORD, go_finding(package="orm", function="Filter")]
 
 RAPID7_XML = f"""<NexposeReport version="2.0"><scans>
-<scan name="s" status="finished" endTime="20300105T100000000"/></scans><nodes><node address="192.0.2.1"><names><name>app</name></names><endpoints>
+<scan name="s" status="finished" endTime="20300105T100000000"/></scans>
+<nodes><node address="192.0.2.1"><names><name>app</name></names><endpoints>
 <endpoint protocol="tcp" port="443"><services><service><tests>
-<test id="ORM-sqli" status="vulnerable-version"/></tests></service></services></endpoint></endpoints></node></nodes><VulnerabilityDefinitions>
+<test id="ORM-sqli" status="vulnerable-version"/></tests>
+</service></services></endpoint></endpoints></node></nodes><VulnerabilityDefinitions>
 <vulnerability id="orm-sqli" title="SQL commands" severity="7" cvssVector="({V2})">
 <description><Paragraph>{TEXT}</Paragraph></description>
 <solution><Paragraph>Upgrade.</Paragraph></solution>
@@ -275,7 +277,8 @@ Vulnerability Description,Vulnerability CVSS Vector,Vulnerability Solution
 OPENVAS_XML = f"""<report><report><scan_run_status>Done</scan_run_status><results><result>
 <name>SQL commands</name><host>192.0.2.1<hostname>app</hostname></host><port>443/tcp</port>
 <detection><result><details/></result></detection>
-<nvt oid="1.3.6.1.4.1.25623.1.0.1"><tags>cvss_base_vector={V2}|summary={TEXT}|solution=Upgrade.</tags>
+<nvt oid="1.3.6.1.4.1.25623.1.0.1"><tags>cvss_base_vector={V2}|summary={TEXT}|solution=Upgrade.
+</tags>
 <refs><ref type="cve" id="{CVE}"/></refs></nvt><threat>High</threat><severity>7.5</severity></result></results>
 <result_count>1<filtered>1</filtered></result_count>
 <host><ip>192.0.2.1</ip><end>2030-01-05T10:00:00Z</end></host></report></report>"""
@@ -283,13 +286,14 @@ OPENVAS_XML = f"""<report><report><scan_run_status>Done</scan_run_status><result
 _QID = f"""<TITLE>SQL commands</TITLE><SOLUTION><![CDATA[Upgrade.<P>]]></SOLUTION><CVSS3_BASE>7.5</CVSS3_BASE>
 <CVSS_BASE>7.5 ({V2})</CVSS_BASE><CVE_ID_LIST><CVE_ID><ID>{CVE}</ID></CVE_ID></CVE_ID_LIST>"""
 QUALYS_XML = f"""<?xml version="1.0"?><!DOCTYPE ASSET_DATA_REPORT SYSTEM "asset_data_report.dtd">
-<ASSET_DATA_REPORT><HOST_LIST><HOST><IP>192.0.2.1</IP><DNS>app</DNS><VULN_INFO_LIST><VULN_INFO><QID>7</QID>
-<TYPE>Vuln</TYPE><PORT>443</PORT><PROTOCOL>tcp</PROTOCOL><VULN_STATUS>Active</VULN_STATUS></VULN_INFO>
+<ASSET_DATA_REPORT><HOST_LIST><HOST><IP>192.0.2.1</IP><DNS>app</DNS>
+<VULN_INFO_LIST><VULN_INFO><QID>7</QID><TYPE>Vuln</TYPE><PORT>443</PORT><PROTOCOL>tcp</PROTOCOL><VULN_STATUS>Active</VULN_STATUS></VULN_INFO>
 </VULN_INFO_LIST></HOST></HOST_LIST><GLOSSARY><VULN_DETAILS_LIST><VULN_DETAILS><QID>7</QID>
 <SEVERITY>4</SEVERITY><THREAT>{TEXT}</THREAT>{_QID}</VULN_DETAILS></VULN_DETAILS_LIST></GLOSSARY>
 </ASSET_DATA_REPORT>"""
 QUALYS_SCAN = f"""<SCAN><HEADER><KEY value="STATUS">FINISHED</KEY></HEADER><IP value="192.0.2.1" name="app">
-<VULNS><CAT port="443" protocol="tcp"><VULN number="7" severity="4"><DIAGNOSIS>{TEXT}</DIAGNOSIS>{_QID}</VULN>
+<VULNS><CAT port="443" protocol="tcp"><VULN number="7" severity="4"><DIAGNOSIS>{TEXT}</DIAGNOSIS>
+{_QID}</VULN>
 </CAT></VULNS></IP></SCAN>"""
 
 PRISMA_CSV = f"""Registry,Repository,Tag,Distro,CVE ID,Compliance ID,Type,Severity,Packages,Source Package,\

@@ -28,6 +28,7 @@ _TABLES = (
     Table("Prisma Cloud", "cveid fixstatus packageversion", prisma.TABLE_ROW),
     Table("Prisma Cloud", "cveid complianceid", prisma.TABLE_ROW),
     Table("Wiz", "name detailedname", wiz.FINDING_ROW),
+    Table("Wiz", "name wizurl findingstatus", wiz.FINDING_ROW),
     Table("Wiz", "title issueid controlid", wiz.ISSUE_ROW),
     Table("Dependency-Check", "dependencyname cve vulnerability", dependency_check.TABLE_ROW),
 )

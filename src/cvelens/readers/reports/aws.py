@@ -6,6 +6,7 @@ from cvelens.readers.cve_values import named_cves
 from cvelens.readers.ecosystems import ecosystem_of
 from cvelens.readers.layout import Level, text_at
 from cvelens.readers.node import Node
+from cvelens.readers.words import number_in
 
 
 def is_inspector_reply(reply: Node) -> bool:
@@ -24,12 +25,12 @@ def _lists(reply: Node, findings: str, member: str) -> bool:
 
 def _package(package: Node) -> dict[str, object]:
     """AWS gives a version's epoch and release apart, and writes an epoch of 0 into the fixed version."""
-    epoch, release = text_at(package, "epoch | Epoch"), text_at(package, "release | Release")
+    epoch, release = number_in(text_at(package, "epoch | Epoch")), text_at(package, "release | Release")
     version = text_at(package, "version | Version") + (f"-{release}" if release else "")
     fix = text_at(package, "fixedInVersion | FixedInVersion")
     return {
         "package": text_at(package, "name | Name"),
-        "version": version if epoch in ("", "0") else f"{epoch}:{version}",
+        "version": f"{epoch:.0f}:{version}" if epoch else version,
         "fix": "" if fix == "NotAvailable" else fix.removeprefix("0:"),
         "if_unfixed": FixState.NO_FIX if fix == "NotAvailable" else None,
         # For a system's package the manager is only `OS`, and the resource's platform stands.

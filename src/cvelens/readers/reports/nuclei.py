@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 
 from cvelens.domain.incomplete import Cause, Incomplete
-from cvelens.domain.vulnerability import FindingState, Row
+from cvelens.domain.vulnerability import FindingState, Row, Severity
 from cvelens.readers.findings import scanned
 from cvelens.readers.layout import Level, text_at
 from cvelens.readers.node import Node
+from cvelens.readers.words import severity_of
 
 _HOST = re.compile(r"(?:\w+://(?:[^/@]*@)?)?(\[[^\]]*\]|[^/?#]*?)(?::\d+)?(?:[/?#]|$)")
 
@@ -35,6 +36,10 @@ def _location(result: Node) -> str:
     return re.sub(r"(?<=://)[^/@]*@", "", text_at(result, "matched-at | matched").partition("?")[0], count=1)
 
 
+def _state(result: Node) -> str:
+    return FindingState.INFORMATIONAL if severity_of(result.text("info", "severity")) is Severity.NONE else ""
+
+
 _MATCH = Level(
     id="template-id | templateID",
     aliases="info.classification.cve-id",
@@ -48,5 +53,5 @@ _MATCH = Level(
     fix="info.remediation",
     check="info.name",
     severity="info.severity",
-    state=lambda result: FindingState.INFORMATIONAL if result.text("info", "severity") == "info" else "",
+    state=_state,
 )

@@ -53,7 +53,7 @@ def _flaws(result: Node) -> Iterator[Node]:
         name, _, binaries = flaw.text("packageName").partition(" (used in ")
         listed = kinds.get((name, flaw.text("packageVersion")), "os" if binaries else "")
         kind = flaw.text("packageType") or listed
-        ecosystem = result.text("distro") if kind in ("os", "package") else kind
+        ecosystem = result.text("distro") if kind.lower() in ("os", "package") else kind
         yield Node(flaw.whole() | {"packageName": name, "ecosystem": ecosystem})
 
 

@@ -1,6 +1,7 @@
 """Wiz: the Wiz CLI's scan, the API's vulnerability findings, and the CSV reports of findings and issues."""
 
 from cvelens.domain.vulnerability import FindingState, FixState
+from cvelens.readers.columns import bare_name
 from cvelens.readers.cve_values import named_cves
 from cvelens.readers.ecosystems import ecosystem_of_file
 from cvelens.readers.layout import Level, always, text_at
@@ -15,7 +16,7 @@ def is_reply(reply: Node) -> bool:
 
 def _failure(scan: Node) -> str:
     state = scan.text("status", "state")
-    if state not in ("", "SUCCESS"):
+    if bare_name(state) not in ("", "success"):
         return scan.text("status", "details") or f"its status is {state}"
     return "" if scan.at("result") else "it has no result"
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from zlib import crc32
 
 from cvelens.domain.vulnerability import FixState
+from cvelens.readers.columns import bare_name
 from cvelens.readers.ecosystems import ecosystem_of
 from cvelens.readers.layout import Field, Level, always, text_at
 from cvelens.readers.node import Node
@@ -113,6 +114,11 @@ def _summarised_package(component: Node) -> dict[str, object]:
     return {"package": name.rpartition(":")[2] if is_system else name, "version": version, "ecosystem": kind}
 
 
+def _failure(scan: Node) -> str:
+    status = scan.text("status")
+    return "" if bare_name(status) in ("", "completed") else f"its status is {status}"
+
+
 _UNFIXED = always(FixState.NO_FIX)
 
 REPORT = _issues(
@@ -157,9 +163,7 @@ SCAN = Level(
         ),
     ),
     asset=_artifact("component_id"),
-    failure=lambda scan: (
-        scan.text("status") not in ("", "completed") and f"its status is {scan.text('status')}"
-    ),
+    failure=_failure,
 )
 SIMPLE_JSON = Level(
     "",
