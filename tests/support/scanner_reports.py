@@ -279,8 +279,8 @@ OPENVAS_XML = f"""<report><report><scan_run_status>Done</scan_run_status><result
 <detection><result><details/></result></detection>
 <nvt oid="1.3.6.1.4.1.25623.1.0.1"><tags>cvss_base_vector={V2}|summary={TEXT}|solution=Upgrade.
 </tags>
-<refs><ref type="cve" id="{CVE}"/></refs></nvt><threat>High</threat><severity>7.5</severity></result></results>
-<result_count>1<filtered>1</filtered></result_count>
+<refs><ref type="cve" id="{CVE}"/></refs></nvt><threat>High</threat><severity>7.5</severity></result>
+</results><result_count>1<filtered>1</filtered></result_count>
 <host><ip>192.0.2.1</ip><end>2030-01-05T10:00:00Z</end></host></report></report>"""
 
 _QID = f"""<TITLE>SQL commands</TITLE><SOLUTION><![CDATA[Upgrade.<P>]]></SOLUTION><CVSS3_BASE>7.5</CVSS3_BASE>

@@ -4,13 +4,14 @@ import re
 from collections.abc import Mapping
 from functools import lru_cache
 
-from cvelens.domain.vulnerability import Finding
+from cvelens.domain.vulnerability import Finding, FixState
 from cvelens.readers.columns import FINDING_FIELDS, bare_name
 from cvelens.readers.findings import finding
 from cvelens.readers.words import FALSE_POSITIVE, RISK_ACCEPTED, is_placeholder, is_yes
 
 FLAGS = ("rejected", FALSE_POSITIVE, RISK_ACCEPTED)
 OCCURRENCE_FIELDS = frozenset({"state", "address", *FLAGS, *FINDING_FIELDS})
+_VERSIONS_THAT_FIX = ("fixed", "patched", "firstpatched")
 _REJECTED = frozenset({"rejected", "reject", "withdrawn"})
 # Where a row has two columns with these names, either one can keep the finding open with these words.
 _PLAIN_STATES, _OPEN = ("state", "status"), ("open", "reopened")
@@ -46,7 +47,10 @@ def occurrence(
         state = "affected"
     if not cells.keys().isdisjoint(FLAGS):
         state = next((flag for flag in FLAGS if is_yes(cells.get(flag, ""))), state)
-    return ((finding(**facts, state=state, if_unfixed=None),) if facts or state else ()), withdrawn
+    # An empty `Fix` or Jira's `Fix Version` may only mean that nobody has planned the work.
+    lists_fixes = "package" in facts and bare_name(columns.get("fix", "")).startswith(_VERSIONS_THAT_FIX)
+    if_unfixed = FixState.UNKNOWN if lists_fixes else None
+    return ((finding(**facts, state=state, if_unfixed=if_unfixed),) if facts or state else ()), withdrawn
 
 
 @lru_cache(maxsize=256)

@@ -49,7 +49,7 @@ def _vulnerabilities(match: Node, asset: str, state: str) -> Iterator[Vulnerabil
         artifact.first("locations").text("path"),
         artifact.text("purl"),
         ecosystem=artifact.text("type"),
-        if_unfixed=_FIX_STATES.get(own.text("fix", "state")),
+        if_unfixed=_FIX_STATES.get(own.text("fix", "state"), FixState.UNKNOWN) if "fix" in own else None,
     )
     related = list(match.each("relatedVulnerabilities"))
     cves = {record.text("id"): record for record in related if is_cve(record.text("id"))}

@@ -196,7 +196,7 @@ def _finding(result: Node, rule: Node, image: str, files: list[str]) -> Finding:
         next(filter(severity_of, words), ""),
         _state(result),
         f"{file}:{line}" if line else file,
-        if_unfixed=FixState.NO_FIX if "Fixed Version" in labelled or "Fix Version" in labelled else None,
+        if_unfixed=FixState.UNKNOWN if "Fixed Version" in labelled or "Fix Version" in labelled else None,
     )
 
 

@@ -75,6 +75,7 @@ REPLY = Level(
         ecosystem=_ecosystem,
         location="locationPath",
         fix="fixedVersion",
+        if_unfixed=lambda found: FixState.UNKNOWN if "fixedVersion" in found else None,
         severity="vendorSeverity | severity | CVSSSeverity",
         state="status",
     ),
@@ -90,6 +91,7 @@ FINDING_ROW = Level(
     ecosystem=_ecosystem,
     location="locationpath",
     fix="fixedversion",
+    if_unfixed=lambda row: FixState.UNKNOWN if "fixedversion" in row else None,
     severity="vendorseverity | severity | cvssseverity",
     # `Status` is the asset's.
     state="findingstatus",
