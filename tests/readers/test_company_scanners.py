@@ -292,6 +292,11 @@ def test_a_security_hub_finding_without_vulnerabilities_goes_by_its_title():
     assert list(inventory([bare, control])) == [CVE, "S3.1"]
 
 
+def test_a_security_hub_finding_is_on_each_of_its_resources():
+    (flaw,) = inventory(sample.HUB_FINDING | {"Resources": [{"Id": "web"}, {"Id": "db"}]}).values()
+    assert [found.asset for found in flaw.findings] == ["web", "db"]
+
+
 def test_an_image_goes_by_its_name_and_tag_and_a_system_package_by_its_full_version():
     image = {"repositoryName": "shop", "imageTags": ["2.1"], "imageHash": "sha256:ab"}
     packages = [{"name": "orm", "epoch": 2, "version": "1.0", "release": "3.el9"}]

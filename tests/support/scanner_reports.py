@@ -296,6 +296,10 @@ QUALYS_SCAN = f"""<SCAN><HEADER><KEY value="STATUS">FINISHED</KEY></HEADER><IP v
 {_QID}</VULN>
 </CAT></VULNS></IP></SCAN>"""
 
+DEFENDER_CSV = f"""DeviceName,SoftwareName,SoftwareVersion,CveId,VulnerabilitySeverityLevel,\
+RecommendedSecurityUpdate
+app,orm,1.0,{CVE},High,1.1
+"""
 PRISMA_CSV = f"""Registry,Repository,Tag,Distro,CVE ID,Compliance ID,Type,Severity,Packages,Source Package,\
 Package Version,Fix Status,Description
 ,app,,debian-12,,41,CIS,high,,,,,The image runs as root.
@@ -340,6 +344,8 @@ REPORTS = {
     "security hub list": ([HUB_FINDING], _NO_CWE, _NPM),
     "defender": (DEFENDER, _NOTHING, _KB),
     "defender hunting": ({"Schema": [{"Name": "CveId"}], "Results": [HUNTED]}, _NOTHING, _KB),
+    "defender export": ([HUNTED | {"DeviceId": "1", "CveId": cve} for cve in (CVE, None)], _NOTHING, _KB),
+    "defender csv": (DEFENDER_CSV, _NOTHING, _PACKAGE),
     "nuclei": (NUCLEI, _FULL, _PORT | {"location": "https://app:8443/list"}),
     "xray report": ({"total_rows": 1, "rows": [XRAY_ROW]}, _FULL, _NPM),
     "xray export": ({"total_count": 1, "data": [_XRAY_EXPORTED]}, _FULL, _NPM | {"asset": None}),

@@ -74,6 +74,13 @@ def _inspector_finding(found: Node) -> dict[str, object]:
     return fields if found.at("packageVulnerabilityDetails") else fields | _by_title(found)
 
 
+def _per_resource(found: Node) -> list[Node]:
+    """A finding once for each resource that it is about."""
+    return [Node(found.value | {"Resources": [resource.value]}) for resource in found.each("Resources")] or [
+        found
+    ]
+
+
 def _hub_finding(found: Node) -> dict[str, object]:
     fields = _resource(found.first("Resources")) | {"state": _hub_state(found)}
     products = found.at("ProductFields").members()
@@ -118,14 +125,15 @@ def _security_hub(path: str) -> Level:
         cvss="Cvss.BaseVector",
         epss="EpssScore",
     )
-    return Level(
-        path,
+    finding = Level(
+        _per_resource,
         flaws,
         more=_hub_finding,
         id="Title",
         description="Description",
         severity="Severity.Label | FindingProviderFields.Severity.Label",
     )
+    return Level(path, finding)
 
 
 INSPECTOR_REPLY, INSPECTOR_FINDING = _inspector("findings"), _inspector("")

@@ -20,7 +20,7 @@ from cvelens.domain.vulnerability import (
     Vulnerability,
 )
 from cvelens.readers.cve_values import cve_values, listed_cves, named_cves
-from cvelens.readers.findings import best_vector, finding, package_of, prose, scanned
+from cvelens.readers.findings import best_vector, finding, package_of, prose, qualified_name, scanned
 from cvelens.readers.node import Node, ReportError
 from cvelens.readers.purls import names_version, parse_purl
 from cvelens.readers.words import is_yes, rating, severity_of, state_of
@@ -139,9 +139,7 @@ def _by_reference(top_level: list[Node]) -> dict[str, _Component]:
 
 def _components(level: list[Node]) -> Iterator[tuple[str, _Component]]:
     for component in filter(None, level):
-        name, group = component.text("name"), component.text("group")
-        if group:
-            name = f"{group}{'/' if group.startswith('@') else ':'}{name}"
+        name = qualified_name(component.text("group"), component.text("name"))
         asset, location = ("".join(_properties(component, f"cvelens:{key}")) for key in ("asset", "location"))
         package = "" if name == asset or _properties(component, "cvelens:unnamed") else name
         found = _Component(package, component.text("version"), component.text("purl"), asset, location)

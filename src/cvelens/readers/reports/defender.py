@@ -1,6 +1,7 @@
 """Microsoft Defender for Endpoint: the vulnerabilities that its API and advanced hunting return.
 
-Its CSV and JSON Lines exports need no reader of their own: their columns are read as a user's would be.
+Members start in lower case in the API's replies, and in upper case in exports and in hunting. Its CSV needs
+no reader of its own: the columns are read as a user's would be.
 """
 
 import re
@@ -29,7 +30,7 @@ def read(reply: Node) -> Iterator[Row]:
     if "value" in reply and _is_device(reply.first("value")):
         yield Incomplete(Cause.SCAN, "a list of devices, not of their vulnerabilities; leave it out")
     else:
-        yield from _ITEMS.read(reply)
+        yield from _REPLY.read(reply)
 
 
 def _is_device(item: Node) -> bool:
@@ -38,7 +39,8 @@ def _is_device(item: Node) -> bool:
 
 def _is_vulnerable(item: Node) -> bool:
     """The assessment by device also lists the software that has no vulnerability."""
-    return not ("softwareName" in item and "cveId" in item and item.at("cveId").value is None)
+    is_software = "softwareName" in item or "SoftwareName" in item
+    return not (is_software and any(name in item and not item.at(name) for name in ("cveId", "CveId")))
 
 
 def _fix(item: Node) -> str:
@@ -49,8 +51,7 @@ def _fix(item: Node) -> str:
     return text_at(item, "recommendedSecurityUpdate | RecommendedSecurityUpdate") or number
 
 
-_ITEMS = Level(
-    "value | Results | results",
+ITEM = Level(
     only=_is_vulnerable,
     id=lambda item: item.text("id") if "exposedMachines" in item else text_at(item, "cveId | CveId"),
     description="description | VulnerabilityDescription",
@@ -62,5 +63,6 @@ _ITEMS = Level(
     fix=_fix,
     severity="severity | vulnerabilitySeverityLevel | VulnerabilitySeverityLevel",
     # In the changes since a date, a vulnerability is `New`, `Updated` or `Fixed`.
-    state=lambda item: item.text("status") if "eventTimestamp" in item else "",
+    state=lambda item: text_at(item, "eventTimestamp | EventTimestamp") and text_at(item, "status | Status"),
 )
+_REPLY = Level("value | Results | results", ITEM)
