@@ -10,7 +10,7 @@ from cvelens.domain.entry_ids import without_subtechnique
 from cvelens.evaluation import folds, metrics
 from cvelens.evaluation.figures import mean_of
 from cvelens.evaluation.setup import Setup
-from cvelens.evaluation.techniques import Tally, Trial, trainer_for
+from cvelens.evaluation.techniques import Tally, Trial, trainers
 from cvelens.evaluation.weaknesses import gold_mask, train_counts
 from cvelens.knowledge import Kind, Knowledge
 from cvelens.models.arrays import best_columns, pick
@@ -61,7 +61,8 @@ def _new_techniques(setup: Setup, benchmark: str) -> None:
         ~has_one, ~pl.col("wording").is_in(scored["wording"].implode())
     )
     fold = folds.Fold(0, learned, scored)
-    older = trainer_for(setup, fold, _without(setup.knowledge, withheld)).engine_for_users()
+    # The exposure model would know some of the withheld techniques from its own labels.
+    older = trainers(setup, _without(setup.knowledge, withheld), with_exposure=False)(fold).engine_for_users()
     engine = packing.unpack(*packing.pack(older), setup.models.weaknesses, setup.knowledge)
     tally = Tally(setup, benchmark)
     measures = [(f"Hit@{k}", partial(metrics.hit_at, k=k)) for k in (10, 40)]

@@ -21,7 +21,7 @@ from cvelens.evaluation.techniques import (
     Trial,
     frequency_groups,
     paper_engines,
-    trainer_for,
+    trainers,
     without,
 )
 from cvelens.models.arrays import Mask
@@ -39,14 +39,14 @@ WITHHELD = {"no CWE": ("cwe",), "no CVSS": ("cvss",), "no CWE or CVSS": ("cwe", 
 
 
 def tabulate(trial: Trial, name: str, groups: Mapping[str, Mask]) -> None:
-    """Tables 3, 4 and 9."""
-    trial.ranks(name, *MEASURES)
+    """Tables 3, 4 and 9. As in the paper, techniques are ranked by score alone."""
+    trial.ranks(name, *MEASURES, as_listed=False)
     trial.pool(name)
     trial.coverage(name)
     if name in folds.TRACE_SETS:
         return
     for group, among in groups.items():
-        trial.ranks(f"{name}, {group}", NDCG, MRR, HIT, among=among)
+        trial.ranks(f"{name}, {group}", NDCG, MRR, HIT, among=among, as_listed=False)
         trial.coverage(f"{name}, {group}", among)
 
 
@@ -70,7 +70,7 @@ def withheld(setup: Setup, benchmark: str) -> None:
     for fold, engines, _ in _default_folds(setup):
         for name, rows in fold.datasets():
             for subset, shown in {name: rows, **withholding(name, rows)}.items():
-                Trial(setup, tally, fold, engines[name], shown).ranks(subset, NDCG, MRR)
+                Trial(setup, tally, fold, engines[name], shown).ranks(subset, NDCG, MRR, as_listed=False)
     tally.report()
 
 
@@ -89,8 +89,9 @@ def _default_folds(setup: Setup) -> Iterator[tuple[Fold, Mapping[str, TechniqueE
     knowledge = setup.corpus.knowledge(TRACE_ATTACK_VERSION)
     records = labelled_records(setup.corpus, knowledge)
     sampled = setup.trace.sampled(records)
+    trainer_for = trainers(setup, knowledge)
     for fold in islice(folds.paper_folds(records, setup.split), setup.folds):
         fold = fold.with_model_labels(records)
-        trainer = trainer_for(setup, fold, knowledge)
+        trainer = trainer_for(fold)
         groups = frequency_groups(records, fold, trainer.ids)
         yield replace(fold, scored=fold.scored.filter(sampled)), paper_engines(trainer), groups

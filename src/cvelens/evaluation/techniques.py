@@ -1,10 +1,10 @@
-"""The CVE to ATT&CK benchmarks. docs/evaluation.md defines each.
+"""The CVE to ATT&CK benchmarks. docs/techniques.md defines each.
 
-They score the engine itself, so CTID's curated mapping never takes part.
+They score the engine itself, so CTID's mappings and ATT&CK's procedures never take part as facts.
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -17,10 +17,18 @@ from cvelens.evaluation.setup import Setup
 from cvelens.knowledge import Knowledge
 from cvelens.models.arrays import Floats, Mask
 from cvelens.models.batch import Batch
-from cvelens.techniques.engine import TechniqueEngine, TechniqueRanking
+from cvelens.techniques.engine import TechniqueEngine, TechniqueRanking, listing_order
 from cvelens.training.corpus import label_matrix
-from cvelens.training.technique_labels import ANALYST_SETS, CURATED_SETS, MODEL_SET, labelled_records
-from cvelens.training.techniques import TechniqueTrainer, as_vulnerabilities
+from cvelens.training.technique_exposure import fit_exposure
+from cvelens.training.technique_labels import (
+    ANALYST_SETS,
+    CURATED_SETS,
+    MODEL_SET,
+    exposure_records,
+    labelled_records,
+)
+from cvelens.training.technique_views import as_vulnerabilities
+from cvelens.training.techniques import TechniqueTrainer
 from cvelens.training.trace import commonest_roles
 
 TRACE_ATTACK_VERSION = "14.1"
@@ -28,7 +36,13 @@ _GROUPS = {"unseen": 0, "tail": 1, "medium": 20, "head": 51}
 NDCG, MRR = ("NDCG@10", partial(metrics.ndcg_at, k=10)), ("MRR", metrics.reciprocal_rank)
 HIT = ("Hit@10", partial(metrics.hit_at, k=10))
 _RECALL = ("Recall@5", partial(metrics.recall_at, k=5))
-_ABSENT = {"cwe": pl.lit([], pl.List(pl.String)), "cvss": pl.lit(None, pl.String), "description": pl.lit("")}
+_NO_IDS = pl.lit([], pl.List(pl.String))
+# A record's attack patterns stand for its weaknesses, so they are withheld together.
+_ABSENT = {
+    "cwe": {"cwe": _NO_IDS, "capec": _NO_IDS},
+    "cvss": {"cvss": pl.lit(None, pl.String)},
+    "description": {"description": pl.lit("")},
+}
 
 
 class Tally:
@@ -68,19 +82,27 @@ class Trial:
     ) -> None:
         self._tally, self._fold, self._engine, self._rows = tally, fold, engine, rows
         batch = Batch(as_vulnerabilities(rows))
-        self._ranking: TechniqueRanking = engine.rank(batch, setup.models.weaknesses.score(batch))
+        self._ranking: TechniqueRanking = engine.rank(
+            batch, setup.models.weaknesses.score(batch), setup.models.severity.conditions(batch)
+        )
+        self._listed = listing_order(self._ranking.scores, self._ranking.leads)
         self.gold: Mask = label_matrix(rows["parents"], engine.ids).toarray() > 0
         self._analysts = fold.train.filter(pl.col("dataset").is_in(ANALYST_SETS))
         counts = label_matrix(self._analysts["parents"], engine.ids).sum(axis=0)
         self._frequent = np.broadcast_to(counts, self.gold.shape)
 
-    def ranks(self, subset: str, *measures: tuple[str, metrics.RowMetric], among: Mask | bool = True) -> None:
-        """`among` are the techniques that count as labels."""
+    def ranks(
+        self,
+        subset: str,
+        *measures: tuple[str, metrics.RowMetric],
+        among: Mask | bool = True,
+        as_listed: bool = True,
+    ) -> None:
+        """`among` are the techniques that count as labels. Unless `as_listed`, no technique leads."""
+        order = self._listed if as_listed else self._ranking.scores
         gold = self.gold & among
         rows = np.flatnonzero(gold.any(axis=1))
-        hits = [
-            metrics.ranked_hits(scores[rows], gold[rows]) for scores in (self._ranking.scores, self._frequent)
-        ]
+        hits = [metrics.ranked_hits(scores[rows], gold[rows]) for scores in (order, self._frequent)]
         cves = self._rows["id"][rows].to_list()
         for name, measure in measures:
             self._tally.add(subset, name, self._fold, cves, measure(hits[0]), measure(hits[1]))
@@ -124,14 +146,26 @@ class Trial:
                 of_baseline.append(usual.get(parent) in roles)
         self._tally.add(subset, "role accuracy", self._fold, cves, np.array(right), np.array(of_baseline))
 
-    def first_answers(self) -> tuple[Floats, Mask]:
-        scores = self._ranking.scores
-        return self._engine.calibration(scores.max(axis=1)), metrics.ranked_hits(scores, self.gold)[:, 0]
+    def first_answers(self) -> pl.DataFrame:
+        """For each CVE, the `confidence` of the technique listed first, and if it is `sure` and `right`."""
+        first, calibration = (
+            (np.arange(len(self.gold)), self._listed.argmax(axis=1)),
+            self._engine.calibration,
+        )
+        confidence = calibration(self._ranking.scores[first])
+        sure = confidence >= calibration.threshold
+        return self._rows.select("id", "dataset").with_columns(
+            confidence=confidence, sure=sure, right=self.gold[first]
+        )
+
+    def both_orders(self, subset: str, *measures: tuple[str, metrics.RowMetric]) -> None:
+        self.ranks(subset, *measures)
+        self.ranks(f"{subset}, by confidence", *measures, as_listed=False)
 
 
 def without(rows: pl.DataFrame, *columns: str) -> pl.DataFrame:
     """The rows with these columns emptied, as if their records did not state them."""
-    return rows.with_columns(**{column: _ABSENT[column] for column in columns})
+    return rows.with_columns(**{name: empty for column in columns for name, empty in _ABSENT[column].items()})
 
 
 def paper_engines(trainer: TechniqueTrainer) -> Mapping[str, TechniqueEngine]:
@@ -148,63 +182,88 @@ def frequency_groups(records: pl.DataFrame, fold: Fold, ids: Sequence[str]) -> d
     return {name: groups == place for place, name in enumerate(_GROUPS)}
 
 
-def trainer_for(setup: Setup, fold: Fold, knowledge: Knowledge) -> TechniqueTrainer:
-    return TechniqueTrainer(
-        fold.train, setup.models.weaknesses, knowledge, setup.recipe.techniques, setup.seed
+def trainers(
+    setup: Setup, knowledge: Knowledge, *, with_exposure: bool = True
+) -> Callable[[Fold], TechniqueTrainer]:
+    """Gives each fold its trainer. They share an exposure model, which learns from no dataset's CVEs."""
+    words, recipe = setup.models.weaknesses, setup.recipe.techniques
+    exposure = (
+        fit_exposure(exposure_records(setup.corpus), words, knowledge, recipe.exposure)
+        if with_exposure
+        else None
     )
+    return lambda fold: TechniqueTrainer(fold.train, words, knowledge, recipe, setup.seed, exposure)
 
 
 def paper(setup: Setup, benchmark: str) -> None:
     knowledge = setup.corpus.knowledge(TRACE_ATTACK_VERSION)
     records, tally = labelled_records(setup.corpus, knowledge), Tally(setup, benchmark)
+    model_labelled = benchmark != "paper-analysts-only"
+    trainer_for = trainers(setup, knowledge, with_exposure=model_labelled)
     for fold in folds.paper_folds(records, setup.split):
-        fold = fold if benchmark == "paper-analysts-only" else fold.with_model_labels(records)
-        trainer = trainer_for(setup, fold, knowledge)
+        fold = fold.with_model_labels(records) if model_labelled else fold
+        trainer = trainer_for(fold)
         engines, default = paper_engines(trainer), trainer.engine_for_users()
         groups = frequency_groups(records, fold, trainer.ids)
         for name, rows in fold.datasets():
             trial = Trial(setup, tally, fold, engines[name], rows)
-            trial.ranks(name, NDCG, MRR)
+            trial.ranks(name, NDCG, MRR, as_listed=False)
             if name in folds.REPORTED_SETS:
                 trial.pool(name)
+                Trial(setup, tally, fold, default, rows).both_orders(f"{name}, default", NDCG, MRR)
             if name in ("cve2attack", "smet"):
                 trial.ranks(f"{name}, tail", HIT, among=groups["tail"])
                 trial.ranks(f"{name}, unseen", HIT, among=groups["unseen"])
-                Trial(setup, tally, fold, default, rows).ranks(f"{name}, default", NDCG, MRR)
     tally.report()
 
 
 def shipped(setup: Setup, benchmark: str) -> None:
     records, tally = labelled_records(setup.corpus, setup.knowledge), Tally(setup, benchmark)
-    firsts = []
+    # The other stages' models have learned the CWEs and CVSS vectors of `train` CVEs, and could recall them.
+    unseen = pl.col("id").is_in(setup.corpus.cves.filter(pl.col("split") != "train")["id"].implode())
+    trainer_for, firsts = trainers(setup, setup.knowledge), []
     for fold in folds.shipped_folds(records, setup.split):
-        trainer = trainer_for(setup, fold.with_model_labels(records), setup.knowledge)
+        trainer = trainer_for(fold.with_model_labels(records))
         default = trainer.engine_for_users()
         for name, rows in fold.datasets():
             trial = partial(Trial, setup, tally, fold)
-            trial(trainer.engine({name: 1}), rows).ranks(name, NDCG)
+            trial(trainer.engine({name: 1}), rows).ranks(name, NDCG, as_listed=False)
             as_shipped, subset = trial(default, rows), f"{name}, default"
-            as_shipped.ranks(subset, NDCG)
-            firsts.append((rows["id"].to_list(), *as_shipped.first_answers(), default.calibration.threshold))
+            as_shipped.both_orders(subset, NDCG)
+            firsts.append(as_shipped.first_answers())
             if name in CURATED_SETS:
                 as_shipped.roles(subset)
-            for missing in (["cwe", "cvss"], ["description"]):
-                trial(default, without(rows, *missing)).ranks(f"{subset}, no {' or '.join(missing)}", NDCG)
+            trial(default, without(rows, "description")).ranks(f"{subset}, no description", NDCG)
+        if len(fresh := fold.scored.filter(unseen)):
+            Trial(setup, tally, fold, default, fresh).ranks("unseen CVEs", NDCG)
+            Trial(setup, tally, fold, default, without(fresh, "cwe", "cvss")).ranks(
+                "unseen CVEs, no cwe or cvss", NDCG
+            )
     tally.report()
-    cves, confidence, right = (np.concatenate([first[part] for first in firsts]) for part in range(3))
-    sure = np.concatenate([confidences >= threshold for _, confidences, _, threshold in firsts])
-    setup.scores.first_answers["ATT&CK, shipped"] = confidence, right
-    add = partial(setup.scores.add, benchmark, "all, default")
-    add("calibration error", cves.tolist(), partial(metrics.calibration_error, confidence, right))
-    add("answered", cves.tolist(), mean_of(sure))
-    add("precision", cves[sure].tolist(), mean_of(right[sure]))
+    _report_confidence(setup, benchmark, pl.concat(firsts))
+
+
+def _report_confidence(setup: Setup, benchmark: str, firsts: pl.DataFrame) -> None:
+    """Of the techniques that are listed first, in all datasets and in CTID's, on which it is calibrated."""
+    by_ctid = firsts.filter(pl.col("dataset").is_in(CURATED_SETS))
+    setup.scores.first_answers["ATT&CK, shipped"] = (
+        by_ctid["confidence"].to_numpy(),
+        by_ctid["right"].to_numpy(),
+    )
+    for subset, rows in (("all, default", firsts), ("CTID, default", by_ctid)):
+        confidence, right, sure = (rows[name].to_numpy() for name in ("confidence", "right", "sure"))
+        add = partial(setup.scores.add, benchmark, subset)
+        add("calibration error", rows["id"].to_list(), partial(metrics.calibration_error, confidence, right))
+        add("answered", rows["id"].to_list(), mean_of(sure))
+        add("precision", rows.filter("sure")["id"].to_list(), mean_of(right[sure]))
 
 
 def circl(setup: Setup, benchmark: str) -> None:
     """Its test CVEs come from all CTID's sets, so it follows a blend of their conventions."""
     records, tally = labelled_records(setup.corpus, setup.knowledge), Tally(setup, benchmark)
+    trainer_for = trainers(setup, setup.knowledge)
     for fold in folds.circl_folds(records, setup.split):
-        trainer = trainer_for(setup, fold.with_model_labels(records), setup.knowledge)
+        trainer = trainer_for(fold.with_model_labels(records))
         Trial(setup, tally, fold, trainer.engine(dict.fromkeys(CURATED_SETS, 1)), fold.scored).ranks(
             "", _RECALL
         )

@@ -1,7 +1,7 @@
 """The technique stage: from an engine's ranking to each record's ATT&CK techniques."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import repeat
 
@@ -11,11 +11,12 @@ from cvelens.domain.decision import Standing
 from cvelens.domain.entry_ids import without_subtechnique
 from cvelens.domain.report import Answer, Evidence, EvidenceKind, Role, Source, Technique
 from cvelens.knowledge import Kind, Knowledge, Relation
-from cvelens.knowledge.curated import Curated, CuratedLabel
+from cvelens.knowledge.curated import EXPLOITS, Curated, CuratedLabel
+from cvelens.models.arrays import Floats, Ints, Mask
 from cvelens.models.batch import Batch
 from cvelens.models.shortlist import Cell, Selection, Shortlist
 from cvelens.models.stage import Answers, Fields, Reporting
-from cvelens.techniques.engine import TechniqueEngine, TechniqueRanking
+from cvelens.techniques.engine import NO_LEAD, TechniqueEngine, TechniqueRanking
 from cvelens.weaknesses.answers import WeaknessAnswers
 
 
@@ -40,7 +41,10 @@ class TechniqueAnswers:
         knowledge: Knowledge,
         curated: Curated,
         top: int,
+        conditions: Callable[[Batch], Floats] | None = None,
     ) -> None:
+        """`conditions` gives the CVSS conditions that the severity stage reads in a batch's descriptions."""
+        self._conditions = conditions
         self.engine, self._weaknesses, self._knowledge = engine, weaknesses, knowledge
         self._curated, self._top = curated, top
         self._names = [knowledge[technique].name for technique in engine.ids]
@@ -62,25 +66,53 @@ class TechniqueAnswers:
         )
 
     def answer(self, batch: Batch) -> Answers:
-        ranking = self.engine.rank(self._weaknesses.affirmed(batch), self._weaknesses.shares(batch))
+        conditions = self._conditions(batch) if self._conditions else None
+        ranking = self.engine.rank(
+            self._weaknesses.affirmed(batch), self._weaknesses.shares(batch), conditions
+        )
         known = _Known(self._curated_labels(batch), self._current_decisions(batch))
         curated = {(row, column): Source.CURATED for row, own in known.curated.items() for column in own}
         has_input = [
             bool(record.description or record.cvss) or self._weaknesses.states_a_weakness(record.cwe)
             for record in batch.records
         ]
+        predictable, rejected = np.array(has_input, bool), self._decided(known, accepted=False)
+        facts = curated | dict.fromkeys(self._decided(known, accepted=True), Source.ANALYST)
+        exploits = self._known_exploits(known, facts.keys() - rejected)
+        # A lead is listed like a fact, so that it comes before the other predictions.
+        leads = self._leads(ranking.leads, predictable, facts, exploits)
         chosen = Selection(
             self.engine.ids,
             self._names,
             ranking.scores,
             self.engine.calibration,
             top=self._top,
-            facts=curated | dict.fromkeys(self._decided(known, accepted=True), Source.ANALYST),
-            rejected=self._decided(known, accepted=False),
-            predictable=np.array(has_input, bool),
+            facts=dict.fromkeys(leads, Source.PREDICTED) | facts,
+            rejected=rejected,
+            predictable=predictable,
         )
+        _move_forward(chosen, exploits)
         fields = partial(self._fields, ranking, known, chosen)
         return Answers(chosen.answered, chosen.sure, {"techniques": chosen.listed}, fields)
+
+    def _known_exploits(self, known: _Known, facts: Iterable[Cell]) -> set[Cell]:
+        """Those of the facts that say how a record is exploited."""
+        return {
+            (row, column)
+            for row, column in facts
+            if _known_role(self.engine.ids[column], known.curated.get(row, {}).get(column, ()))
+            is Role.EXPLOITATION
+        }
+
+    def _leads(
+        self, leads: Ints, predictable: Mask, facts: Iterable[Cell], exploits: set[Cell]
+    ) -> list[Cell]:
+        """The engine's leads that fit within `top`, for the records whose exploitation is not known."""
+        room = np.where(predictable, self._top, 0)
+        np.subtract.at(room, [row for row, _ in facts], 1)
+        room[[row for row, _ in exploits]] = 0
+        rows, places = np.nonzero((leads != NO_LEAD) & (np.arange(leads.shape[1]) < room[:, None]))
+        return list(zip(rows.tolist(), leads[rows, places].tolist(), strict=True))
 
     def _fields(
         self, ranking: TechniqueRanking, known: _Known, chosen: Selection, reporting: Reporting
@@ -108,6 +140,10 @@ class TechniqueAnswers:
         ]
         return {
             "techniques": chosen.listed.by_record(techniques),
+            "exposure": [
+                exposure if answered else None
+                for exposure, answered in zip(ranking.exposures(), chosen.answered.tolist(), strict=True)
+            ],
             "techniques_beyond_top": self._flattened(
                 ranking, known, chosen.beyond_top(reporting.least_credible)
             ),
@@ -143,7 +179,8 @@ class TechniqueAnswers:
             standing = known.decided.get(row, {})
             for place in chosen.places(row):
                 labels = known.curated.get(row, {}).get(columns[place], [])
-                roles[place] = next((label.role for label in labels if label.role), roles[place])
+                if labels or standing.get(chosen.ids[columns[place]]):
+                    roles[place] = _known_role(chosen.ids[columns[place]], labels) or roles[place]
                 prefix = f"{chosen.ids[columns[place]]}."
                 accepted = [
                     technique
@@ -187,6 +224,29 @@ class TechniqueAnswers:
             for technique, is_accepted in standing.items()
             if is_accepted is accepted and technique in self._columns
         ]
+
+
+def _known_role(technique: str, labels: Iterable[CuratedLabel]) -> Role | None:
+    """The role of a technique that is a fact: the earliest that its labels give, or else by definition."""
+    given = {label.role for label in labels}
+    by_definition = Role.EXPLOITATION if technique in EXPLOITS else None
+    return next((role for role in Role if role in given), by_definition)
+
+
+def _move_forward(chosen: Selection, cells: set[Cell]) -> None:
+    """List each of these cells before its record's other answers from the same source."""
+    if not cells:
+        return
+    listed = chosen.listed
+    behind = np.ones(len(listed.rows), bool)
+    for row, column in cells:
+        behind[[place for place in listed.places(row) if listed.columns[place] == column]] = False
+    order = np.lexsort((behind, listed.sources, listed.rows))
+    chosen.listed = listed = replace(
+        listed, columns=listed.columns[order], confidence=listed.confidence[order]
+    )
+    within = listed.ranks < chosen.leading.shape[1]
+    chosen.leading[listed.rows[within], listed.ranks[within]] = listed.columns[within]
 
 
 def _evidence(ranking: TechniqueRanking, known: _Known, chosen: Selection) -> list[tuple[Evidence, ...]]:

@@ -10,7 +10,6 @@ from cvelens.domain.report import Role
 from cvelens.knowledge import Knowledge, Relation
 from cvelens.models.arrays import Floats, Ints, sigmoid
 from cvelens.models.exact import Exact
-from cvelens.techniques.engine import Detail
 from cvelens.techniques.observation import Observation
 
 ROLES = tuple(Role)
@@ -47,11 +46,14 @@ class Detailer:
     """The column of each sub-technique's parent, or -1 where ATT&CK has since dropped it."""
     subtechnique_weights: Floats
 
-    def __call__(self, observation: Observation, rows: Ints, columns: Ints) -> Detail:
+    def __call__(
+        self, observation: Observation, rows: Ints, columns: Ints
+    ) -> tuple[Ints, dict[int, tuple[str, float]]]:
+        """For pairs of a record and a technique: each one's place in ROLES, and `Detail.subtechniques`."""
         records, rows = np.unique(rows, return_inverse=True)
         inputs = detail_inputs(observation)[records]
         roles = np.einsum("ctd,cd->ct", self.roles[columns], inputs[rows]).argmax(axis=1)
-        return Detail([ROLES[role] for role in roles.tolist()], self._standing_out(inputs, rows, columns))
+        return roles, self._standing_out(inputs, rows, columns)
 
     def _standing_out(self, inputs: Floats, rows: Ints, columns: Ints) -> dict[int, tuple[str, float]]:
         """By the place of a record and technique in `rows` and `columns`, its likely sub-technique."""

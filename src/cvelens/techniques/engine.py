@@ -4,10 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+import numpy as np
+
+from cvelens.domain.exposure import Exposure
 from cvelens.domain.report import Evidence, Role
 from cvelens.models.arrays import Floats, Ints, Mask
 from cvelens.models.batch import Batch
 from cvelens.models.calibration import Calibration
+
+NO_LEAD = -1
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,16 @@ class TechniqueRanking(Protocol):
     def pooled(self) -> Mask:
         """Records by `ids`: the candidates that were kept for reranking."""
 
+    @property
+    def leads(self) -> Ints:
+        """For each record, the columns that say how it is exploited, padded with NO_LEAD.
+
+        They are listed before other predictions, whatever their scores. An engine may give none.
+        """
+
+    def exposures(self) -> list[Exposure | None]:
+        """For each record, its way in and kind of product, where the engine can tell."""
+
     def detail(self, rows: Ints, columns: Ints) -> Detail:
         """The role and sub-technique of each pair of a record and a technique. No pair comes twice."""
 
@@ -45,5 +60,25 @@ class TechniqueEngine(Protocol):
     @property
     def calibration(self) -> Calibration: ...
 
-    def rank(self, batch: Batch, predicted: Floats) -> TechniqueRanking:
-        """`predicted` are the weakness engine's scores for the batch."""
+    def rank(self, batch: Batch, predicted: Floats, conditions: Floats | None = None) -> TechniqueRanking:
+        """`predicted` are the weakness engine's scores, and `conditions` the severity model's."""
+
+
+class RankedByScore:
+    """For a ranking that has no lead and knows nothing of exposure."""
+
+    scores: Floats
+
+    @property
+    def leads(self) -> Ints:
+        return np.zeros((len(self.scores), 0), np.intp)
+
+    def exposures(self) -> list[Exposure | None]:
+        return [None] * len(self.scores)
+
+
+def listing_order(scores: Floats, leads: Ints) -> Floats:
+    """Scores that sort as the techniques are listed: the leads above every probability."""
+    is_lead = (leads[:, :, None] == np.arange(scores.shape[1])).any(axis=1)
+    order: Floats = scores + is_lead.astype(np.float64)
+    return order

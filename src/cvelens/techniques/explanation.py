@@ -50,8 +50,8 @@ class Explainer:
         return cited
 
     def _phrases(self, batch: Batch, observation: Observation, chosen: Ints) -> Cited:
-        phrases, retriever = batch.once(self.encoder.phrases), self.retriever
-        parts = effects.of_table(phrases.occurrences, retriever.term_rows, retriever.term_table, chosen)
+        phrases, regression = batch.once(self.encoder.phrases), self.retriever.regression
+        parts = effects.of_table(phrases.occurrences, regression.term_rows, regression.term_table, chosen)
         totals = phrases.totals(parts)
         described = observation.described[phrases.clauses.owner, None]
         return phrases.cite(totals * ((totals >= _LEAST_PHRASE) & described))
@@ -122,8 +122,9 @@ class Explainer:
     def _weights_of(self, part: str, observation: Observation, chosen: Ints, inputs: Ints) -> Floats:
         """Records by answers by `inputs`: the weights of whichever regression scored each record."""
         cells = (inputs[:, None, :], chosen[:, :, None])
+        regression = self.retriever.regression
         with_text, without_text = (
-            getattr(dense, part)[cells] for dense in (self.retriever.with_text, self.retriever.without_text)
+            getattr(dense, part)[cells] for dense in (regression.with_text, regression.without_text)
         )
         weights: Floats = np.where(observation.described[:, None, None], with_text, without_text)
         return weights

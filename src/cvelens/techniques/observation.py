@@ -1,12 +1,12 @@
 """The fast technique engine's inputs for a batch, the same in training and in use."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from cvelens.domain.cvss import METRICS
-from cvelens.models.arrays import Floats, Mask, unit_rows
+from cvelens.models.arrays import Floats, Ints, Mask, unit_rows
 from cvelens.models.batch import Batch
 from cvelens.techniques.facts import indicator, stated_conditions
 from cvelens.weaknesses.fast import FastWeaknesses
@@ -35,11 +35,30 @@ class Observation:
     stated_conditions: Floats
     relevance: Floats
     """The probability that there is a vulnerability to judge."""
+    exposure: Floats
+    """The exposure model's probabilities. It has no columns until that model has added them."""
+
+    def dense_parts(self) -> tuple[Floats, Floats, Floats, Floats]:
+        """A regression's inputs, other than the terms."""
+        return self.embedding, np.sqrt(self.weaknesses), self.conditions, self.exposure
+
+    def of_rows(self, rows: Ints) -> Observation:
+        return Observation(*(getattr(self, field.name)[rows] for field in fields(self)))
 
 
-def observe(encoder: FastWeaknesses, batch: Batch, predicted: Floats, typical: Floats) -> Observation:
-    """`typical` are the CVSS conditions to assume where there is neither a vector nor a description."""
+def observe(
+    encoder: FastWeaknesses,
+    batch: Batch,
+    predicted: Floats,
+    typical: Floats,
+    conditions: Floats | None = None,
+) -> Observation:
+    """`typical` are the CVSS conditions to assume where there is neither a vector nor a description.
+
+    `conditions` are those that the descriptions suggest: by default, the word model's own estimate.
+    """
     encoding = batch.once(encoder.encode)
+    conditions = encoder.predict_conditions(encoding) if conditions is None else conditions
     stating = [row for row, record in enumerate(batch.records) if record.cwe]
     stated = indicator([batch.records[row].cwe for row in stating], encoder.columns)
     counts = np.zeros((len(batch), 1), np.float32)
@@ -57,7 +76,7 @@ def observe(encoder: FastWeaknesses, batch: Batch, predicted: Floats, typical: F
     share = np.where(counts > 0, np.where(described[:, None], _STATED_WEAKNESS_SHARE, _WHOLE), 0)
     weaknesses = predicted * ((1 - share) * has_text)
     weaknesses[stating] += stated * (share / np.maximum(counts, 1))[stating]
-    estimated = np.where(described[:, None], encoder.predict_conditions(encoding), typical)
+    estimated = np.where(described[:, None], conditions, typical)
     share = (vector @ _SAME_METRIC) * np.where(described[:, None], _STATED_CONDITION_SHARE, _WHOLE)
     embedding = encoding.vectors.copy()
     embedding[~described] = encoder.blend(weaknesses[~described])
@@ -69,4 +88,5 @@ def observe(encoder: FastWeaknesses, batch: Batch, predicted: Floats, typical: F
         share * vector + (1 - share) * estimated,
         vector,
         np.where(has_facts, 1, relevance).astype(np.float32),
+        np.zeros((len(batch), 0), np.float32),
     )

@@ -1,6 +1,6 @@
 """The fast technique engine as tensors, and back again under whichever ATT&CK release is loaded."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 
 import msgspec
 import numpy as np
@@ -11,16 +11,19 @@ from cvelens.models.arrays import Floats, Tensors
 from cvelens.models.calibration import Calibration
 from cvelens.models.folder import pack_bytes, pack_sparse, unpack_bytes, unpack_sparse
 from cvelens.techniques.detail import ROLES, Detailer, usual_role
+from cvelens.techniques.exposure import ExposureModel, Implied
 from cvelens.techniques.facts import Bridge
 from cvelens.techniques.fast import FastTechniques
+from cvelens.techniques.regression import DenseWeights, Regression
 from cvelens.techniques.reranker import Reranker
-from cvelens.techniques.retrieval import DenseWeights, LabelledCves, Retriever, technique_profiles
+from cvelens.techniques.retrieval import LabelledCves, Retriever, technique_profiles
 from cvelens.weaknesses.fast import FastWeaknesses
 
 # A new technique has had no chance to be labelled, so it counts as more frequent than this share of the old.
 _NEW_TECHNIQUE_QUANTILE = 0.9
 # The names of two tensors in a model folder.
 _CONVENTION_FREQUENCY, _OVERALL_FREQUENCY = "habit", "familiarity"
+_EXPOSURE = "exposure."
 
 
 class TechniqueSettings(msgspec.Struct, frozen=True):
@@ -31,19 +34,16 @@ class TechniqueSettings(msgspec.Struct, frozen=True):
     subtechniques: list[str]
     encoder: str = ""
     """The version of the weakness model whose vectors it was trained on."""
+    impacts: list[str] | None = None
+    """Those of the exposure model. cvelens 0.2 trained none."""
 
 
 def pack(engine: FastTechniques) -> tuple[Tensors, TechniqueSettings]:
     retriever, detailer = engine.retriever, engine.detailer
-    groups = {
-        "with_text": retriever.with_text,
-        "without_text": retriever.without_text,
-        "reranker": engine.reranker,
-    }
     tensors = {
         "typical_conditions": engine.typical_conditions.astype(np.float32),
-        "terms": retriever.terms,
-        **pack_bytes("term_weights", retriever.term_weights, levels=31),
+        **_pack_regression("", retriever.regression),
+        **(_pack_regression(_EXPOSURE, engine.exposure.logits) if engine.exposure else {}),
         **pack_bytes("precedent_places", retriever.labelled_cves.vectors),
         **pack_sparse("precedent_labels", csr_array(retriever.labelled_cves.labels)),
         **pack_sparse("profiles", retriever.profiles),
@@ -51,16 +51,29 @@ def pack(engine: FastTechniques) -> tuple[Tensors, TechniqueSettings]:
         _OVERALL_FREQUENCY: retriever.overall_frequency,
         "roles": detailer.roles.astype(np.float16),
         "subtechniques": detailer.subtechnique_weights.astype(np.float16),
-        **{
-            f"{group}.{name}": layer.astype(np.float16)
-            for group, layers in groups.items()
-            for name, layer in zip(
-                layers.__struct_encode_fields__, msgspec.structs.astuple(layers), strict=True
-            )
-        },
+        **_pack_layers("reranker", engine.reranker),
     }
-    labelled_cves, subtechniques = retriever.labelled_cves.ids, list(detailer.subtechniques)
-    return tensors, TechniqueSettings(engine.ids, engine.calibration, labelled_cves, subtechniques)
+    return tensors, TechniqueSettings(
+        engine.ids,
+        engine.calibration,
+        retriever.labelled_cves.ids,
+        list(detailer.subtechniques),
+        impacts=list(engine.exposure.impacts) if engine.exposure else None,
+    )
+
+
+def _pack_regression(prefix: str, regression: Regression) -> Tensors:
+    return {
+        f"{prefix}terms": regression.terms,
+        **pack_bytes(f"{prefix}term_weights", regression.term_weights, levels=31),
+        **_pack_layers(f"{prefix}with_text", regression.with_text),
+        **_pack_layers(f"{prefix}without_text", regression.without_text),
+    }
+
+
+def _pack_layers(group: str, layers: DenseWeights | Reranker) -> Tensors:
+    named = zip(layers.__struct_encode_fields__, msgspec.structs.astuple(layers), strict=True)
+    return {f"{group}.{name}": layer.astype(np.float16) for name, layer in named}
 
 
 def unpack(
@@ -73,15 +86,12 @@ def unpack(
     ids = knowledge.ids(Kind.TECHNIQUE)
     change = _CatalogueChange(settings.ids, ids, knowledge)
 
-    def layers(group: str, names: Sequence[str]) -> dict[str, Floats]:
-        return {name: tensors[f"{group}.{name}"].astype(np.float32) for name in names}
-
-    def dense_weights(group: str) -> DenseWeights:
-        parts = layers(group, DenseWeights.__struct_encode_fields__)
-        parts["weaknesses"] = np.pad(
-            parts["weaknesses"], [(0, len(encoder.ids) - len(parts["weaknesses"])), (0, 0)]
-        )
-        return DenseWeights(*map(change.summed, parts.values()))
+    exposure = None
+    if settings.impacts is None:
+        tensors = _without_exposure(tensors)
+    else:
+        logits = _unpack_regression(_EXPOSURE, tensors, encoder, lambda outputs: outputs)
+        exposure = ExposureModel(logits, settings.impacts, ids, knowledge)
 
     def frequency(name: str) -> Floats:
         return change.inherited(tensors[name], np.quantile(tensors[name], _NEW_TECHNIQUE_QUANTILE))
@@ -94,18 +104,15 @@ def unpack(
         )
     labels = np.minimum(change.summed(unpack_sparse("precedent_labels", tensors).toarray()), 1)
     retriever = Retriever(
-        change.summed(unpack_bytes("term_weights", tensors)),
-        dense_weights("with_text"),
-        dense_weights("without_text"),
+        _unpack_regression("", tensors, encoder, change.summed),
         LabelledCves(settings.labelled_cves, unpack_bytes("precedent_places", tensors), labels),
         profiles,
         Bridge.build(knowledge, encoder.ids, ids),
         frequency(_CONVENTION_FREQUENCY),
         frequency(_OVERALL_FREQUENCY),
-        tensors["terms"],
         change.new_columns,
     )
-    reranker = layers("reranker", Reranker.__struct_fields__)
+    reranker = _unpack_layers("reranker", tensors, Reranker)
     reranker["technique"] = change.inherited(reranker["technique"], 0)
     roles = change.inherited(tensors["roles"], 0)
     for column in np.flatnonzero(~roles.any(axis=(1, 2))):
@@ -114,8 +121,52 @@ def unpack(
     detailer = Detailer(roles, settings.subtechniques, parents, tensors["subtechniques"].astype(np.float32))
     typical = tensors["typical_conditions"]
     return FastTechniques(
-        ids, settings.calibration, encoder, knowledge, typical, retriever, Reranker(**reranker), detailer
+        ids,
+        settings.calibration,
+        encoder,
+        knowledge,
+        typical,
+        retriever,
+        Reranker(**reranker),
+        detailer,
+        exposure,
     )
+
+
+def _unpack_regression(
+    prefix: str, tensors: Tensors, encoder: FastWeaknesses, to_outputs: Callable[[Floats], Floats]
+) -> Regression:
+    """`to_outputs` turns the trained columns of a matrix into today's."""
+
+    def dense_weights(group: str) -> DenseWeights:
+        parts = _unpack_layers(prefix + group, tensors, DenseWeights)
+        new_weaknesses = len(encoder.ids) - len(parts["weaknesses"])
+        parts["weaknesses"] = np.pad(parts["weaknesses"], [(0, new_weaknesses), (0, 0)])
+        return DenseWeights(*map(to_outputs, parts.values()))
+
+    return Regression(
+        tensors[f"{prefix}terms"],
+        len(encoder.vocabulary),
+        to_outputs(unpack_bytes(f"{prefix}term_weights", tensors)),
+        dense_weights("with_text"),
+        dense_weights("without_text"),
+    )
+
+
+def _unpack_layers(group: str, tensors: Tensors, layers: type[DenseWeights | Reranker]) -> dict[str, Floats]:
+    return {name: tensors[f"{group}.{name}"].astype(np.float32) for name in layers.__struct_encode_fields__}
+
+
+def _without_exposure(tensors: Tensors) -> Tensors:
+    """The tensors of cvelens 0.2 in today's shape, with no weight on what an exposure model would give."""
+    signals = len(Implied._fields)
+    no_inputs = np.zeros((0, len(tensors["with_text.bias"])), np.float32)
+    return tensors | {
+        "with_text.exposure": no_inputs,
+        "without_text.exposure": no_inputs,
+        "reranker.pooling": np.insert(tensors["reranker.pooling"], -1, np.zeros(signals)),
+        "reranker.candidate": np.pad(tensors["reranker.candidate"], [(0, signals), (0, 0)]),
+    }
 
 
 class _CatalogueChange:

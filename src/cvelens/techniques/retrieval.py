@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -13,8 +12,10 @@ from cvelens.domain.vulnerability import Vulnerability
 from cvelens.knowledge import Knowledge, Relation
 from cvelens.models.arrays import Floats, Ints, best_columns, pick
 from cvelens.models.exact import Exact
+from cvelens.techniques.exposure import Implied
 from cvelens.techniques.facts import Bridge
 from cvelens.techniques.observation import Observation
+from cvelens.techniques.regression import Regression
 from cvelens.text.profiles import centroids, match, profiles
 from cvelens.text.vocabulary import Vocabulary
 
@@ -44,28 +45,10 @@ class Signals(NamedTuple):
     """How often the datasets that the model follows have the technique, as a logarithm."""
     overall_frequency: Floats
     """The same for all analysts' datasets together."""
-
-
-class DenseWeights(msgspec.Struct, frozen=True, dict=True):
-    """The regression's weights on all but the terms. Each matrix is inputs by techniques."""
-
-    embedding: Floats = msgspec.field(name="meaning")
-    weaknesses: Floats
-    conditions: Floats
-    bias: Floats
-
-    def __call__(self, embedding: Floats, weaknesses: Floats, conditions: Floats) -> Floats:
-        by_embedding, by_weaknesses, by_conditions = self._products
-        return (
-            by_embedding(embedding)
-            + by_weaknesses(np.sqrt(weaknesses))
-            + by_conditions(conditions)
-            + self.bias
-        )
-
-    @cached_property
-    def _products(self) -> list[Exact]:
-        return list(map(Exact, (self.embedding, self.weaknesses, self.conditions)))
+    exploitation: Floats
+    delivery: Floats
+    impact: Floats
+    """These three are what the exposure model implies."""
 
 
 @dataclass(frozen=True)
@@ -105,30 +88,19 @@ class Retrieved:
 
 @dataclass(frozen=True)
 class Retriever:
-    term_weights: Floats
-    """Terms by techniques, for the terms that several labelled CVEs share."""
-    with_text: DenseWeights
-    without_text: DenseWeights
-    """A second regression, for records that have no description of a vulnerability."""
+    regression: Regression
     labelled_cves: LabelledCves
     profiles: csr_array
     bridge: Bridge
     convention_frequency: Floats
     overall_frequency: Floats
-    terms: Ints
-    """The vocabulary's column for each row of `term_weights`."""
     new_columns: tuple[int, ...] = ()
     """The columns of techniques that are newer than the model. They are scored by their text."""
 
-    def __call__(self, records: Sequence[Vulnerability], observation: Observation) -> Retrieved:
-        regression = self.with_text(observation.embedding, observation.weaknesses, observation.conditions)
-        regression += self._term_scores(observation.terms)
-        if (textless := ~observation.described).any():
-            regression[textless] = self.without_text(
-                observation.embedding[textless],
-                observation.weaknesses[textless],
-                observation.conditions[textless],
-            )
+    def __call__(
+        self, records: Sequence[Vulnerability], observation: Observation, implied: Implied | None
+    ) -> Retrieved:
+        regression = self.regression(observation)
         lexical = match(observation.terms, self.profiles) * (
             _LEXICAL_SCALE * observation.described[:, None].astype(np.float32)
         )
@@ -149,30 +121,9 @@ class Retriever:
             self.bridge.strength(records, observation.weaknesses),
             np.broadcast_to(self.convention_frequency, regression.shape),
             np.broadcast_to(self.overall_frequency, regression.shape),
+            *(implied or [np.zeros_like(regression)] * len(Implied._fields)),
         )
         return Retrieved(signals, neighbours, weights)
-
-    @cached_property
-    def term_table(self) -> Floats:
-        """`term_weights` below a row of zeros, which every other term shares."""
-        return np.pad(self.term_weights, [(1, 0), (0, 0)])
-
-    @cached_property
-    def term_rows(self) -> Ints:
-        """For each term of the vocabulary, its row in `term_table`."""
-        rows = np.zeros(self.profiles.shape[0], np.int32)
-        rows[self.terms] = np.arange(len(self.terms)) + 1
-        return rows
-
-    def _term_scores(self, texts: csr_array) -> Floats:
-        known = csr_array(
-            (texts.data.copy(), self.term_rows.take(texts.indices), texts.indptr.copy()),
-            (texts.shape[0], len(self.term_table)),
-        )
-        known.data *= known.indices > 0
-        known.eliminate_zeros()
-        regression: Floats = known @ self.term_table
-        return regression
 
 
 def technique_profiles(vocabulary: Vocabulary, knowledge: Knowledge, ids: Sequence[str]) -> csr_array:

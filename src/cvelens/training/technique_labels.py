@@ -32,6 +32,25 @@ def labelled_records(corpus: Corpus, knowledge: Knowledge) -> pl.DataFrame:
         parents=pl.col("parent").unique(maintain_order=True),
         labels=pl.struct("technique", "parent", "role").unique(maintain_order=True),
     )
+    return _with_records(rows, corpus)
+
+
+def exposure_records(corpus: Corpus) -> pl.DataFrame:
+    """The rows model-labelled by the guide: each record, with lists `product`, `way_in` and `impact`.
+
+    They are real CVEs that are in no dataset, and invented descriptions for what few of those show.
+    """
+    real = pl.read_csv(MODEL_WRITTEN / "technique_exposure.csv").rename({"cve": "id"})
+    invented = pl.read_csv(MODEL_WRITTEN / "technique_exposure_examples.csv")
+    invented = invented.with_columns(id=pl.format("written-{}", pl.int_range(pl.len())))
+    labels = pl.col("product", "way_in", "impact").fill_null("").str.extract_all(r"\S+")
+    rows = _with_records(pl.concat([real, invented], how="diagonal").with_columns(labels), corpus)
+    in_a_dataset = corpus.cves.filter(pl.col("id").is_in(corpus.attack_labels["cve"].implode()))
+    return rows.filter(~pl.col("wording").is_in(in_a_dataset.select(WORDING).to_series().implode()))
+
+
+def _with_records(rows: pl.DataFrame, corpus: Corpus) -> pl.DataFrame:
+    """Join rows to their CVEs by `id`. One that the corpus lacks is dropped, unless it has its own `text`."""
     # The CWE that a record shows first: NVD's, else another source's.
     weaknesses = (pl.col(source).list.filter(pl.element().str.contains(r"^CWE-\d")) for source in LABELLERS)
     stated = pl.coalesce(pl.when(cwe.list.len() > 0).then(cwe) for cwe in weaknesses)

@@ -1,4 +1,4 @@
-"""Kernel ridge regression from observations to techniques, aware that datasets label differently.
+"""Kernel ridge regression from observations to labels, aware that datasets label differently.
 
 Each row trains a shared model, and a smaller correction for its own dataset's convention. The kernel is
 linear, so for one convention the solution collapses to plain weights.
@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 import msgspec
 import numpy as np
-from scipy.linalg import solve
-from scipy.sparse import csr_array, diags_array
+from scipy.linalg import inv, solve
+from scipy.sparse import diags_array
 
 from cvelens.models.arrays import Floats, Ints
 from cvelens.techniques.observation import Observation
-from cvelens.techniques.retrieval import DenseWeights
+from cvelens.techniques.regression import DenseWeights
 
 
 class RegressionRecipe(msgspec.Struct, frozen=True):
@@ -23,10 +23,13 @@ class RegressionRecipe(msgspec.Struct, frozen=True):
     embedding: float = 0.15
     weaknesses: float = 0.15
     conditions: float = 0.07
+    exposure: float = 0.1
     bias: float = 0.05
     own_convention: float = 0.5
     penalty: float = 1.2
     term_count: int = 20_000
+    rarity_power: float = 1.0
+    """How much more a term counts for being rare among the labelled rows."""
 
 
 @dataclass(frozen=True)
@@ -35,36 +38,44 @@ class Solution:
     duals: Floats
 
 
+def commonest_terms(observation: Observation, count: int) -> Ints:
+    """The vocabulary's columns for the terms that most of these records have."""
+    record_counts = np.bincount(observation.terms.indices, minlength=observation.terms.shape[1])
+    return np.sort(np.argsort(-record_counts, kind="stable")[:count]).astype(np.int32)
+
+
 class RidgeProblem:
     def __init__(
-        self,
-        observation: Observation,
-        terms: csr_array,
-        labels: Floats,
-        conventions: Ints,
-        recipe: RegressionRecipe,
+        self, observation: Observation, terms: Ints, conventions: Ints, recipe: RegressionRecipe
     ) -> None:
-        """`terms` may have no columns, for records without a description."""
-        self._labels, self._conventions, self._recipe = labels, conventions, recipe
-        record_counts = np.bincount(terms.indices, minlength=terms.shape[1])
-        rarity = 1 + np.log(terms.shape[0] / np.maximum(record_counts, 1))
-        size = terms.power(2) @ rarity**2
+        """`terms` are the vocabulary's columns to learn from: none for records without a description."""
+        self._conventions, self._recipe = conventions, recipe
+        self._terms = bags = observation.terms[:, terms]
+        record_counts = np.bincount(bags.indices, minlength=len(terms))
+        rarity = (1 + np.log(bags.shape[0] / np.maximum(record_counts, 1))) ** recipe.rarity_power
+        size = bags.power(2) @ rarity**2
         self._term_gain = (recipe.terms * rarity**2 / max(size.mean(), 1e-9)).astype(np.float32)
-        self._terms = terms
-        parts = (observation.embedding, np.sqrt(observation.weaknesses), observation.conditions)
+        parts = observation.dense_parts()
         self._means = [part.mean(axis=0) for part in parts]
         self._parts = [part - mean for part, mean in zip(parts, self._means, strict=True)]
-        self._gains = (recipe.embedding, recipe.weaknesses, recipe.conditions)
-        self._kernel = (terms @ diags_array(self._term_gain) @ terms.T).toarray() + np.float32(recipe.bias)
-        for gain, part in zip(self._gains, self._parts, strict=True):
-            self._kernel += gain * (part @ part.T)
+        self._gains = (recipe.embedding, recipe.weaknesses, recipe.conditions, recipe.exposure)
+        dense = np.hstack([gain**0.5 * part for gain, part in zip(self._gains, self._parts, strict=True)])
+        self._kernel = (bags @ diags_array(self._term_gain) @ bags.T).toarray() + np.float32(recipe.bias)
+        self._kernel += dense @ dense.T
         self._kernel *= 1 + np.float32(recipe.own_convention) * (conventions[:, None] == conventions)
 
-    def solve(self, rows: Ints) -> Solution:
-        system = self._kernel[np.ix_(rows, rows)]
-        system[np.diag_indices(len(rows))] += self._recipe.penalty
-        duals = solve(system.T, self._labels[rows], assume_a="pos", overwrite_a=True, check_finite=False)
+    def solve(self, rows: Ints, labels: Floats) -> Solution:
+        """Learn from these rows of `labels`, which is records by outputs."""
+        system = self._system(rows)
+        duals = solve(system.T, labels[rows], assume_a="pos", overwrite_a=True, check_finite=False)
         return Solution(rows, duals.astype(np.float32))
+
+    def solve_leaving_each_out(self, labels: Floats) -> tuple[Solution, Floats]:
+        """Learn from every row. Also gives each row's estimates as if it alone had been left out."""
+        rows = np.arange(len(labels))
+        inverse = inv(self._system(rows), assume_a="pos", overwrite_a=True, check_finite=False)
+        duals = inverse @ labels
+        return Solution(rows, duals), labels - duals / inverse.diagonal()[:, None]
 
     def weights(self, solution: Solution, convention: Floats) -> tuple[Floats, DenseWeights]:
         """The solution as plain weights, for a blend of conventions: those on terms, and the rest."""
@@ -73,6 +84,10 @@ class RidgeProblem:
         dense = [gain * (part[rows].T @ duals) for gain, part in zip(self._gains, self._parts, strict=True)]
         centring = sum(mean @ weights for mean, weights in zip(self._means, dense, strict=True))
         bias = self._recipe.bias * duals.sum(axis=0) - centring
-        return self._term_gain[:, None] * (self._terms[rows].T @ duals), DenseWeights(
-            dense[0], dense[1], dense[2], bias
-        )
+        of_terms = self._term_gain[:, None] * (self._terms[rows].T @ duals)
+        return of_terms, DenseWeights(dense[0], dense[1], dense[2], dense[3], bias)
+
+    def _system(self, rows: Ints) -> Floats:
+        system: Floats = self._kernel[np.ix_(rows, rows)]
+        system[np.diag_indices(len(rows))] += self._recipe.penalty
+        return system

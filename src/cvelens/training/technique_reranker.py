@@ -1,6 +1,6 @@
 """Fitting the pool's logistic model and the reranker, on signals from models that never saw the row."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import msgspec
 import numpy as np
@@ -35,6 +35,12 @@ class TrainingSet:
     conventions: Ints
     weights: Floats
     by_analysts: Mask
+    rows: Ints
+    """The labelled row that each comes from."""
+
+    def of(self, kept: Mask) -> TrainingSet:
+        signals = Signals(*(signal[kept] for signal in self.signals))
+        return TrainingSet(signals, *(getattr(self, field.name)[kept] for field in fields(self)[1:]))
 
 
 class RerankerNetwork(nn.Module):

@@ -2,58 +2,49 @@
 
 import zlib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, fields
 
 import msgspec
 import numpy as np
 import polars as pl
 
-from cvelens.domain.cvss import CONDITIONS
-from cvelens.domain.vulnerability import Vulnerability
 from cvelens.knowledge import Kind, Knowledge
 from cvelens.models.arrays import Floats, Ints, Mask
-from cvelens.models.batch import Batch
 from cvelens.models.calibration import Calibration
+from cvelens.techniques.definitions import Definitions
 from cvelens.techniques.detail import detail_inputs
+from cvelens.techniques.engine import listing_order
+from cvelens.techniques.exposure import ExposureModel, Implied
 from cvelens.techniques.facts import Bridge
 from cvelens.techniques.fast import FastTechniques
-from cvelens.techniques.observation import Observation, observe
+from cvelens.techniques.observation import Observation
+from cvelens.techniques.regression import Regression
 from cvelens.techniques.reranker import context_features
 from cvelens.techniques.retrieval import LabelledCves, Retriever, Signals, technique_profiles
-from cvelens.training.calibrate import calibrate_rankings
+from cvelens.training.calibrate import calibrate_rankings, threshold_for
 from cvelens.training.corpus import label_matrix
 from cvelens.training.technique_detail import fit_detailer
+from cvelens.training.technique_exposure import EXPOSURE_RECIPE
 from cvelens.training.technique_labels import MODEL_SET
-from cvelens.training.technique_regression import RegressionRecipe, RidgeProblem, Solution
+from cvelens.training.technique_regression import RegressionRecipe, RidgeProblem, Solution, commonest_terms
 from cvelens.training.technique_reranker import RerankerRecipe, TrainingSet, fit_reranker
+from cvelens.training.technique_views import View, as_vulnerabilities, typical_conditions, views_of
 from cvelens.weaknesses.fast import FastWeaknesses
 
 DEFAULT_CONVENTION = "kev"
-SURE_PRECISION = 0.7
+SURE_PRECISION = 0.8
 _INNER_FOLDS = 5
 _TEXTLESS_WEIGHT = 0.15
 _ORDINARY_SHARE = 0.2
+_SETS_WITH_ROLES = ("kev", "kev-july", "atcm")
+_DEFAULT_SHARES = {"kev": 0.4, "atcm": 0.25, "cve2attack": 0.1, MODEL_SET: 0.25}
 
 
 class TechniqueRecipe(msgspec.Struct, frozen=True):
+    exposure: RegressionRecipe = EXPOSURE_RECIPE
     regression: RegressionRecipe = RegressionRecipe()
     reranker: RerankerRecipe = RerankerRecipe()
     model_label_weight: float = 0.5
     """In the reranker, beside an analyst's label at 1."""
-
-
-def as_vulnerabilities(records: pl.DataFrame) -> list[Vulnerability]:
-    rows = records.select("id", "description", "cwe", "cvss", "capec").iter_rows()
-    return [Vulnerability(id, text, tuple(cwe), cvss, tuple(capec)) for id, text, cwe, cvss, capec in rows]
-
-
-@dataclass(frozen=True)
-class _View:
-    """The records with their descriptions or without, and the regression on them."""
-
-    records: list[Vulnerability]
-    observation: Observation
-    problem: RidgeProblem
 
 
 class TechniqueTrainer:
@@ -66,8 +57,10 @@ class TechniqueTrainer:
         knowledge: Knowledge,
         recipe: TechniqueRecipe,
         seed: int = 0,
+        exposure: ExposureModel | None = None,
     ) -> None:
         self.records, self._encoder, self._knowledge, self._recipe = records, encoder, knowledge, recipe
+        self._exposure = exposure
         self.ids = knowledge.ids(Kind.TECHNIQUE)
         self._labels = label_matrix(records["parents"], self.ids).toarray()
         # The July release continues the February one.
@@ -83,14 +76,21 @@ class TechniqueTrainer:
         fold = np.array([zlib.crc32(wording.encode()) % _INNER_FOLDS for wording in records["wording"]])
         self._inner = [(fold == held, self._solve(fold != held)) for held in range(_INNER_FOLDS)]
         self._whole = self._solve(np.ones(len(records), bool))
-        self._network = fit_reranker(self._training_set(), len(names), recipe.reranker, seed)
+        examples = self._training_set()
+        self._network = fit_reranker(examples, len(names), recipe.reranker, seed)
+        # Confidence is fitted on each half of the rows as a reranker sees it that learned from the other.
+        self._half = (fold % 2).astype(bool)
+        self._from_other_half = {
+            half: fit_reranker(
+                examples.of(self._half[examples.rows] != half), len(names), recipe.reranker, seed
+            )
+            for half in (False, True)
+        }
 
     def engine_for_users(self, convention: str = DEFAULT_CONVENTION) -> FastTechniques:
-        """The engine that mostly follows one dataset's convention, and partly that of ordinary CVEs.
-
-        KEV's labels tell what intruders did after running code. Alone, they would suggest cryptomining for
-        an open redirect.
-        """
+        """The engine that follows a blend of the datasets, led by KEV's, or else mostly the one named."""
+        if convention == DEFAULT_CONVENTION:
+            return self.engine(_DEFAULT_SHARES)
         return self.engine({MODEL_SET: _ORDINARY_SHARE, convention: 1 - _ORDINARY_SHARE})
 
     def engine(self, shares: Mapping[str, float]) -> FastTechniques:
@@ -104,60 +104,44 @@ class TechniqueTrainer:
             self._calibration(blend),
             self._encoder,
             self._knowledge,
-            self._typical,
+            typical_conditions(self._views[0].observation),
             self._retriever(self._whole, blend),
             self._network.export(blend),
             fit_detailer(self.records, inputs, own, blend, self._knowledge, self.ids),
+            self._exposure,
         )
 
     def _observe_records(self) -> None:
-        encoder, batch = self._encoder, Batch(as_vulnerabilities(self.records))
-        predicted = encoder.score(batch)
-        observation = observe(encoder, batch, predicted, np.zeros(len(CONDITIONS), np.float32))
-        self._typical = observation.conditions[observation.described].mean(axis=0)
-        record_counts = np.bincount(observation.terms.indices, minlength=len(encoder.vocabulary))
-        self._terms = np.sort(
-            np.argsort(-record_counts, kind="stable")[: self._recipe.regression.term_count]
-        ).astype(np.int32)
-        textless = Batch(
-            [
-                _without_text(row, r, encoder.ids[best])
-                for row, (r, best) in enumerate(zip(batch.records, predicted.argmax(axis=1), strict=True))
-            ]
-        )
-        self._views = []
-        for shown, terms in ((batch, self._terms), (textless, self._terms[:0])):
-            observation = observe(encoder, shown, encoder.score(shown), self._typical)
-            problem = RidgeProblem(
-                observation,
-                observation.terms[:, terms],
-                self._labels,
-                self._convention_of,
-                self._recipe.regression,
-            )
-            self._views.append(_View(list(shown.records), observation, problem))
+        views = views_of(as_vulnerabilities(self.records), self._encoder)
+        self._views = [
+            View(view.records, self._exposure.added_to(view.observation)) if self._exposure else view
+            for view in views
+        ]
+        recipe = self._recipe.regression
+        self._terms = commonest_terms(views[0].observation, recipe.term_count)
+        self._problems = [
+            RidgeProblem(view.observation, terms, self._convention_of, recipe)
+            for view, terms in zip(self._views, (self._terms, self._terms[:0]), strict=True)
+        ]
 
     def _solve(self, rows: Mask) -> list[Solution]:
-        return [view.problem.solve(np.flatnonzero(rows)) for view in self._views]
+        return [problem.solve(np.flatnonzero(rows), self._labels) for problem in self._problems]
 
     def _retriever(self, solutions: list[Solution], blend: Floats) -> Retriever:
         (term_weights, with_text), (_, without_text) = (
-            view.problem.weights(solution, blend)
-            for view, solution in zip(self._views, solutions, strict=True)
+            problem.weights(solution, blend)
+            for problem, solution in zip(self._problems, solutions, strict=True)
         )
         rows = solutions[0].rows
         by_analysts = rows[self._by_analysts[rows]]
         followed = blend[self._convention_of[rows]]
         return Retriever(
-            term_weights,
-            with_text,
-            without_text,
+            Regression(self._terms, len(self._encoder.vocabulary), term_weights, with_text, without_text),
             self._labelled_cves(by_analysts),
             self._profiles,
             self._bridge,
             _log_share(followed @ self._labels[rows], followed.sum()),
             _log_share(self._labels[by_analysts].sum(axis=0), len(by_analysts)),
-            self._terms,
         )
 
     def _labelled_cves(self, rows: Ints) -> LabelledCves:
@@ -170,17 +154,16 @@ class TechniqueTrainer:
         )
 
     def _held_out(
-        self, among: Mask, blend: Floats, views: list[_View]
+        self, among: Mask, blend: Floats, views: list[View]
     ) -> Iterator[tuple[Ints, Signals, Observation]]:
         """The rows `among`, fold by fold, with signals from the regression that did not train on them."""
         for held, solutions in self._inner:
             rows = np.flatnonzero(held & among)
             retriever = self._retriever(solutions, blend)
             for view in views if len(rows) else ():
-                observation = Observation(
-                    *(getattr(view.observation, field.name)[rows] for field in fields(Observation))
-                )
-                yield rows, retriever([view.records[row] for row in rows], observation).signals, observation
+                observation, records = view.observation.of_rows(rows), [view.records[row] for row in rows]
+                retrieved = retriever(records, observation, self._implied(observation))
+                yield rows, retrieved.signals, observation
 
     def _training_set(self) -> TrainingSet:
         parts = [
@@ -198,26 +181,30 @@ class TechniqueTrainer:
             self._convention_of[rows],
             (weights * np.where(described, 1, _TEXTLESS_WEIGHT)).astype(np.float32),
             self._by_analysts[rows],
+            rows,
         )
 
     def _calibration(self, blend: Floats) -> Calibration:
-        """Fitted on all analysts' datasets, since users' CVEs belong to none of them in particular."""
-        reranker = self._network.export(blend)
-        scores, gold = [], []
+        """Confidence is fitted on the datasets with roles, as the others often leave the way in out.
+
+        `sure` is fitted on all analysts' datasets, since users' CVEs belong to none in particular.
+        """
+        definitions, parts = Definitions(self.ids, self._exposure), []
         for rows, signals, observation in self._held_out(self._by_analysts, blend, self._views[:1]):
-            scores.append(reranker(signals, observation)[0])
-            gold.append(self._labels[rows] > 0)
-        return calibrate_rankings(np.vstack(scores), np.vstack(gold), SURE_PRECISION)
+            scores, _ = self._from_other_half[bool(self._half[rows[0]])].export(blend)(signals, observation)
+            leads = definitions.apply(scores, observation, self._implied(observation))
+            parts.append((rows, scores, listing_order(scores, leads).argmax(axis=1)))
+        rows, scores, listed_first = map(np.concatenate, zip(*parts, strict=True))
+        gold = self._labels[rows] > 0
+        with_roles = self.records["dataset"].is_in(_SETS_WITH_ROLES).to_numpy()[rows]
+        among = with_roles if with_roles.any() else ~with_roles
+        platt = calibrate_rankings(scores[among], gold[among], SURE_PRECISION)
+        first = np.arange(len(rows)), listed_first
+        threshold = threshold_for(platt(scores[first]), gold[first], SURE_PRECISION)
+        return msgspec.structs.replace(platt, threshold=threshold)
 
-
-def _without_text(row: int, record: Vulnerability, predicted: str) -> Vulnerability:
-    """A training record that has only its weaknesses, only its CVSS vector, or both, depending on its row."""
-    # Of eight rows, one keeps only its vector, four only their weaknesses, and three both.
-    keeps_weaknesses, keeps_vector = row % 8 != 0, row % 2 == 0
-    weaknesses = record.cwe or (predicted,)
-    return Vulnerability(
-        "", "", weaknesses if keeps_weaknesses else (), record.cvss if keeps_vector else None
-    )
+    def _implied(self, observation: Observation) -> Implied | None:
+        return self._exposure.implied(observation) if self._exposure else None
 
 
 def _log_share(counts: Floats, total: float) -> Floats:

@@ -31,7 +31,8 @@ from cvelens.techniques.trace.steps import PAPER_POOL, Pool, rerank, select_pool
 from cvelens.training.calibrate import calibrate_rankings
 from cvelens.training.corpus import Corpus, label_matrix
 from cvelens.training.technique_labels import labelled_records
-from cvelens.training.techniques import SURE_PRECISION, as_vulnerabilities
+from cvelens.training.technique_views import as_vulnerabilities
+from cvelens.training.techniques import SURE_PRECISION
 from cvelens.training.trace_fitting import Loss, Schedule, fit, margin_loss, preservation_loss
 from cvelens.training.trace_index import build_index
 

@@ -11,7 +11,7 @@ from cvelens.domain.vulnerability import Vulnerability
 from cvelens.models.arrays import Floats, Ints, Mask
 from cvelens.models.batch import Batch
 from cvelens.models.calibration import Calibration
-from cvelens.techniques.engine import Detail
+from cvelens.techniques.engine import Detail, RankedByScore
 from cvelens.techniques.pool import PoolRule
 from cvelens.techniques.trace.explanation import Support, cite, supports
 from cvelens.techniques.trace.networks import ScoringHead
@@ -38,7 +38,7 @@ class TraceTechniques:
     def ids(self) -> list[str]:
         return self.retriever.index.ids
 
-    def rank(self, batch: Batch, predicted: Floats) -> TraceRanking:
+    def rank(self, batch: Batch, predicted: Floats, conditions: Floats | None = None) -> TraceRanking:
         """As in the paper, only stated weaknesses are evidence. `predicted` tells if a text is relevant."""
         scores = np.zeros((len(batch), len(self.ids)), np.float32)
         pooled, found = np.zeros(scores.shape, bool), list[Support]()
@@ -63,7 +63,7 @@ class TraceTechniques:
 
 
 @dataclass(frozen=True)
-class TraceRanking:
+class TraceRanking(RankedByScore):
     engine: TraceTechniques
     batch: Batch
     supports: list[Support]

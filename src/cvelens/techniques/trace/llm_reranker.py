@@ -14,7 +14,7 @@ from cvelens.llm import Endpoint
 from cvelens.models.arrays import Floats, Ints, Mask
 from cvelens.models.batch import Batch
 from cvelens.models.calibration import Calibration
-from cvelens.techniques.engine import Detail, TechniqueEngine, TechniqueRanking
+from cvelens.techniques.engine import Detail, RankedByScore, TechniqueEngine, TechniqueRanking
 
 _ASKED, _LONGEST_DESCRIPTION = 10, 4000
 _INSTRUCTION = (
@@ -46,8 +46,8 @@ class LlmReranker:
     def calibration(self) -> Calibration:
         return self.engine.calibration
 
-    def rank(self, batch: Batch, predicted: Floats) -> Reranked:
-        first = self.engine.rank(batch, predicted)
+    def rank(self, batch: Batch, predicted: Floats, conditions: Floats | None = None) -> Reranked:
+        first = self.engine.rank(batch, predicted, conditions)
         allowed = first.pooled if self.confined else np.ones_like(first.pooled)
         rows = [row for row, text in enumerate(batch.texts) if text]
         replies = self.endpoint.ask(_INSTRUCTION, [self._prompt(batch.records[r], allowed[r]) for r in rows])
@@ -76,7 +76,7 @@ class LlmReranker:
 
 
 @dataclass(frozen=True)
-class Reranked:
+class Reranked(RankedByScore):
     first: TechniqueRanking
     scores: Floats
     pooled: Mask
