@@ -90,7 +90,7 @@ def grype(asset: int, flaws: list[Flaw]) -> str:
 
 def nessus(asset: int, flaws: list[Flaw]) -> str:
     items = "".join(
-        f'<ReportItem pluginID="{flaw.number + 1}" pluginName="{flaw.package} flaws" port="443" protocol="tcp">'
+        f'<ReportItem pluginID="{flaw.number + 1}" pluginName="{flaw.package} flaws" port="0">'
         f"<cve>{flaw.id}</cve><risk_factor>{flaw.severity}</risk_factor>"
         f"<solution>Run 'yum update {flaw.package}' to update your system.</solution>"
         f"<description>{escape(flaw.text)}</description></ReportItem>"

@@ -1,6 +1,7 @@
 """What a finding's `fix` tells its owner to do: scanners give versions, ranges or a sentence."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -40,7 +41,26 @@ class Remedy(NamedTuple):
     """For a patch: the scanner's words."""
 
 
-def remedy_for(finding: Finding) -> Remedy:
+def remedies_for(findings: Sequence[Finding]) -> list[Remedy]:
+    """One for each finding of one vulnerability.
+
+    Where one scanner names no fix, another's upgrade of the same version of the same package holds.
+    """
+    remedies = list(map(_own_remedy, findings))
+    if all(remedy.action is not Action.FIX_UNKNOWN for remedy in remedies):
+        return remedies
+    upgrades = {_installation(remedy): remedy for remedy in remedies if remedy.versions and remedy.installed}
+    return [
+        upgrades.get(_installation(remedy), remedy) if remedy.action is Action.FIX_UNKNOWN else remedy
+        for remedy in remedies
+    ]
+
+
+def _installation(remedy: Remedy) -> tuple[str | None, str | None]:
+    return remedy.package.key if remedy.package else None, remedy.installed
+
+
+def _own_remedy(finding: Finding) -> Remedy:
     package = package_of(finding)
     if package and not package.distribution and package.ecosystem in SYSTEM_ECOSYSTEMS:
         package = package._replace(distribution=system_of(finding.location) or system_of(finding.asset))

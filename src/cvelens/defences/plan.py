@@ -7,7 +7,7 @@ from itertools import chain
 from operator import attrgetter
 
 from cvelens.defences.baseline import is_new
-from cvelens.defences.fixes import remedy_for
+from cvelens.defences.fixes import remedies_for
 from cvelens.defences.packages import Package
 from cvelens.defences.plan_steps import Flaw, OpenFinding, ranked_step
 from cvelens.defences.risk import risk
@@ -59,8 +59,7 @@ class Planner:
     def _add_findings(self, result: Result, priority: Priority, its_risk: float) -> None:
         findings = [finding for finding in result.findings if finding.exposed] or [Finding()]
         flaw = Flaw.of(result, priority, its_risk / len(findings))
-        for finding in findings:
-            remedy = remedy_for(finding)
+        for finding, remedy in zip(findings, remedies_for(findings), strict=True):
             found = OpenFinding(flaw, remedy, finding.asset, finding.check, is_new(finding, result))
             if remedy.package and remedy.action is Action.UPGRADE:
                 self._upgrades[remedy.package, remedy.installed].append(found)

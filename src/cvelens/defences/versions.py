@@ -28,13 +28,16 @@ _SYSTEM_MARKS = {
     "deb": re.compile(r"[+~]deb\d|ubuntu|dfsg|^\d+:"),
 }
 _PRE_RELEASE = re.compile(r"(?<=\d)[-._]?(?=alpha|beta|rc|pre|dev|snapshot|[abm]\d)")
-_RELEASE = re.compile(r"(?:\d+:|go|v)?(\d{1,20})(?:\.(\d{1,20}))?")
+_VERSION = re.compile(
+    r"(?:(?P<epoch>\d+:)|go|v)?(?P<plain>(?P<major>\d+)(?:\.(?P<minor>\d+))?[\w.+~^-]*)",
+    re.ASCII | re.IGNORECASE,
+)
 _LONGEST_VERSION = 128
 
 
 @lru_cache(maxsize=16384)
 def is_version(text: str) -> bool:
-    return len(text) <= _LONGEST_VERSION and bool(_RELEASE.match(text.lower())) and " " not in text
+    return len(text) <= _LONGEST_VERSION and bool(_VERSION.fullmatch(text))
 
 
 def system_marked_in(version: str) -> str | None:
@@ -45,8 +48,8 @@ def system_marked_in(version: str) -> str | None:
 @lru_cache(maxsize=16384)
 def release_of(version: str) -> tuple[int, int]:
     """The major and minor numbers."""
-    numbers = _RELEASE.match(version.lower())
-    return (int(numbers[1]), int(numbers[2] or 0)) if numbers else (0, 0)
+    parts = _parts(version)
+    return int(parts["major"]), int(parts["minor"] or 0)
 
 
 def in_order(versions: Iterable[str], ecosystem: str | None) -> list[str]:
@@ -123,5 +126,12 @@ def _parsed(version: str, scheme: str) -> Any:
 @lru_cache(maxsize=65536)
 def _general_key(version: str) -> Any:
     """Debian's rules order any run of numbers and letters, and put a pre-release first if it has a `~`."""
-    epoch, plain = re.fullmatch(r"(\d+:)?(?:go|v)?(.*)", version.lower(), re.DOTALL).groups("")  # type: ignore[union-attr]
-    return _parsed(epoch + re.sub(r"[^a-z0-9.+~]", ".", _PRE_RELEASE.sub("~", plain)), "DebianVersion")
+    parts = _parts(version)
+    plain = re.sub(r"[_^-]", ".", _PRE_RELEASE.sub("~", parts["plain"].lower()))
+    return _parsed(f"{parts['epoch']}{plain}", "DebianVersion")
+
+
+def _parts(version: str) -> dict[str, str]:
+    if not (parts := _VERSION.fullmatch(version)):
+        raise ValueError(f"not a version: {version!r}")
+    return parts.groupdict("")

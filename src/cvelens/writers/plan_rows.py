@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from cvelens.domain.plan import PlanStep, Work
+from cvelens.domain.priority import Tier
 from cvelens.domain.report import Catalogue
 from cvelens.text.display import one_line
 from cvelens.text.plan import step_title
@@ -22,6 +23,7 @@ def ticket_rows(steps: Sequence[PlanStep], catalogue: Catalogue, *, by_owner: bo
         for owner, work in [(ticket.owner, ticket) for ticket in step.tickets] or [(None, step)]
     ]
     if by_owner:
+        numbered.sort(key=lambda ticket: list(Tier).index(ticket[3].tier))
         numbered.sort(key=lambda ticket: (ticket[0] is None, (ticket[0] or "").casefold()))
     for owner, number, step, work in numbered:
         yield [
