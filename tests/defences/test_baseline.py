@@ -39,7 +39,11 @@ def test_every_kind_of_change(compare):
     ]
     outcome = compare(before, now)
     assert listed(outcome) == {
-        **{"new": [2, 7], "newly exploited": [3], "fixed": [5], "ruled out": [4], "not scanned again": [6]}
+        "new": [2, 7],
+        "newly exploited": [3],
+        "fixed": [5],
+        "ruled out": [4],
+        "not scanned again": [6],
     }
     assert [result.change for result in outcome.report] == ["known", "new", "known", "known", "new"]
     assert [finding.change for finding in outcome.report[1].findings] == ["known", "new"]

@@ -59,8 +59,12 @@ def test_an_upgrade_never_crosses_ecosystems_release_lines_or_distributions(anal
         flaw(3, debian(11, "1.1-2"), debian(12, "1.1-3")),
     )
     assert {assets: fix for _, fix, assets in steps(report)} == {
-        **{("v9",): "9.5", ("v10",): "10.2", ("js",): "1.1", ("py",): "1.2"},
-        **{("debian-11",): "1.1-2+deb11u1", ("debian-12",): "1.1-3+deb12u1"},
+        ("v9",): "9.5",
+        ("v10",): "10.2",
+        ("js",): "1.1",
+        ("py",): "1.2",
+        ("debian-11",): "1.1-2+deb11u1",
+        ("debian-12",): "1.1-3+deb12u1",
     }
 
 

@@ -7,7 +7,10 @@ from cvelens.defences.versions import in_order, lowest_fixing_all
 from cvelens.domain.plan import Action
 from cvelens.domain.vulnerability import Finding
 
-ECOSYSTEMS = [None, *"npm pypi maven deb rpm apk alpm gem golang nuget conan composer".split()]
+ECOSYSTEMS = [
+    None,
+    *["npm", "pypi", "maven", "deb", "rpm", "apk", "alpm", "gem", "golang", "nuget", "conan", "composer"],
+]
 
 
 @pytest.mark.parametrize(

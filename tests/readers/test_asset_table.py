@@ -13,7 +13,8 @@ EXPECTED = [Asset("web-*", True, Criticality.HIGH, "Zoë, Shop"), Asset("db", Fa
     [
         ('asset,internet_facing,criticality,owner\nweb-*,yes,high,"Zoë, Shop"\ndb,no\n', "utf-8-sig"),
         (
-            "Our assets;;;\r\n\r\nOwner;Asset;Internet facing;Criticality\r\nZoë, Shop; WEB-* ;WAHR;High\r\n;;;\r\n-;db;FALSCH;n/a",
+            "Our assets;;;\r\n\r\nOwner;Asset;Internet facing;Criticality\r\n"
+            "Zoë, Shop; WEB-* ;WAHR;High\r\n;;;\r\n-;db;FALSCH;n/a",
             "cp1252",
         ),
         (

@@ -94,7 +94,7 @@ def test_the_page_shows_the_work_and_keeps_text_as_text(analyzer, week, browser,
     expect(page.locator(".rows")).not_to_contain_text("CVE-2099-0001")
     page.evaluate("document.querySelectorAll('.listing > .more').forEach((more) => more.click())")
     page.evaluate("document.querySelectorAll('.listing > details').forEach((step) => (step.open = true))")
-    step = page.locator("details", has_text="Upgrade stale to 1.1.0")
+    step = page.locator(".listing > details", has_text="Upgrade stale to 1.1.0")
     expect(step).to_contain_text("Payments")
     step.get_by_role("button", name="Show in the table").click()
     expect(page.locator("summary.row b")).to_have_text(["CVE-2099-0001"])

@@ -48,7 +48,7 @@ class AnalysisOptions(OptionGroup):
     only: Annotated[Question | None, About("Answer one question only.")] = None
     scope: Annotated[Scope, About("Which CWE entries may be predicted.")] = Scope.ALLOWED
     labeller: Annotated[Labeller, About("Whose choice of CWE to predict.")] = Labeller.ANY
-    curated: Annotated[bool, About("Put CTID's mapping first where there is one.")] = True
+    curated: Annotated[bool, About("Put CTID's mappings and ATT&CK's procedures first.")] = True
     decisions: Annotated[bool, About("Apply your analysts' decisions.")] = True
     cwe_engine: Annotated[CweEngine, About("The weakness engine; fast is for bulk.")] = _BEST_ENGINE
     attack_engine: Annotated[AttackEngine, About("The technique engine.")] = AttackEngine.FAST

@@ -70,16 +70,17 @@ class Planner:
 
     def _upgrade_groups(self) -> Iterator[tuple[str, list[OpenFinding]]]:
         """A version and its findings for each package, or for each of its lines of releases."""
-        ecosystems = defaultdict(set)
+        ecosystems: defaultdict[str, set[str | None]] = defaultdict(set)
         for package, _ in self._upgrades:
             ecosystems[package.name.casefold()] |= {package.ecosystem} - {None}
-        by_line, by_fix = defaultdict(list), defaultdict(list)
+        by_line: defaultdict[tuple[str | None, str, Hashable], list[OpenFinding]] = defaultdict(list)
         for (package, _), findings in self._upgrades.items():
             # A spreadsheet names no ecosystem, but a scan beside it may.
             if len(named := ecosystems[package.name.casefold()]) == 1:
                 package = package._replace(ecosystem=next(iter(named)))
             line = _release_line(package, _lowest_fix(findings, package.ecosystem))
             by_line[package.ecosystem, package.key, line] += findings
+        by_fix: defaultdict[tuple[str | None, str, str], list[OpenFinding]] = defaultdict(list)
         for (ecosystem, name, _), findings in by_line.items():
             by_fix[ecosystem, name, _lowest_fix(findings, ecosystem)] += findings
         return ((fix, findings) for (*_, fix), findings in by_fix.items())

@@ -41,6 +41,9 @@ _CHUNK_RESULTS = 100
 _MOST_LISTED = 500
 """Of the steps, changes and ruled out findings. The workbook and the JSON report have all."""
 
+type _Numbered = tuple[int | None, PlanStep]
+"""A step after its place in the plan, which what has no fix lacks."""
+
 
 def write(parts: Iterable[Report], out: IO[bytes], layout: Layout) -> None:
     style, script = asset("report.css"), "\n".join([*map(asset, SCRIPTS), "showReport();"])
@@ -95,13 +98,15 @@ def _row(result: Result) -> object:
 
 def _overview(fleet: Fleet) -> object:
     summary = replace(fleet.summary(), riskiest=[])
+    plan: list[_Numbered] = list(enumerate(fleet.patch_plan, 1))
+    unfixed: list[_Numbered] = [(None, step) for step in fleet.unfixed]
     return {
         "summary": summary,
-        "plan": _steps(fleet.patch_plan),
-        "unfixed": _steps(fleet.unfixed),
+        "plan": _listed(plan, _step),
+        "unfixed": _listed(unfixed, _step),
         "planHeadline": plan_headline(fleet.patch_plan, fleet.unfixed),
         "leadingSteps": len(leading_steps(fleet.patch_plan)),
-        "changes": fleet.changes and _changes(fleet.changes),
+        "changes": fleet.changes and _changes(fleet.changes, plan + unfixed),
         "vex": fleet.vex and _vex(fleet.vex),
         "catalogue": fleet.catalogue,
         "versions": fleet.versions,
@@ -113,19 +118,17 @@ def _overview(fleet: Fleet) -> object:
     }
 
 
-def _steps(steps: Sequence[PlanStep]) -> object:
-    def shown(step: PlanStep) -> object:
-        owners = [ticket.owner for ticket in step.tickets if ticket.owner]
-        return asdict(replace(step, tickets=())) | {"title": step_title(step), "owners": owners}
-
-    return _listed(steps, shown)
+def _step(numbered: _Numbered) -> object:
+    number, step = numbered
+    owners = [ticket.owner for ticket in step.tickets if ticket.owner]
+    return asdict(replace(step, tickets=())) | {"number": number, "title": step_title(step), "owners": owners}
 
 
-def _changes(changes: Changes) -> object:
-    lists = {
-        name: _listed(value, asdict) for name, value in asdict(changes).items() if isinstance(value, list)
-    }
-    return asdict(changes) | lists | {"line": changes_line(changes)}
+def _changes(changes: Changes, steps: Sequence[_Numbered]) -> object:
+    fields = asdict(changes)
+    lists = {name: _listed(value, asdict) for name, value in fields.items() if isinstance(value, list)}
+    for_news = _listed([(number, step) for number, step in steps if step.new], _step)
+    return fields | lists | {"line": changes_line(changes), "steps": for_news}
 
 
 def _vex(vex: VexSummary) -> object:

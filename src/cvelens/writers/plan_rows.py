@@ -17,11 +17,11 @@ TICKET_COLUMNS = (
 
 def ticket_rows(steps: Sequence[PlanStep], catalogue: Catalogue, *, by_owner: bool) -> Iterator[list[Cell]]:
     """In order of urgency. `by_owner` puts each owner's rows together, and those without one last."""
-    numbered: list[tuple[str | None, int, PlanStep, Work]] = [
-        (owner, number, step, work)
-        for number, step in enumerate(steps, 1)
-        for owner, work in [(ticket.owner, ticket) for ticket in step.tickets] or [(None, step)]
-    ]
+    numbered: list[tuple[str | None, int, PlanStep, Work]] = []
+    for number, step in enumerate(steps, 1):
+        numbered += [(ticket.owner, number, step, ticket) for ticket in step.tickets]
+        if not step.tickets:
+            numbered.append((None, number, step, step))
     if by_owner:
         numbered.sort(key=lambda ticket: list(Tier).index(ticket[3].tier))
         numbered.sort(key=lambda ticket: (ticket[0] is None, (ticket[0] or "").casefold()))

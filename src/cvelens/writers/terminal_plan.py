@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 
 from rich.segment import Segment
+from rich.style import Style
 
 from cvelens.domain.change import Changed, Changes
 from cvelens.domain.plan import Action, PlanStep
@@ -59,14 +60,15 @@ def plan_lines(
 
 
 def changes_lines(changes: Changes, plan: Sequence[PlanStep], width: int) -> Iterator[Line]:
+    """Of the `plan`, with what has no fix, only the steps for what is new are shown."""
     yield from wrapped("", changes_line(changes), BOLD, width)
     yield from _changed("Newly exploited", changes.newly_exploited, width)
     yield from _changed("New", changes.new, width)
     if steps := [step for step in plan if step.new]:
-        yield from ([], [Segment("To close these", BOLD)])
+        yield from ([], [Segment("What to do about these", BOLD)])
         for step in steps[:_ROWS]:
             yield from _opening("", step, width)
-            yield from _detail("closes", first_of(step.new, _NAMED), width)
+            yield from _detail("closes" if step.fix else "open", first_of(step.new, _NAMED), width)
         yield from _more(len(steps) - _ROWS)
     yield from _changed("Fixed", changes.fixed, width)
     yield from _changed("Ruled out", changes.ruled_out, width)
@@ -112,10 +114,8 @@ def _opening(number: str, step: PlanStep, width: int) -> Iterator[Line]:
     if step.installed:
         versions = first_of(step.installed, _NAMED)
         title += f" (from {versions})" if step.action is Action.UPGRADE else f" ({versions})"
-    first, *rest = wrapped(" " * (_NUMBER_COLUMN + _TIER_COLUMN), title, BOLD, width)
-    number = number.rjust(_NUMBER_COLUMN - 1) + " "
-    yield [Segment(number, DIM), tier_label(step.tier), Segment(first[0].text.lstrip(), BOLD)]
-    yield from rest
+    lead = [Segment(number.rjust(_NUMBER_COLUMN - 1) + " ", DIM), tier_label(step.tier)]
+    yield from _after(lead, title, BOLD, width)
     owners = [ticket.owner for ticket in step.tickets if ticket.owner]
     owned = f"; for {first_of(owners, _NAMED)}" if owners else ""
     yield from _detail("where", first_of(step.assets, _NAMED) + owned, width)
@@ -123,8 +123,14 @@ def _opening(number: str, step: PlanStep, width: int) -> Iterator[Line]:
 
 def _detail(label: str, text: str, width: int) -> Iterator[Line]:
     lead = " " * (_NUMBER_COLUMN + 2) + label.ljust(_TIER_COLUMN - 2)
-    for (segment,) in wrapped(lead, text, None, width):
-        yield [Segment(segment.text[: len(lead)], DIM), Segment(segment.text[len(lead) :])]
+    return _after([Segment(lead, DIM)], text, None, width)
+
+
+def _after(lead: Line, text: str, style: Style | None, width: int) -> Iterator[Line]:
+    """The text, wrapped in the room that some styled columns leave."""
+    indent = Segment.get_line_length(lead)
+    for number, (line,) in enumerate(wrapped(" " * indent, text, style, width)):
+        yield [line] if number else [*lead, Segment(line.text[indent:], style)]
 
 
 def _changed(title: str, listed: Sequence[Changed], width: int) -> Iterator[Line]:
@@ -132,12 +138,11 @@ def _changed(title: str, listed: Sequence[Changed], width: int) -> Iterator[Line
         yield from ([], [Segment(title, BOLD)])
     for changed in listed[:_ROWS]:
         place = _place(changed.packages, changed.assets)
-        room = max(width - 2 - _TIER_COLUMN - _ID_COLUMN - 1, 20)
-        yield [
-            Segment(f"  {clip(changed.id, _ID_COLUMN - 1)} ", ID),
-            tier_label(changed.tier),
-            Segment(clip(place or changed.reason, room).rstrip()),
-        ]
+        # The tier says all of a severity, but not KEV's due date or the EPSS score.
+        is_threat = changed.tier in (Tier.EXPLOITED, Tier.LIKELY)
+        text = "; ".join(filter(None, (place, (is_threat or not place) and changed.reason)))
+        lead = [Segment(f"  {clip(changed.id, _ID_COLUMN - 1)} ", ID), tier_label(changed.tier)]
+        yield from _after(lead, text, None, width)
     yield from _more(len(listed) - _ROWS)
 
 

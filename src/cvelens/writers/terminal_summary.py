@@ -10,7 +10,7 @@ from cvelens.defences.credibility import credible
 from cvelens.defences.fleet import Exposure, Fleet, Totals
 from cvelens.defences.mitigations import Step, leading
 from cvelens.defences.priority import tier_of
-from cvelens.defences.risk import exposed_assets, severity
+from cvelens.defences.risk import exposed_assets
 from cvelens.domain.report import Result
 from cvelens.text.display import counted, one_line, percent, short_name
 from cvelens.writers.lines import BOLD, DIM, DOUBT, ID, Line, clip, narrowed, printer, wrapped
@@ -25,7 +25,7 @@ def write_summary(fleet: Fleet, out: IO[bytes], *, only_changes: bool = False) -
     """With `only_changes`, a report that has a baseline shows only how it differs from that."""
     with printer(out) as (show, width):
         if fleet.changes:
-            show(changes_lines(fleet.changes, fleet.patch_plan, width))
+            show(changes_lines(fleet.changes, fleet.patch_plan + fleet.unfixed, width))
         if not (only_changes and fleet.changes):
             show([[]] if fleet.changes else [])
             show(narrowed(line, width) for line in _lines(fleet, width))
@@ -107,16 +107,16 @@ def _measured(entry_id: str, name: str, share: float, names: int) -> Line:
 def _vulnerability(result: Result, names: int) -> Line:
     causes = (short_name(weakness.name) for weakness in credible(result, result.weaknesses))
     cause = next(causes, result.description[:200])
-    assets = len(exposed_assets(result))
+    assets, ssvc = len(exposed_assets(result)), result.priority and result.priority.ssvc
+    decision = f"{ssvc.decision}{' (inferred)' if ssvc.inferred else ''}" if ssvc else ""
     facts = (
         "KEV" if result.kev else result.epss and f"EPSS {percent(result.epss)}",
-        severity(result),
         assets and counted(assets, "asset"),
     )
-    line = [
+    return [
         Segment(f"  {clip(result.id, 20)} ", ID),
         Segment(clip(cause, names + _ID_COLUMN - 21) + " "),
         tier_label(tier_of(result)),
-        Segment((result.priority.ssvc.decision if result.priority else "").ljust(8)),
+        Segment(decision.ljust(19)),
+        Segment(", ".join(fact for fact in facts if fact), DIM),
     ]
-    return [*line, Segment(", ".join(fact for fact in facts if fact), DIM)]

@@ -6,21 +6,25 @@ const ITEMS_SHOWN = 5;
 const NAMES_SHOWN = 3;
 const NAMES_IN_FULL = 200;
 
-function planView({ plan, planHeadline, leadingSteps, changes, catalogue }, show) {
+function planView({ plan, unfixed, planHeadline, leadingSteps, changes, catalogue }, show) {
   if (plan.total === 0) return null;
   const explanation = changes
     ? `For all that is open. ${planHeadline}.`
     : "Most urgent first. Each upgrade is to the lowest version that has every fix.";
+  const view = (step) => stepView(step, catalogue, show);
+  // An exploited flaw without a fix must not stand below routine upgrades, out of sight.
+  const alarms = unfixed.items.slice(0, NAMES_SHOWN).filter((step) => step.exploited.length > 0);
+  const items = plan.items.toSpliced(plan.items.slice(0, leadingSteps).filter((step) => step.exploited.length > 0).length, 0, ...alarms);
   return card("Patch plan", explanation,
-    listing(plan, leadingSteps, (step, place) => stepView(step, place + 1, catalogue, show)));
+    listing({ items, total: plan.total + alarms.length }, leadingSteps + alarms.length, view));
 }
 
 function unfixedView({ unfixed, catalogue }, show) {
   return unfixed.total > 0 && card("Without a fix in the scan", "Open one for the mitigations and detections that stand in.",
-    listing(unfixed, NAMES_SHOWN, (step) => stepView(step, null, catalogue, show)));
+    listing(unfixed, NAMES_SHOWN, (step) => stepView(step, catalogue, show)));
 }
 
-function stepView(step, place, catalogue, show) {
+function stepView(step, catalogue, show) {
   const entries = (kind, ids) => ids.length > 0 &&
     h("span.tags", ids.map((id) => h(`span.tag.${kind}`, mitreLink(id), h("span", catalogue[id].name))));
   const facts = () => Object.entries({
@@ -40,7 +44,7 @@ function stepView(step, place, catalogue, show) {
   const installed = step.installed.length > 0 && ` ${step.fix ? "from " : ""}${firstOf(step.installed, NAMES_SHOWN)}`;
   const details = h("details", { ontoggle: open },
     h("summary.step",
-      h("small", place),
+      h("small", step.number),
       tierBadge(step.tier),
       h("span.what",
         h("span", h("b", step.title), h("small", installed), step.new.length > 0 && newBadge()),
@@ -50,21 +54,18 @@ function stepView(step, place, catalogue, show) {
   return details;
 }
 
-function changesView(changes, { plan, catalogue }, show) {
+function changesView(changes, catalogue, show) {
   const changed = ({ id, tier, reason, packages, assets }) =>
     h("div.changed", tierBadge(tier), h("b", id), h("span", placeOf(packages, assets)), h("small", reason));
   const section = (title, list, view = changed) =>
     list.total > 0 && [h("h3", `${title} (${number(list.total)})`), listing(list, ITEMS_SHOWN, view)];
   const techniques = (title, names) => Object.keys(names).length > 0 && [h("h3", title),
     h("div.tags", Object.entries(names).map(([id, name]) => h("span.tag.technique", mitreLink(id), h("span", name))))];
-  const steps = plan.items.filter((step) => step.new.length > 0);
   return h("section.card.changes",
     h("h2", "What changed"),
-    h("p.explanation", `${changes.line}.`),
     section("Newly exploited", changes.newly_exploited),
     section("New", changes.new),
-    section("To close these", { items: steps, total: steps.length },
-      (step) => stepView(step, plan.items.indexOf(step) + 1, catalogue, show)),
+    section("What to do about these", changes.steps, (step) => stepView(step, catalogue, show)),
     section("Fixed", changes.fixed),
     section("Ruled out", changes.ruled_out),
     section("Not scanned again, or not in full, so not counted as fixed", changes.not_rescanned),
@@ -82,7 +83,7 @@ function vexView({ line, suppressed }) {
 
 /** The first `shown` items, and a button for the others. A page holds only some hundreds of the `total`. */
 function listing({ items, total }, shown, view) {
-  const views = (start, end) => items.slice(start, end).map((item, place) => view(item, start + place));
+  const views = (start, end) => items.slice(start, end).map(view);
   const beyond = total > items.length
     ? [h("p.explanation", `The Excel and JSON reports have ${number(total - items.length)} more.`)] : [];
   const more = h("button.more", { onclick: () => more.replaceWith(...views(shown), ...beyond) }, `${number(total - shown)} more`);

@@ -52,7 +52,7 @@ function reportViews(source) {
   const sections = [
     incompleteView(incomplete),
     gates.length > 0 && h("section.card.checks", h("h2", "Gates"), gates.map(gateView)),
-    changes && changesView(changes, overview, show),
+    changes && changesView(changes, catalogue, show),
     planView(overview, show),
     unfixedView(overview, show),
     vex && vexView(vex),

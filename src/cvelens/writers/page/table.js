@@ -100,6 +100,7 @@ function rowView(row, catalogue, load) {
       h("span.tags", techniques.map(([id, basis]) => tag("technique", id, basis, id))),
       h("span", severityBadge(row.severity)),
       h("span.priority", row.tier ? tierBadge(row.tier) : "–",
-        h("small", [row.ssvc, row.assets && counted(row.assets, "asset")].filter(Boolean).join(" · ")))));
+        h("small", { title: row.ssvc && "CISA’s SSVC decision. Open the row to see which points are inferred." },
+          [row.ssvc, row.assets && counted(row.assets, "asset")].filter(Boolean).join(" · ")))));
   return details;
 }
