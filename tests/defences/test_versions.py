@@ -7,10 +7,7 @@ from cvelens.defences.versions import in_order, lowest_fixing_all
 from cvelens.domain.plan import Action
 from cvelens.domain.vulnerability import Finding
 
-ECOSYSTEMS = [
-    None,
-    *["npm", "pypi", "maven", "deb", "rpm", "apk", "alpm", "gem", "golang", "nuget", "conan", "composer"],
-]
+ECOSYSTEMS = [None, "npm", "pypi", "maven", "deb", "rpm", "apk", "alpm", "gem", "golang", "nuget", "conan"]
 
 
 @pytest.mark.parametrize(

@@ -75,6 +75,12 @@ def test_a_scan_is_reviewed_and_the_decision_outlives_the_server(page, tmp_path,
         page.goto(f"{first.url}#scan")
         page.locator("input[type=file]").set_input_files(tmp_path / "scan.csv")
         expect(page.locator(".headline")).to_contain_text("2 vulnerabilities exposed")
+        with page.expect_file_chooser() as chooser:
+            page.get_by_role("button", name="Baseline").click()
+        chooser.value.set_files(tmp_path / "scan.csv")
+        expect(page.locator(".headline")).to_contain_text("nothing new; 2 still open")
+        page.get_by_role("button", name="Baseline: scan.csv").click()
+        expect(page.locator(".headline")).to_contain_text("2 vulnerabilities exposed")
         page.locator("summary.row", has_text="ACME-2").click()
         expect(page.locator(".description")).to_contain_text(MARKUP)
         page.get_by_role("link", name="Review 2").click()

@@ -46,7 +46,7 @@ def remedies_for(findings: Sequence[Finding]) -> list[Remedy]:
 
     Where one scanner names no fix, another's upgrade of the same version of the same package holds.
     """
-    remedies = list(map(_own_remedy, findings))
+    remedies = list(map(remedy_for, findings))
     if all(remedy.action is not Action.FIX_UNKNOWN for remedy in remedies):
         return remedies
     upgrades = {_installation(remedy): remedy for remedy in remedies if remedy.versions and remedy.installed}
@@ -60,7 +60,7 @@ def _installation(remedy: Remedy) -> tuple[str | None, str | None]:
     return remedy.package.key if remedy.package else None, remedy.installed
 
 
-def _own_remedy(finding: Finding) -> Remedy:
+def remedy_for(finding: Finding) -> Remedy:
     package = package_of(finding)
     if package and not package.distribution and package.ecosystem in SYSTEM_ECOSYSTEMS:
         package = package._replace(distribution=system_of(finding.location) or system_of(finding.asset))

@@ -115,11 +115,11 @@ def _keys(versions: Collection[str], ecosystem: str | None) -> dict[str, Any]:
 
 @lru_cache(maxsize=65536)
 def _parsed(version: str, scheme: str) -> Any:
-    from univers import versions
+    from univers import nuget, versions
 
     try:
         return getattr(versions, scheme)(version.removeprefix("go"))
-    except ValueError, versions.InvalidVersion, versions.nuget.InvalidNuGetVersion:
+    except ValueError, nuget.InvalidNuGetVersion:
         return None
 
 

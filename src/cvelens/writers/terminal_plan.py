@@ -140,7 +140,7 @@ def _changed(title: str, listed: Sequence[Changed], width: int) -> Iterator[Line
         place = _place(changed.packages, changed.assets)
         # The tier says all of a severity, but not KEV's due date or the EPSS score.
         is_threat = changed.tier in (Tier.EXPLOITED, Tier.LIKELY)
-        text = "; ".join(filter(None, (place, (is_threat or not place) and changed.reason)))
+        text = "; ".join(filter(None, (place, changed.reason if is_threat or not place else "")))
         lead = [Segment(f"  {clip(changed.id, _ID_COLUMN - 1)} ", ID), tier_label(changed.tier)]
         yield from _after(lead, text, None, width)
     yield from _more(len(listed) - _ROWS)
