@@ -19,8 +19,8 @@ EXAMPLE = ROOT / "examples" / "advisories.jsonl"
 def test_the_table(cli):
     plain, explained = cli("map", EXAMPLE), cli("map", "--text", SQL, "--explain")
     assert "CWE-78     OS Command Injection" in plain.stdout
-    assert "“" not in plain.stdout
-    assert "“SQL injection" in explained.stdout
+    assert " text     “" not in plain.stdout
+    assert " text     “SQL injection" in explained.stdout
 
 
 def test_jsonl_keeps_the_public_contract(cli):

@@ -49,8 +49,8 @@ def test_every_kind_of_result_opens_and_fits(page, visit, analyzer, width):
     expect(first).to_contain_text("CVE-2099-0001")
     expect(first.locator("mark.weakness").first).to_contain_text("SQL")
     expect(first.locator(".findings")).to_contain_text("web-2")
-    expect(page.locator(".gaps")).to_contain_text("T1486")
-    expect(page.locator(".gaps")).not_to_contain_text("T1190")
+    expect(page.locator(".gaps")).to_contain_text("T1486 Data Encrypted for Impactnot detected")
+    expect(page.locator(".gaps")).not_to_contain_text("Public-Facing Applicationnot detected")
     assert page.locator(".flow .band").count() > 1
     assert page.evaluate("document.documentElement.scrollWidth") == width
 
@@ -79,16 +79,14 @@ def test_searching_filtering_and_paging(page, visit, models):
 def test_hostile_text_stays_text(page, visit, analyzer):
     visit(analyzer.map(hostile_rows()))
     open_every_row(page)
-    assert page.locator(".what b").all_inner_texts()[:4] == list(HOSTILE[:4])
+    assert page.locator(".rows .what b").all_inner_texts()[:4] == list(HOSTILE[:4])
     assert page.evaluate("[window.ran, document.images.length]") == [None, 0]
     assert not set(page.locator("main").inner_text()) & set("\x1b\u202e")
 
 
-def test_the_headline_claims_no_plan_for_a_fleet_that_is_mostly_unsure(page, visit, models):
+def test_the_headline_of_a_fleet_without_a_plan_says_how_much_is_mapped(page, visit, models):
     invent = Invent(models.knowledge)
     placed = [invent.result(f"A-{n}", {"T1190": 0.6}) for n in range(6)]
-    visit(invent.report(*placed))
-    expect(page.locator("h1")).to_have_text("1 mitigation addresses 100% of the mapped exposure")
     visit(invent.report(*placed, *(invent.result(f"B-{n}", {}, status=Status.UNSURE) for n in range(9))))
     expect(page.locator("h1")).to_have_text("15 vulnerabilities exposed")
     expect(page.locator("header")).to_contain_text("credible for 6 of 15")

@@ -60,7 +60,11 @@ def test_with_a_baseline_the_table_shows_only_what_changed(analyzer, week, tmp_p
 
 def test_tickets_are_by_owner_and_hold_no_formula(analyzer, tmp_path):
     (tmp_path / "assets.csv").write_text("asset,owner\na,Shop\nb,=Billing\n")
-    rows = [flaw(1, *(found(name, fix="1.1") for name in "abc")), flaw(2, found("a", "+x"), kev=True)]
+    rows = [
+        flaw(1, *(found(name, fix="1.1") for name in "abc")),
+        flaw(2, found("a", "+x"), kev=True),
+        flaw(3, cvss="CVSS:3.1/AV:L/AC:L/PR:L/UI:N/S:U/C:L/I:N/A:N"),
+    ]
     analyzer.run(rows, assets=tmp_path / "assets.csv", output=tmp_path / "plan.tickets.csv")
     tickets = csv.DictReader(io.StringIO((tmp_path / "plan.tickets.csv").read_text("utf-8")))
     assert [(row["owner"], row["summary"], row["assets"]) for row in tickets] == [
@@ -68,6 +72,7 @@ def test_tickets_are_by_owner_and_hold_no_formula(analyzer, tmp_path):
         ("Shop", "'+x: the scan names no fix", "a"),
         ("Shop", "Upgrade acme to 1.1", "a"),
         ("", "Upgrade acme to 1.1", "c"),
+        ("", "CVE-2099-0003: the scan names no fix", ""),
     ]
 
 

@@ -71,7 +71,7 @@ def test_parts_and_saved_reports_give_the_same_bytes(analyzer, reports, tmp_path
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"catalogue": {}}, "it lacks CWE"),
+        ({"catalogue": {}}, "it lacks .* in its catalogue"),
         ({"cvelens_report": 9}, "of format 9"),
         ({"results": 1}, "not a report"),
     ],

@@ -23,9 +23,13 @@ _NAMES_ITS_PATCH = re.compile(r"'\w+ [^']+'|\d{6}")
 
 
 class Planner:
-    """Builds the plan from a report that is added part by part, once its results have their priority."""
+    """Builds the plan from a report that is added part by part, once its results have their priority.
 
-    def __init__(self) -> None:
+    A result without findings names nothing to patch. It is left out, unless `every_result` is asked for.
+    """
+
+    def __init__(self, *, every_result: bool = False) -> None:
+        self._every_result = every_result
         self._upgrades: defaultdict[tuple[Package, str | None], list[OpenFinding]] = defaultdict(list)
         """By package and installed version."""
         self._others: defaultdict[Hashable, list[OpenFinding]] = defaultdict(list)
@@ -39,12 +43,12 @@ class Planner:
                 self._whole_risk += its_risk
                 self._has_findings = self._has_findings or bool(result.findings)
                 # A plan must not seem to close every exploited flaw where one was listed by its id alone.
-                if result.findings or priority.tier is Tier.EXPLOITED:
+                if result.findings or priority.tier is Tier.EXPLOITED or self._every_result:
                     self._add_findings(result, priority, its_risk)
 
     def steps(self, assets: Mapping[str, Asset]) -> tuple[list[PlanStep], list[PlanStep]]:
         """The upgrades and patches, and what has no fix. Each list is in order of urgency."""
-        if not self._has_findings:
+        if not (self._has_findings or self._every_result):
             return [], []
         others = ((findings[0].remedy.solution, findings) for findings in self._others.values())
         groups = chain(self._upgrade_groups(), others)
