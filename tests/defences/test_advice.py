@@ -172,6 +172,15 @@ def test_the_terminal_asks_the_three_questions_apart(advise):
     assert "WinEventLog:Sysmon (EventCode" in shown and "D3-ITF Inbound Traffic Filtering" in in_full
 
 
+def test_the_terminal_leaves_out_long_shots_unless_more_answers_were_asked_for(advise):
+    answers = {"CWE-89": 0.9, "CWE-90": 0.01, "T1210": 0.2, "T1190": 0.1}
+    shown = written(advise(answers, "internal"), "table").decode()
+    assert "Way in     T1210" in shown and "T1210 on Linux" in shown
+    assert "T1190" not in shown and "CWE-90" not in shown
+    longer = answers | dict.fromkeys(("T1203", "T1204", "T1068", "T1078"), 0.05)
+    assert "T1078" in written(advise(longer), "table").decode()
+
+
 def test_other_formats_hold_the_advice(advise):
     report = advise({"CWE-89": 0.9, "T1190": 0.9}, then=["T1496"])
     (row,) = csv.DictReader(io.StringIO(written(report, "csv").decode()))

@@ -10,7 +10,7 @@ from cvelens.analyzer.pipeline import Analysis, Pipeline
 from cvelens.defences.credibility import CREDIBLE
 from cvelens.domain.errors import CvelensError
 from cvelens.domain.options import AttackEngine, CweEngine, Question
-from cvelens.domain.report import Report
+from cvelens.domain.report import TOP_TECHNIQUES, TOP_WEAKNESSES, Report
 from cvelens.domain.vulnerability import Vulnerability
 from cvelens.models.stage import Stage
 from cvelens.severity.answers import SeverityAnswers
@@ -25,8 +25,6 @@ from cvelens.weaknesses.v2w import V2w
 
 if TYPE_CHECKING:
     from cvelens.llm import Endpoint
-
-_TOP_WEAKNESSES, _TOP_TECHNIQUES = 3, 5
 
 
 class Mapper:
@@ -44,7 +42,7 @@ class Mapper:
         least_credible: float = CREDIBLE,
     ) -> None:
         self.models, self._store, self._online, self._advise = models, store, options.online or False, advise
-        self._top = options.top or _TOP_TECHNIQUES
+        self._top = options.top or TOP_TECHNIQUES
         llm = llm or endpoint(options.llm, options.llm_url)
         asked = {options.only} if options.only else set(Question)
         uses_v2w = options.cwe_engine is CweEngine.V2W
@@ -56,7 +54,7 @@ class Mapper:
         self._slow = uses_trace or uses_v2w
 
         engine, versions = _weakness_engine(options, models, llm)
-        weaknesses = WeaknessAnswers(engine, models.knowledge, options.scope, options.top or _TOP_WEAKNESSES)
+        weaknesses = WeaknessAnswers(engine, models.knowledge, options.scope, options.top or TOP_WEAKNESSES)
         stages: list[Stage] = [weaknesses] if Question.CWE in asked else []
         supporting: list[Stage] = []
         if Question.CVSS in asked:
@@ -66,7 +64,10 @@ class Mapper:
         if Question.ATTACK in asked:
             ranker, ranker_versions = models.trace(llm) if uses_trace else (models.techniques, {})
             curated = models.curated if options.curated else {}
-            stages.append(TechniqueAnswers(ranker, weaknesses, models.knowledge, curated, self._top))
+            conditions = None if uses_trace else SeverityAnswers(models.severity, weaknesses).conditions
+            stages.append(
+                TechniqueAnswers(ranker, weaknesses, models.knowledge, curated, self._top, conditions)
+            )
             versions = ranker_versions | versions
         self._pipeline = Pipeline(
             stages,

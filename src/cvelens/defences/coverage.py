@@ -13,6 +13,7 @@ from cvelens.defences.clues import clues_in
 from cvelens.defences.credibility import credible
 from cvelens.defences.risk import is_exposed
 from cvelens.defences.rule_files import TaggedRule, files_of, read_rules
+from cvelens.domain.entry_ids import without_subtechnique
 from cvelens.domain.files import NamedFile
 from cvelens.domain.report import Report, Result
 from cvelens.domain.rules import RuleMatches, SharedRules
@@ -61,7 +62,9 @@ class Coverage:
         """The rules for this CVE, and those for its techniques that are not for another platform."""
         own = (tagged.rule for name in (result.id, *result.aliases) for tagged in self._by_cve.get(name, ()))
         platforms = clues_in(result).platforms
-        shared = (self._sharing(technique.id, platforms) for technique in credible(result, result.techniques))
+        techniques = [without_subtechnique(detection.technique) for detection in result.detections]
+        techniques += [technique.id for technique in credible(result, result.techniques)]
+        shared = (self._sharing(technique, platforms) for technique in dict.fromkeys(techniques))
         return RuleMatches(tuple(dict.fromkeys(own)), tuple(rules for rules in shared if rules.count))
 
     def marked(self, part: Report) -> Report:

@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from cvelens.defences.clues import LINUX, WINDOWS
-from cvelens.defences.credibility import credible
 from cvelens.defences.flaws import Flaw
-from cvelens.defences.situation import Situation
+from cvelens.defences.situation import Situation, likely_techniques
 from cvelens.domain.defence import Detection
 from cvelens.domain.exposure import WayIn
-from cvelens.domain.report import Result, Role, Technique
+from cvelens.domain.report import Result, Role
 from cvelens.knowledge import Knowledge, Relation
 
 _USUAL_PLATFORMS = frozenset({WINDOWS, LINUX})
@@ -24,17 +23,16 @@ class Detections:
         self._on = lru_cache(maxsize=4096)(self._on_platforms)
 
     def of(self, result: Result, situation: Situation) -> tuple[Detection, ...]:
-        """For each credible technique: that of the way in first, and then what it gives."""
-
-        def place(technique: Technique) -> tuple[bool, int]:
-            return technique.id != situation.technique, _ROLES.index(technique.role)
+        """For the technique of the way in, whatever its confidence, and then for the likely ones."""
 
         # A side channel leaves nothing in a log.
         if Flaw.SIDE_CHANNEL in situation.flaws and situation.way_in is WayIn.LOCAL:
             return ()
         platforms = situation.platforms
         found: tuple[Detection, ...] = ()
-        for technique in sorted(credible(result, result.techniques), key=place):
+        way_in = [technique for technique in result.techniques if technique.id == situation.technique]
+        others = [technique for technique in likely_techniques(result) if technique.id != situation.technique]
+        for technique in way_in + sorted(others, key=lambda technique: _ROLES.index(technique.role)):
             if not (technique.id == _NOT_IN_A_PAGE and situation.way_in is WayIn.SCRIPT):
                 narrower = technique.subtechniques and self._on(technique.subtechniques[0].id, platforms)
                 found += narrower or self._on(technique.id, platforms)

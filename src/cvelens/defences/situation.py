@@ -107,7 +107,7 @@ _CONDITION_TRAITS = {"PR:L": Trait.ACCOUNT, "PR:H": Trait.ADMIN}
 
 def situation_of(result: Result, flaws: tuple[Flaw, ...]) -> Situation:
     """`flaws` are the kinds of the result's root causes."""
-    techniques = [t for t in result.techniques if weight(t) >= CREDIBLE and not is_speculative(t)]
+    techniques = likely_techniques(result)
     conditions = _conditions(result.cvss)
     suggested = _conditions(result.suggested_cvss.vector) if result.suggested_cvss else conditions
     way_in = _way_in(result, techniques, flaws, conditions) or next(iter(_allowed_by(suggested)), None)
@@ -122,6 +122,11 @@ def situation_of(result: Result, flaws: tuple[Flaw, ...]) -> Situation:
         clues.traits | _privileges_needed(conditions),
         clues.platforms,
     )
+
+
+def likely_techniques(result: Result) -> list[Technique]:
+    """The facts and the predictions of at least 0.3, even in an unsure result: some advice is still due."""
+    return [t for t in result.techniques if weight(t) >= CREDIBLE and not is_speculative(t)]
 
 
 def root_causes(result: Result, flaw_of: Callable[[str], Flaw | None]) -> list[str]:

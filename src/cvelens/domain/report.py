@@ -25,6 +25,8 @@ from cvelens.domain.vex import VexSummary
 from cvelens.domain.vulnerability import Finding
 
 REPORT_FORMAT = 1
+TOP_WEAKNESSES, TOP_TECHNIQUES = 3, 5
+"""How many answers a result lists, unless `top` says otherwise."""
 NOT_A_DESCRIPTION = "the text does not read like an English description of a vulnerability"
 ONLY_A_DENIAL = "the text rules a flaw out, and describes no other"
 NO_FLAW_REASONS = (NOT_A_DESCRIPTION, ONLY_A_DENIAL)

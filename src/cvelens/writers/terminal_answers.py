@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
 from rich.segment import Segment
 
-from cvelens.defences.credibility import LIKELY, is_speculative
+from cvelens.defences.credibility import CREDIBLE, LIKELY, is_speculative, weight
 from cvelens.domain.report import (
+    TOP_TECHNIQUES,
+    TOP_WEAKNESSES,
     Answer,
     Evidence,
     EvidenceKind,
@@ -31,16 +34,35 @@ _EVIDENCE_LABELS = {
     EvidenceKind.GENERATED: "wrote",
 }
 _QUOTED = (EvidenceKind.PHRASE, EvidenceKind.GENERATED)
+_WORTH_A_LOOK = 0.05
 _CONFIDENCE, _REMARK = 5, 18
 
 
 def answer_lines(result: Result, width: int, *, in_full: bool) -> Iterator[Line]:
-    """`in_full` adds the predicted secondary impacts, and each metric's confidence."""
+    """`in_full` adds the long shots, the predicted secondary impacts, and each metric's confidence."""
+    result = result if in_full else _without_long_shots(result)
     yield from _weaknesses(result, width)
     if result.broader:
         yield narrowed(_answer("Broader", result.broader, "less specific", width), width)
     yield from _severity(result, width, in_full=in_full or result.cvss_verdict is not None)
     yield from _techniques(result, width, in_full=in_full)
+
+
+def _without_long_shots(result: Result) -> Result:
+    """Each list keeps its first answer and its facts. One that `--top` has lengthened is kept whole."""
+    weaknesses = result.weaknesses
+    if result.weakness_verdict is Verdict.SURE and _predictions(weaknesses) <= TOP_WEAKNESSES:
+        others = (w for w in weaknesses[1:] if w.verdict or weight(w) >= _WORTH_A_LOOK)
+        weaknesses = (*weaknesses[:1], *others)
+    techniques = result.techniques
+    if _predictions(techniques) <= TOP_TECHNIQUES:
+        first = {technique.role: technique for technique in reversed(techniques)}
+        techniques = tuple(t for t in techniques if t is first[t.role] or weight(t) >= CREDIBLE)
+    return replace(result, weaknesses=weaknesses, techniques=techniques)
+
+
+def _predictions(answers: Sequence[Weakness | Technique]) -> int:
+    return sum(answer.source is Source.PREDICTED for answer in answers)
 
 
 def _weaknesses(result: Result, width: int) -> Iterator[Line]:
