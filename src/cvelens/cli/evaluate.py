@@ -62,7 +62,7 @@ def evaluate(
     \b
     CWE:     common16 year2021 year2024 recent rare flags bounty typed
     Record:  cvss capec
-    ATT&CK:  paper paper-analysts-only shipped circl
+    ATT&CK:  paper paper-analysts-only shipped circl procedures exposure
     Both:    new-entries
     The papers' tables, only when named:
              v2w v2w-strategies

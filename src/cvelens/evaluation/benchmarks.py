@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from cvelens.evaluation import severity, tables, techniques, trace, typed, v2w, weaknesses
+from cvelens.evaluation import exploitation, severity, tables, techniques, trace, typed, v2w, weaknesses
 from cvelens.evaluation.new_entries import new_entries
 from cvelens.evaluation.setup import Setup
 
@@ -21,6 +21,8 @@ BENCHMARKS: dict[str, Callable[[Setup, str], None]] = {
     "paper-analysts-only": techniques.paper,
     "shipped": techniques.shipped,
     "circl": techniques.circl,
+    "procedures": exploitation.procedures,
+    "exposure": exploitation.exposure,
     "new-entries": new_entries,
 }
 ON_REQUEST: dict[str, Callable[[Setup, str], None]] = {

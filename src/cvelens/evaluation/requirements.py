@@ -3,7 +3,7 @@
 import polars as pl
 
 from cvelens.domain.errors import CvelensError
-from cvelens.evaluation import folds, severity, techniques, typed, v2w, weaknesses
+from cvelens.evaluation import exploitation, folds, severity, techniques, typed, v2w, weaknesses
 from cvelens.evaluation.benchmarks import BENCHMARKS, ON_REQUEST
 from cvelens.evaluation.new_entries import new_entries
 from cvelens.evaluation.setup import Setup
@@ -37,6 +37,9 @@ def lacking(setup: Setup, benchmark: str) -> str | None:
         return "the data has no CVSS 3 vectors of 2024 on" if severity.vector_rows(setup).is_empty() else None
     if run is severity.capec:
         return "the data has no CAPEC labels" if severity.pattern_rows(setup).is_empty() else None
+    if run is exploitation.procedures:
+        named = exploitation.named_by_procedures(setup)
+        return "ATT&CK's procedures name none of its CVEs" if named.is_empty() else None
     if run is typed.bounty:
         return "the data has no bounty_titles.parquet" if typed.bounty_titles(setup) is None else None
     if run is typed.typed:

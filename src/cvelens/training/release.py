@@ -21,7 +21,14 @@ from cvelens.training.careful.release import recipe_for_this_machine, reuse_enco
 from cvelens.training.corpus import Corpus
 from cvelens.training.severity import fit_blend, train_severity
 from cvelens.training.severity_network import SeverityRecipe
-from cvelens.training.technique_labels import ANALYST_SETS, CURATED_SETS, MODEL_SET, labelled_records
+from cvelens.training.technique_exposure import fit_exposure
+from cvelens.training.technique_labels import (
+    ANALYST_SETS,
+    CURATED_SETS,
+    MODEL_SET,
+    exposure_records,
+    labelled_records,
+)
 from cvelens.training.techniques import DEFAULT_CONVENTION, TechniqueRecipe, TechniqueTrainer
 from cvelens.training.weakness_network import WeaknessRecipe
 from cvelens.training.weaknesses import train_weaknesses
@@ -66,7 +73,9 @@ def train_release(
         seed=seed,
         advance=lambda share: advance(share * (word_share - severity_share)),
     )
-    engine = TechniqueTrainer(records, words, knowledge, recipe.techniques, seed).engine_for_users(convention)
+    exposure = fit_exposure(exposure_records(corpus), words, knowledge, recipe.techniques.exposure)
+    trainer = TechniqueTrainer(records, words, knowledge, recipe.techniques, seed, exposure)
+    engine = trainer.engine_for_users(convention)
     settings = {**msgspec.to_builtins(recipe), "convention": convention}
     save_models(
         folder,
