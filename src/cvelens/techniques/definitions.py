@@ -20,8 +20,8 @@ _LOCAL = [CONDITIONS.index("AV:L"), CONDITIONS.index("AV:P")]
 _LOCAL_DISCOUNT = 0.95
 _LEAST_SHARE = 0.5
 """A technique scores at least this share of the probability that the exposure model gives it."""
-_CLEARLY_A_CLIENT = 0.4
 _LEAST_IMPACT, _LEAST_GROUNDS, _LEAST_WAY_IN = 0.1, 0.05, 0.25
+_LEAST_SECOND_LEAD = 0.33
 _AFTERMATH = ("T1041", "T1071", "T1486", "T1496", "T1573", "T1588", "T1608")
 """Exfiltration, command and control, ransomware, cryptomining and staging, which no flaw gives by itself."""
 _EXPLOITATION, _PRIMARY, _SECONDARY = map(
@@ -35,7 +35,7 @@ class Definitions:
         def columns(*techniques: str) -> list[int]:
             return [column for column, technique in enumerate(ids) if technique in techniques]
 
-        self._public, self._internal, self._client = columns("T1190"), columns("T1210"), columns("T1203")
+        self._public, self._internal = columns("T1190"), columns("T1210")
         self._denial, self._outages = columns("T1499"), columns("T1499", "T1529")
         self._taking_control = columns("T1068", "T1203", "T1210")
         self._remote = columns("T1133", "T1190", "T1210")
@@ -58,7 +58,7 @@ class Definitions:
         scores[:, self._internal] = np.maximum(scores[:, self._internal], misplaced * (1 - only_crashes))
         np.maximum(scores, _LEAST_SHARE * np.maximum(exploitation, implied.impact), out=scores)
         self._discount(scores, observation)
-        return self._leads(scores, exploitation, delivery)
+        return _leads(scores, exploitation, delivery)
 
     def roles(self, guessed: Ints, implied: Implied, leads: Ints, rows: Ints, columns: Ints) -> Ints:
         """Places in ROLES for pairs of a record and a technique: the implied, or else the `guessed`."""
@@ -74,14 +74,16 @@ class Definitions:
         # Too few labelled CVEs are local for the reranker to learn that these need a network.
         scores[:, self._remote] *= 1 - _LOCAL_DISCOUNT * _total(observation.conditions, _LOCAL) ** 2
 
-    def _leads(self, scores: Floats, exploitation: Floats, delivery: Floats) -> Ints:
-        """The best technique that fits the way in. Where it only delivers an exploit, T1203 comes with it."""
-        leads = np.full((len(scores), 2), NO_LEAD)
-        leads[:, 0] = first = (scores * np.sqrt(exploitation + delivery + _TINY)).argmax(axis=1)
-        delivers = delivery[np.arange(len(scores)), first] > exploitation[np.arange(len(scores)), first]
-        for client in self._client:
-            leads[delivers & (exploitation[:, client] > _CLEARLY_A_CLIENT), 1] = client
-        return leads
+
+def _leads(scores: Floats, exploitation: Floats, delivery: Floats) -> Ints:
+    """The best technique that fits the way in, and a second where the way in makes one likely.
+
+    The second is mostly T1203, beside the technique that delivers the exploit to the client.
+    """
+    first = (scores * np.sqrt(exploitation + delivery + _TINY)).argmax(axis=1)
+    exploitation[np.arange(len(scores)), first] = 0
+    second = np.where(exploitation.max(axis=1) >= _LEAST_SECOND_LEAD, exploitation.argmax(axis=1), NO_LEAD)
+    return np.column_stack([first, second])
 
 
 def _total(matrix: Floats, columns: list[int]) -> Floats:

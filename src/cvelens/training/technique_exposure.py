@@ -26,6 +26,7 @@ EXPOSURE_RECIPE = RegressionRecipe(
     penalty=0.5,
     rarity_power=0.5,
 )
+_DENIAL_OF_SERVICE = "T1499"
 _LEAST_IMPACT_LABELS = 8
 _SOFTMAX_PENALTY = 0.1
 _NEVER = -30.0
@@ -36,6 +37,9 @@ def fit_exposure(
     rows: pl.DataFrame, encoder: FastWeaknesses, knowledge: Knowledge, recipe: RegressionRecipe
 ) -> ExposureModel:
     """`rows` are those of `exposure_records`."""
+    # A flaw that crashes a program or runs code counts as running code, so a denial means that it is all.
+    graver = pl.col("impact").list.filter(~pl.element().str.starts_with(_DENIAL_OF_SERVICE))
+    rows = rows.with_columns(impact=pl.when(graver.list.len() > 0).then(graver).otherwise("impact"))
     counts = Counter(rows["impact"].explode().drop_nulls())
     impacts = sorted(technique for technique in counts if counts[technique] >= _LEAST_IMPACT_LABELS)
     questions = [
