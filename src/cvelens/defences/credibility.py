@@ -8,6 +8,8 @@ CREDIBLE = 0.3
 """The confidence from which a prediction counts in summaries and paths."""
 LIKELY = 0.5
 """The confidence from which a prediction in a `sure` list is published, and trips a gate."""
+SURE_ALONE = 0.8
+"""The confidence from which a predicted technique trips a gate, even in a list that is not `sure`."""
 
 
 def weight(answer: Weakness | Technique) -> float:

@@ -32,6 +32,8 @@ from cvelens.weaknesses.fast import FastWeaknesses
 
 DEFAULT_CONVENTION = "kev"
 SURE_PRECISION = 0.8
+_PRECISION_MARGIN = 0.02
+"""A threshold does a little worse on new CVEs than on those that chose it."""
 _INNER_FOLDS = 5
 _TEXTLESS_WEIGHT = 0.15
 _ORDINARY_SHARE = 0.2
@@ -200,7 +202,7 @@ class TechniqueTrainer:
         among = with_roles if with_roles.any() else ~with_roles
         platt = calibrate_rankings(scores[among], gold[among], SURE_PRECISION)
         first = np.arange(len(rows)), listed_first
-        threshold = threshold_for(platt(scores[first]), gold[first], SURE_PRECISION)
+        threshold = threshold_for(platt(scores[first]), gold[first], SURE_PRECISION + _PRECISION_MARGIN)
         return msgspec.structs.replace(platt, threshold=threshold)
 
     def _implied(self, observation: Observation) -> Implied | None:
