@@ -17,7 +17,9 @@ def test_plain_cases(analyzer, text, cwe, technique):
     (result,) = analyzer.map(text)
     assert (result.status, result.weaknesses[0].id, result.weakness_verdict) == ("mapped", cwe, "sure")
     assert technique in ids(result.techniques[:2])
-    for answers, length in ((result.weaknesses, 3), (result.techniques, 5)):
+    # The one or two techniques that say how it is exploited lead, whatever their confidence.
+    assert result.techniques[0].role == "exploitation"
+    for answers, length in ((result.weaknesses, 3), (result.techniques[2:], 3)):
         confidences = [answer.confidence for answer in answers]
         assert len(answers) == length
         assert confidences == sorted(confidences, reverse=True)

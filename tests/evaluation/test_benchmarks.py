@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from cvelens.evaluation import folds, weaknesses
+from cvelens.evaluation import exploitation, folds, weaknesses
 from cvelens.evaluation.setup import Setup
 from cvelens.knowledge import Kind, Relation
 from cvelens.training.technique_labels import MODEL_SET, labelled_records
@@ -42,6 +42,10 @@ def test_dataset_sizes(records):
     sizes = dict(records["dataset"].value_counts().rows())
     assert [sizes[name] for name in ("kev", "kev-july", "cve2attack", "smet")] == [296, 8, 1661, 303]
     assert len(next(folds.circl_folds(records, "test")).scored) == 121
+
+
+def test_procedures_name_151_cves(setup):
+    assert len(exploitation.named_by_procedures(setup)) == 151
 
 
 def test_the_sample_takes_only_from_the_two_large_sets(setup, records):

@@ -8,11 +8,11 @@ import pytest
 import tiny_data
 from msgspec.structs import replace as replace_fields
 
-from cvelens.evaluation import folds, tables
+from cvelens.evaluation import exploitation, folds, tables
 from cvelens.evaluation.setup import Setup
 from cvelens.knowledge import Example, Kind, Prose
 from cvelens.training.corpus import WORDING, Corpus
-from cvelens.training.technique_labels import ANALYST_SETS, MODEL_SET, labelled_records
+from cvelens.training.technique_labels import ANALYST_SETS, MODEL_SET, exposure_records, labelled_records
 from cvelens.training.weakness_examples import gather_examples
 
 PROTOCOLS = [folds.paper_folds, folds.trace_folds, folds.shipped_folds, folds.circl_folds]
@@ -97,6 +97,12 @@ def test_the_cwe_model_of_withheld_sees_no_scored_cve_or_wording(setup, records)
     assert len(learned) > len(setup.corpus.cves) / 2
     assert not set(learned["id"]) & set(scored["id"])
     assert not set(learned["wording"]) & set(scored["wording"])
+
+
+def test_the_exposure_model_sees_no_cve_or_wording_of_any_dataset_or_procedure(setup, records):
+    scored = [*records.filter(pl.col("dataset") != MODEL_SET)["wording"]]
+    scored += exploitation.named_by_procedures(setup)["wording"].to_list()
+    assert not set(exposure_records(setup.corpus)["wording"]) & set(scored)
 
 
 def test_the_catalogues_examples_of_held_out_cves_are_not_learned(setup):

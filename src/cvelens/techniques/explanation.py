@@ -12,7 +12,9 @@ from cvelens.domain.report import Evidence, EvidenceKind
 from cvelens.knowledge import Knowledge
 from cvelens.models.arrays import Floats, Ints, Mask, best_columns, pick
 from cvelens.models.batch import Batch
+from cvelens.techniques.exposure import ExposureModel
 from cvelens.techniques.observation import Observation
+from cvelens.techniques.regression import Regression
 from cvelens.techniques.retrieval import Retrieved, Retriever
 from cvelens.text import effects
 from cvelens.text.display import short_name
@@ -21,12 +23,24 @@ from cvelens.weaknesses.fast import FastWeaknesses
 
 # The least that a phrase or a fact must add to the regression's score, which is like a probability.
 _LEAST_PHRASE, _LEAST_FACT = 0.03, 0.02
+# About what one unit of the exposure model's logit adds to the score of a technique that it implies.
+_SCORE_OF_A_LOGIT = 0.1
 _LEAST_WEAKNESS_SHARE = 0.25
 _LEAST_NEIGHBOUR_WEIGHT = 0.2
 _CITED_CONDITIONS, _CITED_NEIGHBOURS = 2, 2
 
 # Evidence made once and shared by every result, in an array so that a whole batch can index it.
 _Prepared = NDArray[np.object_]
+
+
+@dataclass(frozen=True)
+class _Route:
+    """A way in which inputs reach the chosen techniques. Both arrays are records by answers."""
+
+    regression: Regression
+    outputs: Ints
+    gain: Floats
+    """What one unit of that output adds to the technique's score."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,25 +55,35 @@ class Explainer:
     knowledge: Knowledge
     ids: Sequence[str]
     typical_conditions: Floats
+    exposure: ExposureModel | None
 
     def __call__(self, batch: Batch, observation: Observation, retrieved: Retrieved, chosen: Ints) -> Cited:
-        cited = self._phrases(batch, observation, chosen)
-        self._add_conditions(cited, observation, chosen)
-        self._add_weaknesses(cited, batch, observation, chosen)
+        routes = [_Route(self.retriever.regression, chosen, np.ones(chosen.shape, np.float32))]
+        if self.exposure:
+            outputs, shares = self.exposure.outputs_behind(observation, chosen)
+            routes.append(_Route(self.exposure.logits, outputs, _SCORE_OF_A_LOGIT * shares))
+        cited = self._phrases(batch, observation, routes)
+        self._add_conditions(cited, observation, chosen, routes)
+        self._add_weaknesses(cited, batch, observation, chosen, routes)
         self._add_neighbours(cited, batch, retrieved, chosen)
         return cited
 
-    def _phrases(self, batch: Batch, observation: Observation, chosen: Ints) -> Cited:
-        phrases, regression = batch.once(self.encoder.phrases), self.retriever.regression
-        parts = effects.of_table(phrases.occurrences, regression.term_rows, regression.term_table, chosen)
-        totals = phrases.totals(parts)
+    def _phrases(self, batch: Batch, observation: Observation, routes: list[_Route]) -> Cited:
+        phrases = batch.once(self.encoder.phrases)
+        totals = np.zeros((len(phrases.clauses), routes[0].outputs.shape[1]), np.float32)
+        for route in routes:
+            rows, table = route.regression.term_rows, route.regression.term_table
+            parts = effects.of_table(phrases.occurrences, rows, table, route.outputs)
+            totals += phrases.totals(parts) * route.gain[phrases.clauses.owner]
         described = observation.described[phrases.clauses.owner, None]
         return phrases.cite(totals * ((totals >= _LEAST_PHRASE) & described))
 
-    def _add_conditions(self, cited: Cited, observation: Observation, chosen: Ints) -> None:
+    def _add_conditions(
+        self, cited: Cited, observation: Observation, chosen: Ints, routes: list[_Route]
+    ) -> None:
         unusual = np.where(observation.conditions > 0.5, observation.conditions - self.typical_conditions, 0)
         parts = (
-            self._weights_of("conditions", observation, chosen, np.arange(len(CONDITIONS))[None])
+            _weights_of("conditions", observation, routes, np.arange(len(CONDITIONS))[None])
             * unusual[:, None]
         )
         parts = parts.reshape(-1, len(CONDITIONS))
@@ -69,11 +93,13 @@ class Explainer:
         stated = observation.stated_conditions[slots // chosen.shape[1], conditions] > 0
         _append(cited, slots, self._conditions[conditions, stated.astype(int)])
 
-    def _add_weaknesses(self, cited: Cited, batch: Batch, observation: Observation, chosen: Ints) -> None:
+    def _add_weaknesses(
+        self, cited: Cited, batch: Batch, observation: Observation, chosen: Ints, routes: list[_Route]
+    ) -> None:
         main = observation.weaknesses.argmax(axis=1)[:, None]
         share = pick(observation.weaknesses, main)
         is_strong = share >= _LEAST_WEAKNESS_SHARE
-        added = self._weights_of("weaknesses", observation, chosen, main)[..., 0] * np.sqrt(share)
+        added = _weights_of("weaknesses", observation, routes, main)[..., 0] * np.sqrt(share)
         rows, ranks = np.nonzero(is_strong & (added >= _LEAST_FACT))
         names = list(map(self.encoder.ids.__getitem__, main[:, 0].tolist()))
         stated = np.array(
@@ -119,16 +145,6 @@ class Explainer:
         slots = rows * chosen.shape[1] + ranks
         _append(cited, slots, self._labelled_cves[retrieved.neighbours[rows, places]])
 
-    def _weights_of(self, part: str, observation: Observation, chosen: Ints, inputs: Ints) -> Floats:
-        """Records by answers by `inputs`: the weights of whichever regression scored each record."""
-        cells = (inputs[:, None, :], chosen[:, :, None])
-        regression = self.retriever.regression
-        with_text, without_text = (
-            getattr(dense, part)[cells] for dense in (regression.with_text, regression.without_text)
-        )
-        weights: Floats = np.where(observation.described[:, None, None], with_text, without_text)
-        return weights
-
     @cached_property
     def _conditions(self) -> _Prepared:
         """Conditions by whether the record states them."""
@@ -165,6 +181,21 @@ class Explainer:
     @cached_property
     def _labelled_rows(self) -> dict[str, int]:
         return {cve: row for row, cve in enumerate(self.retriever.labelled_cves.ids)}
+
+
+def _weights_of(part: str, observation: Observation, routes: list[_Route], inputs: Ints) -> Floats:
+    """Records by answers by `inputs`: the weights, with or without text, that scored each record."""
+    weights = np.zeros((*routes[0].outputs.shape, inputs.shape[1]), np.float32)
+    for route in routes:
+        cells = (inputs[:, None, :], route.outputs[:, :, None])
+        with_text, without_text = (
+            getattr(dense, part)[cells]
+            for dense in (route.regression.with_text, route.regression.without_text)
+        )
+        weights += (
+            np.where(observation.described[:, None, None], with_text, without_text) * route.gain[..., None]
+        )
+    return weights
 
 
 def _append(cited: Cited, slots: Ints, evidence: _Prepared) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from cvelens.domain.exposure import Exposure, Product, WayIn
 from cvelens.knowledge import Knowledge
-from cvelens.models.arrays import Floats, Mask, softmax
+from cvelens.models.arrays import Floats, Ints, Mask, softmax
 from cvelens.models.exact import Exact
 from cvelens.techniques.observation import Observation
 from cvelens.techniques.regression import Regression
@@ -70,6 +70,11 @@ class ExposureModel:
 
     def implied(self, observation: Observation) -> Implied:
         return Implied(*(to_techniques(observation.exposure) for to_techniques in self._to_techniques))
+
+    def outputs_behind(self, observation: Observation, chosen: Ints) -> tuple[Ints, Floats]:
+        """For each record's `chosen` techniques: the likeliest output that stands for it, and how likely."""
+        shares = self._links.any(axis=0).T[chosen] * observation.exposure[:, None, :]
+        return shares.argmax(axis=2), shares.max(axis=2)
 
     @cached_property
     def can_imply(self) -> Mask:

@@ -52,7 +52,9 @@ class FastTechniques:
 
     @cached_property
     def explainer(self) -> Explainer:
-        return Explainer(self.encoder, self.retriever, self.knowledge, self.ids, self.typical_conditions)
+        return Explainer(
+            self.encoder, self.retriever, self.knowledge, self.ids, self.typical_conditions, self.exposure
+        )
 
 
 @dataclass(frozen=True)
