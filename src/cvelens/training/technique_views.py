@@ -41,7 +41,9 @@ def views_of(records: list[Vulnerability], encoder: FastWeaknesses) -> tuple[Vie
 
 def typical_conditions(observation: Observation) -> Floats:
     """The CVSS conditions to assume where a record has neither a vector nor a description."""
-    typical: Floats = observation.conditions[observation.described].mean(axis=0)
+    described = observation.conditions[observation.described]
+    # A word model that learned from very little may recognise none of the texts.
+    typical: Floats = described.sum(axis=0) / max(len(described), 1)
     return typical
 
 
