@@ -245,4 +245,5 @@ def test_a_model_learns_from_decisions(tmp_path):
         ["train", str(tmp_path / "data"), "-o", str(tmp_path / "mine"), "--decisions"], standalone_mode=False
     )
     result = Analyzer(models=tmp_path / "mine", store=False).map(wording.format("new"))[0]
-    assert (result.weaknesses[0].id, result.techniques[0].id) == ("CWE-476", "T1499")
+    likeliest = max(result.techniques, key=lambda technique: technique.confidence)
+    assert (result.weaknesses[0].id, likeliest.id) == ("CWE-476", "T1499")

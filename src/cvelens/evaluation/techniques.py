@@ -119,11 +119,12 @@ class Trial:
         gold = self.gold & among
         rows = np.flatnonzero(gold.any(axis=1))
         gold, pools = gold[rows], [pool[rows] for pool in self._pools()]
-        for name, (value, baseline) in {
+        measured: dict[str, list[Floats | Mask]] = {
             "all labels in the pool": [(pool >= gold).all(axis=1) for pool in pools],
             "a label in the pool": [(pool & gold).any(axis=1) for pool in pools],
             "pool size": [pool.sum(axis=1) for pool in pools],
-        }.items():
+        }
+        for name, (value, baseline) in measured.items():
             self._tally.add(subset, name, self._fold, self._rows["id"][rows].to_list(), value, baseline)
 
     def _pools(self) -> tuple[Mask, Mask]:

@@ -25,6 +25,7 @@ from cvelens.readers.cve_feeds import (
     nvd1_record,
     nvd2_record,
 )
+from cvelens.readers.words import iso_date
 from cvelens.store.feeds import (
     BY_CVE_PROGRAM,
     BY_NVD,

@@ -142,7 +142,7 @@ class TechniqueTrainer:
             self._labelled_cves(by_analysts),
             self._profiles,
             self._bridge,
-            _log_share(followed @ self._labels[rows], followed.sum()),
+            _log_share(followed @ self._labels[rows], float(followed.sum())),
             _log_share(self._labels[by_analysts].sum(axis=0), len(by_analysts)),
         )
 
