@@ -20,7 +20,6 @@ from cvelens.readers.cve_feeds import (
     FeedKind,
     cve5_record,
     feed_kind,
-    iso_date,
     kev_record,
     nvd1_record,
     nvd2_record,
