@@ -89,6 +89,19 @@ def test_an_analyst_and_a_stated_vector_overrule_a_predicted_way_in(advise):
     assert ids(local).startswith("M1051 M1038")
 
 
+@pytest.mark.parametrize(
+    ("answers", "fields", "first"),
+    [
+        ({"T1210": Source.CURATED}, {}, "M1030"),
+        ({}, {"cvss": "CVSS:3.1/AV:N/AC:L/PR:L/UI:N/S:U/C:H/I:H/A:H"}, "M1030"),
+        ({}, {"description": "Remote code execution in the spooler."}, "M1030"),
+        ({}, {"description": "Local users can abuse the remote desktop helper."}, "M1038"),
+    ],
+)
+def test_a_service_that_yields_privileges_is_not_taken_for_a_local_flaw(advise, answers, fields, first):
+    assert advise({"T1068": 0.7} | answers, "local", **fields)[0].defences[1].id == first
+
+
 def test_only_a_known_secondary_impact_earns_a_defence(advise):
     assert "M1053" not in ids(advise({"T1190": 0.9}, then=["T1486"]))
     assert "M1053" in ids(advise({"T1190": 0.9, "T1486": Source.CURATED}, then=["T1486"]))

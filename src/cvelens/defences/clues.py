@@ -21,11 +21,14 @@ class Trait(StrEnum):
     WINDOWS = "windows"
     PHONE = "phone"
     HTTP = "http"
+    MAIL = "mail"
     RADIO = "radio"
     BOOT = "boot"
     GUEST = "guest"
     CIPHER = "cipher"
     PROMPT = "prompt"
+    REMOTE = "remote"
+    LOCAL = "local"
 
 
 class Clues(NamedTuple):
@@ -34,7 +37,7 @@ class Clues(NamedTuple):
     traits: frozenset[Trait]
 
 
-_WINDOWS_WORDS = "windows microsoft win32k dll exe iis sharepoint ntlm netlogon"
+_WINDOWS_WORDS = "windows microsoft win32k dll iis sharepoint ntlm netlogon"
 _PHONE_WORDS = "android iphone ipados"
 _PLATFORM_WORDS = {
     WINDOWS: _WINDOWS_WORDS,
@@ -50,11 +53,14 @@ _TRAIT_WORDS = {
     Trait.WINDOWS: _WINDOWS_WORDS,
     Trait.PHONE: _PHONE_WORDS,
     Trait.HTTP: "http https web url urls",
+    Trait.MAIL: "smtp imap pop3 exim postfix sendmail dovecot",
     Trait.RADIO: "bluetooth wi wifi wlan baseband",
     Trait.BOOT: "bootloader uefi grub grub2 bios smm",
     Trait.GUEST: "guest container containers",
     Trait.CIPHER: "cipher ciphers padding downgrade negotiation",
     Trait.PROMPT: "prompt prompts",
+    Trait.REMOTE: "remote remotely",
+    Trait.LOCAL: "local locally",
 }
 _WORDS = frozenset(" ".join([*_PLATFORM_WORDS.values(), *_TRAIT_WORDS.values()]).encode().split())
 _WORD_CHARACTERS = string.ascii_letters + string.digits

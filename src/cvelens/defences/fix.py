@@ -60,8 +60,7 @@ class Fixes:
         else:
             known = [cause for cause in causes if cause in self._knowledge]
             corrections = list(map(self._correction, known if result.flaws else known[:1]))
-            # A text without an id may be a published one's. If it names versions, they are in use.
-            if _NAMES_A_RELEASE.search(result.description) or not corrections:
+            if _is_in_use(result, situation) or not corrections:
                 reason = _described_fix(result.description) or _usual_fix(situation)
                 yield from (_fix(UPDATE, reason), *corrections)
             else:
@@ -121,6 +120,12 @@ def _solution(result: Result, remedies: list[Remedy]) -> Defence | None:
 def _is_released(result: Result) -> bool:
     """Whether the flaw is in someone else's product, so that the reader waits for its vendor."""
     return any(map(is_published, (result.id, *result.aliases))) or any(f.package for f in result.findings)
+
+
+def _is_in_use(result: Result, situation: Situation) -> bool:
+    """A text without an id may still be a vendor's: it names versions or a platform, or is about hardware."""
+    names_release = _NAMES_A_RELEASE.search(result.description)
+    return bool(names_release or situation.platforms) or situation.product is Product.HARDWARE
 
 
 def _described_fix(description: str) -> str | None:

@@ -103,7 +103,7 @@ _GROUPS = {
     Flaw.CERTIFICATE: _Group((295,), "Verify the certificate's chain and host name, and stop on failure"),
     Flaw.SIGNATURE: _Group((347, 354, 494), "Verify the signature over all of the data before any is used"),
     Flaw.SIDE_CHANNEL: _Group(
-        (203, 385, 1037, 1303, 1342, 1420), "Make timing and responses the same whatever the secret is"
+        (203, 385, 1037, 1303, 1342, 1420), "Let no timing, cache state or response depend on a secret"
     ),
     Flaw.MALICIOUS: _Group((506,), "Remove the code, and find out how it entered the source or the build"),
 }

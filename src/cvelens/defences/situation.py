@@ -112,6 +112,8 @@ def situation_of(result: Result, flaws: tuple[Flaw, ...]) -> Situation:
     suggested = _conditions(result.suggested_cvss.vector) if result.suggested_cvss else conditions
     way_in = _way_in(result, techniques, flaws, conditions) or next(iter(_allowed_by(suggested)), None)
     clues = clues_in(result)
+    if way_in is WayIn.LOCAL and _is_remote_after_all(techniques, conditions, clues.traits):
+        way_in = WayIn.INTERNAL
     listed = [technique.id for technique in result.techniques]
     return Situation(
         way_in,
@@ -166,6 +168,20 @@ def _way_in(
     possible = _allowed_by(conditions)
     ways = [way for technique in entering if (way := _WAYS_IN[technique.id]) not in _AMBIGUOUS]
     return next((way for way in ways if not possible or way in possible), possible[0] if possible else None)
+
+
+def _is_remote_after_all(
+    techniques: list[Technique], conditions: frozenset[str], traits: frozenset[Trait]
+) -> bool:
+    """A network service that yields privileges, such as a print spooler, reads like a local flaw."""
+    facts = {
+        technique.id: technique.source for technique in techniques if technique.source is not Source.PREDICTED
+    }
+    if facts.get("T1068") is Source.ANALYST or Trait.GUEST in traits:
+        return False
+    if "T1210" in facts or ("UI:R" not in conditions and conditions & {"AV:N", "AV:A"}):
+        return True
+    return not conditions and Trait.REMOTE in traits and traits.isdisjoint({Trait.LOCAL, Trait.KERNEL})
 
 
 def _allowed_by(conditions: frozenset[str]) -> tuple[WayIn, ...]:
