@@ -101,5 +101,5 @@ WORDS = [
 @given(*(st.lists(st.sampled_from(parts), max_size=5).map("".join) for parts in (NAMES, WORDS)))
 def test_the_short_cut_for_tidy_rows_changes_nothing(name, text):
     for cells in ({"id": name, "description": f"{text}a b c"}, {"id": "A-1", "description": text}):
-        long_way = reading.read_cells(cells | {"cwe": ""}, "rows", "row", 1)
-        assert reading.read_cells(cells, "rows", "row", 1) == long_way
+        long_way = reading.read_row(cells | {"cwe": ""}, "rows", "row", 1)
+        assert reading.read_row(cells, "rows", "row", 1) == long_way
