@@ -175,6 +175,11 @@ def test_analytics_are_for_the_platform(advise, fields, platforms):
     assert all(analytic.log_sources for analytic in analytics)
 
 
+def test_the_way_in_is_detected_where_facts_have_crowded_it_out(advise):
+    facts = dict.fromkeys(("T1106", "T1496", "T1041", "T1070", "T1498"), Source.CURATED)
+    assert advise(facts, "public", "device")[0].detections[0].technique == "T1190"
+
+
 def test_the_terminal_asks_the_three_questions_apart(advise):
     answers = {"CWE-78": 0.9, "T1190": 0.9, "T1486": Source.CURATED}
     report = advise(answers, gives=["T1059"], then=["T1486", "T1496"], description="In Windows.")

@@ -32,6 +32,8 @@ class Detections:
         found: tuple[Detection, ...] = ()
         way_in = [technique for technique in result.techniques if technique.id == situation.technique]
         others = [technique for technique in likely_techniques(result) if technique.id != situation.technique]
+        if situation.technique and not way_in:
+            found += self._on(situation.technique, platforms)
         for technique in way_in + sorted(others, key=lambda technique: _ROLES.index(technique.role)):
             if not (technique.id == _NOT_IN_A_PAGE and situation.way_in is WayIn.SCRIPT):
                 narrower = technique.subtechniques and self._on(technique.subtechniques[0].id, platforms)

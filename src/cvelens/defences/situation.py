@@ -11,7 +11,7 @@ from cvelens.defences.flaws import Flaw
 from cvelens.defences.packages import package_of
 from cvelens.domain.cvss import parse_cvss
 from cvelens.domain.exposure import Product, WayIn
-from cvelens.domain.report import Result, Role, Source, Technique
+from cvelens.domain.report import TOP_TECHNIQUES, Result, Role, Source, Technique
 
 
 class Gain(StrEnum):
@@ -34,7 +34,7 @@ class Gain(StrEnum):
 class Situation(NamedTuple):
     way_in: WayIn | None
     technique: str | None
-    """The result's technique for the way in."""
+    """The technique for the way in."""
     product: Product | None
     flaws: tuple[Flaw, ...]
     gains: tuple[tuple[Gain, str | None], ...]
@@ -114,10 +114,9 @@ def situation_of(result: Result, flaws: tuple[Flaw, ...]) -> Situation:
     clues = clues_in(result)
     if way_in is WayIn.LOCAL and _is_remote_after_all(techniques, conditions, clues.traits):
         way_in = WayIn.INTERNAL
-    listed = [technique.id for technique in result.techniques]
     return Situation(
         way_in,
-        next((found for found in _TECHNIQUES[way_in] if found in listed), None) if way_in else None,
+        _technique_for(way_in, result) if way_in else None,
         _product(result),
         flaws,
         _gains(techniques, flaws, conditions, ransomware=result.ransomware),
@@ -140,6 +139,14 @@ def root_causes(result: Result, flaw_of: Callable[[str], Flaw | None]) -> list[s
     if any(weakness.verdict for weakness in likely):
         return facts + [weakness.id for weakness in likely if weakness.verdict]
     return facts if any(map(flaw_of, facts)) else [weakness.id for weakness in likely[:1]] + facts
+
+
+def _technique_for(way_in: WayIn, result: Result) -> str | None:
+    """One that the result lists or, if facts have left no room for a prediction, the usual one."""
+    listed = {technique.id: technique.source for technique in result.techniques}
+    is_full = len(listed) >= TOP_TECHNIQUES and Source.PREDICTED not in listed.values()
+    usual = _TECHNIQUES[way_in]
+    return next((found for found in usual if found in listed), usual[0] if is_full else None)
 
 
 def _product(result: Result) -> Product | None:

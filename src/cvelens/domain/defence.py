@@ -27,7 +27,7 @@ class Defence(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """Why it is listed: what it does about this flaw."""
     purpose: Purpose
     technique: str | None = None
-    """The result's technique that it works against."""
+    """The technique that it works against."""
     countermeasures: tuple[str, ...] = ()
     """D3FEND's techniques that put it into practice, best first. The Report's catalogue names them."""
 
@@ -37,6 +37,6 @@ class Detection(msgspec.Struct, frozen=True, gc=False):
 
     id: str
     technique: str
-    """The result's technique or sub-technique that it detects."""
+    """The technique or sub-technique that it detects."""
     analytics: tuple[str, ...]
     """Those for the result's platforms. The Report's catalogue has each one's platform and log sources."""

@@ -43,9 +43,10 @@ function coverageView({ techniques, rules }, catalogue, show) {
 
 /** The first few items as cards, and a button that adds more. */
 function grid(kind, items, view) {
-  const cards = h(`div.columns.${kind}`, items.slice(0, CARDS_SHOWN).map(view));
+  const cell = (item) => h("div", view(item)); // So that a card is only as high as its content.
+  const cards = h(`div.columns.${kind}`, items.slice(0, CARDS_SHOWN).map(cell));
   const more = h("button.more", { onclick: () => {
-    cards.append(...items.slice(cards.children.length, cards.children.length + CARDS_ADDED).map(view));
+    cards.append(...items.slice(cards.children.length, cards.children.length + CARDS_ADDED).map(cell));
     more.hidden = cards.children.length === items.length;
   } }, "Show more");
   return [cards, items.length > CARDS_SHOWN && more];
