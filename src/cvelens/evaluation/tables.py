@@ -70,7 +70,9 @@ def withheld(setup: Setup, benchmark: str) -> None:
     for fold, engines, _ in _default_folds(setup):
         for name, rows in fold.datasets():
             for subset, shown in {name: rows, **withholding(name, rows)}.items():
-                Trial(setup, tally, fold, engines[name], shown).ranks(subset, NDCG, MRR, as_listed=False)
+                # The severity model has learned these CVEs' vectors, so it takes no part.
+                trial = Trial(setup, tally, fold, engines[name], shown, with_severity=False)
+                trial.ranks(subset, NDCG, MRR, as_listed=False)
     tally.report()
 
 

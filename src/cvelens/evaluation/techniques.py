@@ -78,13 +78,19 @@ class Trial:
     """One engine on one dataset's scored rows. Its baseline ranks techniques by their training frequency."""
 
     def __init__(
-        self, setup: Setup, tally: Tally, fold: Fold, engine: TechniqueEngine, rows: pl.DataFrame
+        self,
+        setup: Setup,
+        tally: Tally,
+        fold: Fold,
+        engine: TechniqueEngine,
+        rows: pl.DataFrame,
+        *,
+        with_severity: bool = True,
     ) -> None:
         self._tally, self._fold, self._engine, self._rows = tally, fold, engine, rows
         batch = Batch(as_vulnerabilities(rows))
-        self._ranking: TechniqueRanking = engine.rank(
-            batch, setup.models.weaknesses.score(batch), setup.models.severity.conditions(batch)
-        )
+        conditions = setup.models.severity.conditions(batch) if with_severity else None
+        self._ranking: TechniqueRanking = engine.rank(batch, setup.models.weaknesses.score(batch), conditions)
         self._listed = listing_order(self._ranking.scores, self._ranking.leads)
         self.gold: Mask = label_matrix(rows["parents"], engine.ids).toarray() > 0
         self._analysts = fold.train.filter(pl.col("dataset").is_in(ANALYST_SETS))

@@ -87,9 +87,9 @@ def unpack(
     change = _CatalogueChange(settings.ids, ids, knowledge)
 
     exposure = None
-    if settings.impacts is None:
+    if "with_text.exposure" not in tensors:
         tensors = _without_exposure(tensors)
-    else:
+    if settings.impacts is not None:
         logits = _unpack_regression(_EXPOSURE, tensors, encoder, lambda outputs: outputs)
         exposure = ExposureModel(logits, settings.impacts, ids, knowledge)
 
