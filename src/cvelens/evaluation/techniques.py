@@ -128,7 +128,7 @@ class Trial:
         measured: dict[str, list[Floats | Mask]] = {
             "all labels in the pool": [(pool >= gold).all(axis=1) for pool in pools],
             "a label in the pool": [(pool & gold).any(axis=1) for pool in pools],
-            "pool size": [pool.sum(axis=1) for pool in pools],
+            "pool size": [pool.sum(axis=1, dtype=np.float64) for pool in pools],
         }
         for name, (value, baseline) in measured.items():
             self._tally.add(subset, name, self._fold, self._rows["id"][rows].to_list(), value, baseline)
