@@ -66,5 +66,5 @@ def test_no_held_out_or_later_text_is_learned(tmp_path, models):
     texts.with_columns(labeller=pl.lit("github"), kind=pl.lit("title"), cwe=["CWE-79"]).write_parquet(
         tmp_path / "texts.parquet"
     )
-    learned = published(corpus, models.weaknesses.ids, 2023).examples
+    learned = published(corpus, models.weaknesses, 2023).examples
     assert [example.text for example in learned] == ["An early title"]

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 FormatName = StrEnum("FormatName", list(FORMATS))  # type: ignore[misc]
 
-_BEST_ENGINE = CweEngine.FAST
+_BEST_ENGINE = CweEngine.best_installed()
 ALL_CAUSES = "all"
 _CAUSES_BY_WORD = {cause.value: {cause} for cause in Cause} | {
     ALL_CAUSES: set(Cause),

@@ -71,7 +71,7 @@ class EncoderInput:
     def framed(self, text: TokenizedText) -> Ints:
         """The ids between the marks of start and end, as the encoder takes them."""
         start, end = map(self.tokenizer.token_to_id, ("[CLS]", "[SEP]"))
-        return np.concatenate([[start], text.ids, [end]]).astype(np.int64)
+        return np.array([start, *text.ids.tolist(), end], np.int64)
 
     def _most_salient(self, text: str, ids: Ints, starts: Ints, max_tokens: int) -> Ints:
         """The places of the tokens of the most salient sentences that fit."""

@@ -103,4 +103,4 @@ def _in_long_clauses(starts: Mask) -> tuple[Ints, Ints]:
 
 def _bounds(mask: Mask) -> Ints:
     """The places at which the mask is true, and then its length."""
-    return np.concatenate([mask, [True]]).nonzero()[0]
+    return np.flatnonzero(np.append(mask, True))

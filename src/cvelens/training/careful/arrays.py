@@ -34,7 +34,7 @@ def as_arrays(
     examples: Sequence[Example], reader: EncoderInput, ids: Sequence[str], max_tokens: int
 ) -> Texts[NDArray[Any]]:
     count, columns = len(examples), {cwe: column for column, cwe in enumerate(ids)}
-    texts = Texts(
+    texts = Texts[NDArray[Any]](
         np.zeros((count, max_tokens + 2), np.int16),
         np.zeros((count, max_tokens + 2, 2), np.int8),
         np.zeros((count, 3), np.int8),

@@ -9,6 +9,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from cvelens.models.arrays import Floats
+
 UNKNOWN = -1
 """In `traits`, `tags` and `cvss`."""
 _TEXTS_SORTED_TOGETHER = 50_000
@@ -33,14 +35,14 @@ class Texts[Array]:
 @dataclass(frozen=True)
 class Dataset:
     texts: Texts[NDArray[Any]]
-    frequencies: NDArray[np.float32]
+    frequencies: Floats
     """How often to draw each text, beside the others of its kind."""
     unlabelled: NDArray[np.bool_]
     definitions: NDArray[np.int16]
     """The tokens of each entry's name and definition."""
-    lineage: NDArray[np.float32]
+    lineage: Floats
     """Entries by entries: the weight of each ancestor in an entry's vector."""
-    families: NDArray[np.float32]
+    families: Floats
     """Entries by entries: 1 for the entry itself, its parents and its children."""
     mask_token: int
 
@@ -51,7 +53,9 @@ class Dataset:
         random = np.random.default_rng(seed)
         expected = np.zeros(len(self.frequencies))
         for kind, share in ((self.unlabelled, unlabelled_share), (~self.unlabelled, 1 - unlabelled_share)):
-            expected[kind] = self.frequencies[kind] * count * share / max(self.frequencies[kind].sum(), 1e-9)
+            expected[kind] = (
+                self.frequencies[kind] * count * share / max(float(self.frequencies[kind].sum()), 1e-9)
+            )
         # Rounding at random repeats a text only where it is due more than once.
         times = np.floor(expected + random.random(len(expected))).astype(int)
         rows = random.permutation(np.repeat(np.arange(len(times)), times))

@@ -10,8 +10,8 @@ from cvelens.training.careful.network import EncoderNetwork, Outputs
 
 # Counts an entry's parents and children as right, so that a near miss costs less.
 _FAMILY_WEIGHT = 0.25
-_TRAIT_WEIGHTS = (1.0, 1.0, 0.3)
-_TAG_WEIGHT, _CVSS_WEIGHT = 0.7, 0.25
+_TRAIT_WEIGHTS = (1.0, 2.0, 0.3)
+_TAG_WEIGHT, _CVSS_WEIGHT = 0.8, 0.25
 _HIDDEN_WEIGHT, _TEMPERATURE = 2.0, 2.0
 
 

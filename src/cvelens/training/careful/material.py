@@ -10,7 +10,7 @@ import torch
 from tokenizers import Tokenizer
 from transformers import AutoModel, AutoTokenizer
 
-from cvelens.knowledge import Kind, Knowledge, Relation
+from cvelens.knowledge import Knowledge, Relation
 from cvelens.models.arrays import Floats
 from cvelens.models.encoder_input import EncoderInput
 from cvelens.models.pretrained import from_hub
@@ -26,10 +26,11 @@ from cvelens.training.careful.written import Composer, Written
 from cvelens.training.corpus import Corpus
 from cvelens.weaknesses.careful.model import definition
 from cvelens.weaknesses.careful.settings import CarefulSettings
+from cvelens.weaknesses.fast import FastWeaknesses
 from cvelens.weaknesses.lexicon import lineage
 
 # Shares of the labelled texts that are drawn. Published ones have the rest.
-_WRITTEN_SHARE, _COMPOSED_SHARE, _CATALOGUE_SHARE = 0.1, 0.15, 0.03
+_WRITTEN_SHARE, _COMPOSED_SHARE, _CATALOGUE_SHARE = 0.24, 0.28, 0.04
 _SAMPLED_TEXTS = 60_000
 
 
@@ -52,11 +53,16 @@ class Material:
 
 
 def gather(
-    corpus: Corpus, knowledge: Knowledge, recipe: EncoderRecipe, to_year: int | None, seed: int
+    corpus: Corpus,
+    knowledge: Knowledge,
+    words: FastWeaknesses,
+    recipe: EncoderRecipe,
+    to_year: int | None,
+    seed: int,
 ) -> Material:
-    """From the `train` rows, or those of them up to a year."""
-    ids, written = knowledge.ids(Kind.WEAKNESS, retired=True), Written.load()
-    records = published(corpus, ids, to_year)
+    """From the `train` rows, or those of them up to a year. `words` is a word model of the same years."""
+    ids, written = words.ids, Written.load()
+    records = published(corpus, words, to_year)
     rows = np.random.default_rng(seed).permutation(len(records.examples))[:_SAMPLED_TEXTS]
     sample = [records.examples[row] for row in rows if records.examples[row].labels]
     seen = (pl.col("split") == "train") & (pl.col("year") <= (to_year or pl.col("year")))

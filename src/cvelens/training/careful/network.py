@@ -96,7 +96,7 @@ class EncoderNetwork(nn.Module):
     @torch.no_grad()
     def encoded_definitions(self, dataset: Dataset) -> Tensor:
         tokens = torch.from_numpy(dataset.definitions).long().to(self.bias.device)
-        return torch.cat([self.eval()(part).vectors for part in tokens.split(64)])
+        return torch.cat([self.eval()(part).vectors for part in torch.split(tokens, 64)])
 
     def with_layers(self, layers: Sequence[int]) -> Self:
         """A copy that has only these layers of the transformer."""

@@ -10,9 +10,12 @@ import polars as pl
 
 from cvelens.knowledge import Knowledge
 from cvelens.models.arrays import Floats
+from cvelens.models.batch import Batch
 from cvelens.training.careful.example import Example, Head
 from cvelens.training.corpus import LABELLERS, WORDING, Corpus
 from cvelens.training.weakness_examples import catalogue_texts, described_examples
+from cvelens.training.weaknesses import chunks
+from cvelens.weaknesses.fast import FastWeaknesses
 
 # Old CVEs train mostly the NVD-only output, because labelling practice has changed.
 _FULL_WEIGHT_FROM, _OLD_LABEL_WEIGHT = 2021, 0.3
@@ -20,8 +23,9 @@ _NVD_WEIGHT = 0.6
 _OLDEST_CVSS = 2019
 _OWN_HEADS = {"github": Head.GITHUB, "redhat": Head.REDHAT}
 # How often to draw a text of this labeller, beside a CVE's description.
-_LABELLER_WEIGHTS = {"cve": 1.0, "cna": 0.9, "github": 0.7, "nuclei": 0.6, "cisa-ics": 0.5, "redhat": 0.35}
-_HALF_LIFE_YEARS, _LEAST_RECENCY = 5.0, 0.2
+_LABELLER_WEIGHTS = {"cve": 1.0, "cna": 0.9, "github": 0.6, "nuclei": 0.6, "cisa-ics": 0.4, "redhat": 0.2}
+_HALF_LIFE_YEARS, _LEAST_RECENCY = 2.5, 0.08
+_LEAST_DIFFICULTY = 0.12
 _RARE_COUNT, _RARITY_POWER = 200, 0.2
 _MOST_OF_A_WORDING = 5
 _PROMPT_INJECTION = "CWE-1427"
@@ -34,9 +38,13 @@ class Records:
     """How often each should be drawn, beside the others."""
 
 
-def published(corpus: Corpus, ids: list[str], to_year: int | None) -> Records:
-    """The `train` rows, favouring recent ones, rare entries and wordings that few rows share."""
+def published(corpus: Corpus, words: FastWeaknesses, to_year: int | None) -> Records:
+    """The `train` rows, favouring recent ones, rare entries, rare wordings and what `words` finds hard."""
+    ids = words.ids
     rows = _train_rows(corpus, ids, to_year)
+    parts = chunks(rows["description"].to_list())
+    confidence = np.concatenate([words.score(Batch.of_texts(part)).max(axis=1) for part in parts])
+    difficulty = np.maximum(np.sqrt(1 - confidence.clip(0, 1)), _LEAST_DIFFICULTY)
     newest = rows["year"].quantile(0.85) or 0
     age = np.maximum(newest - rows["year"].fill_null(newest - 1).to_numpy(), 0)
     recency = np.maximum(0.5 ** (age / _HALF_LIFE_YEARS), _LEAST_RECENCY)
@@ -47,7 +55,7 @@ def published(corpus: Corpus, ids: list[str], to_year: int | None) -> Records:
     repeats = rows.select(pl.len().over("wording")).to_series().to_numpy()
     labeller = rows["labeller"].replace_strict(_LABELLER_WEIGHTS, default=0.5).to_numpy()
     examples = [_example(row, _PROMPT_INJECTION in ids) for row in rows.iter_rows(named=True)]
-    return Records(examples, recency * rarity * labeller / np.sqrt(repeats))
+    return Records(examples, recency * difficulty * rarity * labeller / np.sqrt(repeats))
 
 
 def from_catalogue(knowledge: Knowledge, ids: list[str], unseen: Collection[str]) -> list[Example]:

@@ -51,7 +51,7 @@ def train_encoder(
     provenance = provenance_of(corpus, knowledge, recipe, to_year, seed)
     checkpoints = folder / f"checkpoints-{fingerprint(provenance)}"
     checkpoints.mkdir(exist_ok=True)
-    material = gather(corpus, knowledge, recipe, to_year, seed)
+    material = gather(corpus, knowledge, Models(folder, knowledge).weaknesses, recipe, to_year, seed)
     torch.manual_seed(seed)
     network = Fitting(material.dataset, recipe, checkpoints, seed, advance).run(material.base_network(recipe))
     tensors = export(network, material)

@@ -78,7 +78,7 @@ class CarefulWeaknesses:
         )
 
     def predict(self, batch: Batch) -> Prediction:
-        rows = np.flatnonzero(self.needs_encoder(batch)).tolist()
+        rows = np.flatnonzero(batch.once(self.needs_encoder)).tolist()
         scores, affirmed, flaws = self.words.score(batch).copy(), {}, {}
         for row, reading in zip(rows, self._read(batch, [batch.texts[row] for row in rows]), strict=True):
             scores[row] = reading.scores

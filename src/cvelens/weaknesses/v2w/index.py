@@ -62,7 +62,7 @@ class Index:
             raise ModelError(f"an index for {encoder.name} needs CWE's definitions; run `cvelens update`")
         encoded = encoder([wording.indexed(knowledge, cwe) for cwe in ids])
         vectors = faiss.index_factory(encoded.shape[1], "SQfp16", faiss.METRIC_INNER_PRODUCT)
-        vectors.add(encoded)
+        vectors.add(encoded.astype(np.float32))
         checksum = _checksum(faiss.serialize_index(vectors).tobytes())
         return cls(IdMap(encoder.name, knowledge.versions["cwe"], list(ids), checksum), vectors)
 
