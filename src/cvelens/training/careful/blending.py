@@ -66,7 +66,7 @@ def _fit_weights(engine: CarefulWeaknesses, rows: pl.DataFrame) -> Blend:
         return Blend()
     texts = rows["description"].to_list()
     encoded = engine.encoder.encode(texts)
-    signals = torch.from_numpy(engine.signals(texts, encoded).astype(np.float32))
+    signals = torch.from_numpy(engine.scorer.signals(texts, encoded).astype(np.float32))
     wrong = torch.from_numpy(label_matrix(rows["gold"], engine.ids).toarray() == 0)
     style = torch.tensor([[text.like_a_record, 1 - text.like_a_record] for text in encoded])
     defaults = torch.tensor([msgspec.structs.astuple(Weights())] * 2)

@@ -38,6 +38,3 @@ class CarefulSettings(msgspec.Struct, frozen=True):
     max_tokens: int = 128
     sure_enough: float = 0.8
     """From this probability, the word model answers a plain CVE description alone."""
-    in_denial: float = 0.5
-    several_flaws: float = 0.5
-    """Like `in_denial`, the encoder's probability from which that is taken to be so."""
