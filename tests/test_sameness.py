@@ -36,6 +36,12 @@ def rows():
 
 
 @pytest.fixture(scope="module")
+def analyzer(models):
+    """The encoder would take minutes over so many rows. tests/weaknesses has its test of batches."""
+    return cvelens.Analyzer(models=models, cwe_engine="fast")
+
+
+@pytest.fixture(scope="module")
 def together(analyzer, rows):
     return {result.id: result for result in analyzer.map(rows)}
 
@@ -59,7 +65,7 @@ def test_alone_or_in_any_order(analyzer, rows, together):
 
 def test_through_any_interface(analyzer, rows, together, cli, tmp_path):
     expected = json.loads(json.dumps(to_builtins(list(together.values()))))
-    assert cli("map", "-", "-f", "jsonl", stdin=json.dumps(rows)).rows() == expected
+    assert cli("map", "-", "--cwe-engine", "fast", "-f", "jsonl", stdin=json.dumps(rows)).rows() == expected
     for row, mapped in zip(expected, analyzer.map_table(pl.DataFrame(rows)).to_dicts(), strict=True):
         for question in ("weaknesses", "techniques"):
             fields = ("id", "name", "confidence", "source")
@@ -67,9 +73,9 @@ def test_through_any_interface(analyzer, rows, together, cli, tmp_path):
                 {field: answer[field] for field in fields} for answer in row[question]
             ]
     with Server(tmp_path) as server:
-        assert server.http.post("/v1/map", json=rows[:300]).json() == expected[:300]
+        assert server.http.post("/v1/map?cwe_engine=fast", json=rows[:300]).json() == expected[:300]
         upload = {"file": ("rows.json", json.dumps(rows[5:50]))}
-        assert server.http.post("/v1/upload", files=upload).json() == expected[5:50]
+        assert server.http.post("/v1/upload?cwe_engine=fast", files=upload).json() == expected[5:50]
         page = server.http.get("/v1/entries/cwe-78").json()
     assert page == json.loads(cli("show", "CWE-78", "--json").stdout)
     assert page["sections"] == json.loads(json.dumps(to_builtins(analyzer.show("CWE-78").sections)))
@@ -77,7 +83,7 @@ def test_through_any_interface(analyzer, rows, together, cli, tmp_path):
 
 def test_python_writes_what_the_command_does(analyzer, rows, cli, tmp_path):
     cvelens.write(analyzer.map(rows[:20]), tmp_path / "python.csv")
-    cli("map", "-", "-o", "command.csv", stdin=json.dumps(rows[:20]))
+    cli("map", "-", "--cwe-engine", "fast", "-o", "command.csv", stdin=json.dumps(rows[:20]))
     assert (tmp_path / "python.csv").read_bytes() == (tmp_path / "command.csv").read_bytes()
     with pytest.raises(cvelens.CvelensError, match="no format named 'pdf'"):
         cvelens.write(analyzer.map(), tmp_path / "report", "pdf")

@@ -63,6 +63,12 @@ def test_an_unsure_list_trips_only_a_gate_that_names_its_confidence(invent, judg
     assert judge("T1190:0.5", result).state == "tripped"
 
 
+def test_a_confident_technique_trips_a_gate_even_in_an_unsure_result(invent, judge):
+    result = invent.result("A", {"CWE-78": 0.45, "T1190": 0.6, "T1059": 0.85}, **UNSURE)
+    states = [judge(gate, result).state for gate in ("T1059", "T1190", "T1190:0.5")]
+    assert states == ["tripped", "passed", "tripped"]
+
+
 def test_an_unsure_result_trips_on_facts_alone_unless_only_made_it_unsure(invent, judge):
     result = invent.result("A", {"CWE-89": 0.45, "T1190": 0.45}, cwe=("CWE-399",), **UNSURE)
     assert [judge(gate, result).state for gate in ("CWE-89:0.4", "CWE-399")] == ["passed", "tripped"]

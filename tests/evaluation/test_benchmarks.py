@@ -62,8 +62,9 @@ def test_model_labelled_cves_are_outside_every_dataset(records):
 
 
 def test_evaluate_reports_the_shipped_model_above_the_frequency_list(cli, shared, tmp_path):
-    done = cli("evaluate", shared / "data", "recent", "--split", "val", "-o", "f.json", "--plot", "p.png")
-    accuracy = pl.read_json(tmp_path / "f.json").filter(metric="accuracy").row(0, named=True)
-    assert accuracy["baseline"] < 0.3 < 0.7 < accuracy["low"] < accuracy["value"] < accuracy["high"]
+    done = cli("evaluate", shared / "data", "rare", "--split", "val", "-o", "f.json")
+    accuracy = (
+        pl.read_json(tmp_path / "f.json").filter(metric="accuracy", subset="careful").row(0, named=True)
+    )
+    assert accuracy["baseline"] < 0.05 < 0.2 < accuracy["low"] < accuracy["value"] < accuracy["high"]
     assert f"{accuracy['value']:.3f}" in done.stdout
-    assert (tmp_path / "p.png").read_bytes().startswith(b"\x89PNG")

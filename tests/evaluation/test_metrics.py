@@ -52,7 +52,9 @@ def test_confidence_metrics_agree_with_scikit_learn(seed):
     confidence, once = random.random(300).round(2) * 0.99 + 0.0001, np.ones(300)
     right = random.random(300) < confidence
     _, believed, achieved = metrics.reliability(confidence, right, once)
-    assert np.allclose((achieved, believed), calibration_curve(right, confidence, n_bins=10))
+    assert np.allclose(
+        (achieved, believed), calibration_curve(right, confidence, n_bins=10, strategy="uniform")
+    )
     precisions, _, thresholds = reference.precision_recall_curve(right, confidence)
     lowest = thresholds[precisions[:-1] >= 0.8].min()
     assert metrics.coverage_at(0.8, confidence, right, once) == pytest.approx((confidence >= lowest).mean())

@@ -278,7 +278,7 @@ def test_prose_comes_on_first_use_and_older_releases_are_ignored(load, models):
     save_release(models.knowledge, "cwe", models.versions["cwe"], {Kind.WEAKNESS})
     load({"enterprise-attack-3.0.json": tiny_data.attack_bundle()})
     analyzer = Analyzer(explain=False)
-    analyzer.map(SQL)
+    analyzer.map({"id": "CVE-2030-1000", "description": SQL})
     knowledge = analyzer.models.knowledge
     assert knowledge.without_prose() == models.knowledge and "_loaded" not in vars(knowledge.prose)
     assert "SQL" in knowledge.prose["CWE-89"].definition and "T1190" not in knowledge.prose

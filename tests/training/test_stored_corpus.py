@@ -87,4 +87,5 @@ def test_train_and_evaluate_need_no_data_folder(published, cli, tmp_path):
     assert cli("train", "-o", "mine").returncode == 0
     result = Analyzer(models=tmp_path / "mine").map(tiny_data.WEAKNESSES[416][2])[0]
     assert (result.weaknesses[0].id, result.techniques[0].id) == ("CWE-416", "T1068")
-    assert "accuracy" in cli("evaluate", "recent", "--models", "mine").stdout
+    assert "accuracy" in cli("evaluate", "recent", "--models", "mine", "--plot", "p.png").stdout
+    assert (tmp_path / "p.png").read_bytes().startswith(b"\x89PNG")

@@ -10,7 +10,7 @@ from cvelens.analyzer.models import Models
 from cvelens.domain.errors import ModelError
 from cvelens.domain.options import Labeller
 from cvelens.knowledge.files import read_catalogues
-from cvelens.training.careful.recipe import EncoderRecipe, Phase
+from cvelens.training.careful.recipe import EncoderRecipe
 from cvelens.training.careful.release import train_encoder
 from cvelens.training.corpus import Corpus
 from cvelens.training.release import Recipe, train_release
@@ -116,14 +116,12 @@ def write_base_model(folder):
     return str(folder)
 
 
-def test_a_new_encoder_learns_from_its_teacher_and_resumes_after_an_interruption(
-    data, trained, tmp_path, models
-):
+def test_a_new_encoder_learns_and_resumes_after_an_interruption(data, trained, tmp_path, models):
     recipe = EncoderRecipe(
         base_model=write_base_model(tmp_path / "base"),
         layers=(1,),
-        teacher=Phase(2000, 1e-3, 0),
-        student=Phase(2000, 1e-3, 0),
+        texts=3000,
+        rate=1e-3,
         step_tokens=600,
         max_tokens=32,
         composed_texts=100,
@@ -132,15 +130,15 @@ def test_a_new_encoder_learns_from_its_teacher_and_resumes_after_an_interruption
     corpus, folder, shares = Corpus.load(data), shutil.copytree(trained, tmp_path / "mine"), []
     train = partial(train_encoder, corpus, corpus.knowledge(), folder, recipe)
 
-    def stop_after_the_teacher(share):
-        if any(folder.glob("checkpoints-*/teacher.pt")):
+    def stop_at_a_checkpoint(share):
+        if any(folder.glob("checkpoint-*.pt")):
             raise InterruptedError
 
     with pytest.raises(InterruptedError):
-        train(advance=stop_after_the_teacher)
+        train(advance=stop_at_a_checkpoint)
     train(advance=shares.append)
-    assert (shares[0], sum(shares)) == pytest.approx((0.5, 1)), "the teacher was not trained again"
-    assert not any(folder.glob("checkpoints-*"))
+    assert shares == [1], "the saved steps were not trained again"
+    assert not any(folder.glob("checkpoint-*"))
 
     own = Models(folder)
     assert own.encoder_version != models.encoder_version

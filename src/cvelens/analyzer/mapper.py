@@ -101,9 +101,9 @@ def _weakness_engine(
 ) -> tuple[WeaknessEngine, dict[str, str]]:
     """The engine that `cwe_engine` names, and what it changes in a report's `versions`."""
     match options.cwe_engine:
-        case CweEngine.CAREFUL:
+        case CweEngine.CAREFUL if models.has_encoder:
             return models.careful.following(options.labeller), {"encoder": models.encoder_version}
-        case CweEngine.FAST:
+        case CweEngine.CAREFUL | CweEngine.FAST:
             return models.weaknesses.following(options.labeller), {}
         case CweEngine.V2W:
             return models.v2w(V2w(llm, options.free_decoding, options.encoder))

@@ -48,7 +48,7 @@ class Models:
 
     Given newer `knowledge`, the models also answer with its new entries. Given a `store`, they take
     newer releases and MITRE's prose from there. A folder with only a v2w model uses the wheel's others,
-    and one without an encoder, a severity model or attack patterns uses the wheel's.
+    and one without a severity model or attack patterns uses the wheel's.
     """
 
     def __init__(
@@ -61,7 +61,7 @@ class Models:
             ModelFolder(self._folder / "weaknesses"),
             ModelFolder(self._folder / "techniques"),
         )
-        self._careful = ModelFolder(self._own_or_shipped(CAREFUL_FOLDER))
+        self._careful = ModelFolder(self._folder / CAREFUL_FOLDER)
         self._severity = ModelFolder(self._own_or_shipped(SEVERITY_FOLDER))
 
     @cached_property
@@ -74,6 +74,11 @@ class Models:
     @cached_property
     def weaknesses(self) -> FastWeaknesses:
         return FastWeaknesses.unpack(*self._weaknesses.load(WeaknessSettings)).extended(self.knowledge)
+
+    @property
+    def has_encoder(self) -> bool:
+        """A folder from before the encoder answers with its word model, whose confidence was fitted alone."""
+        return self._careful.path.is_dir()
 
     @cached_property
     def careful(self) -> CarefulWeaknesses:

@@ -40,6 +40,9 @@ def evaluate(
     output: Annotated[Path | None, Option("--output", "-o", help="Also write the figures as JSON.")] = None,
     plot: Annotated[Path | None, Option(help="Draw the plots of recent, shipped and v2w.")] = None,
     seed: int = 0,
+    train_encoder: Annotated[
+        bool, Option("--train-encoder", help="Score careful on the benchmarks that stop at 2023: hours.")
+    ] = False,
     folds: Annotated[int, Option(min=1, max=5, help="How many folds TRACE's tables run on.")] = 5,
     preset: engine_options.PresetChoice = engine_options.Preset.SMALL,
     sample: Annotated[int | None, Option(min=1, help="v2w: score this many rows of each set.")] = None,
@@ -95,6 +98,7 @@ def evaluate(
         v2w=v2w_options.recipe(preset, language_model=language_model, encoder=encoder, tokens=tokens),
         v2w_run=V2w(endpoint, free_decoding, encoder),
         sample=sample,
+        trains_encoder=train_encoder,
     )
     benchmarks = _runnable(setup, named)
     if not (data or models):

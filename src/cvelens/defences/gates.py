@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
-from cvelens.defences.credibility import CREDIBLE, LIKELY, flaw_verdict, is_speculative, weight
+from cvelens.defences.credibility import CREDIBLE, LIKELY, SURE_ALONE, flaw_verdict, is_speculative, weight
 from cvelens.domain.ids import is_cve
 from cvelens.domain.incomplete import Cause
 from cvelens.domain.options import Question
@@ -145,8 +145,12 @@ class EntryGate(Gate):
             yield result.broader, self.threshold
 
     def _needed(self, result: Result, verdict: Verdict | None) -> float:
+        is_sure = verdict is Verdict.SURE and result.status is Status.MAPPED
+        if self.question is Question.ATTACK:
+            # The verdict speaks of the leading technique alone, and few lists are sure.
+            return self.least or (LIKELY if is_sure else SURE_ALONE)
         if self.least is None:
-            return LIKELY if verdict is Verdict.SURE and result.status is Status.MAPPED else math.inf
+            return LIKELY if is_sure else math.inf
         # Under --only, a result is unsure that the other question might have made `mapped`.
         unsure_of_both = result.status is Status.UNSURE and result.weaknesses and result.techniques
         return math.inf if unsure_of_both else self.least

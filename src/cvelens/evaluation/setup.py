@@ -14,7 +14,6 @@ from cvelens.llm import Endpoint
 from cvelens.models.folder import ModelFolder
 from cvelens.store import Store
 from cvelens.techniques.trace.cache import Cache
-from cvelens.training.careful.recipe import EncoderRecipe
 from cvelens.training.careful.release import fingerprint, provenance_of, train_encoder
 from cvelens.training.corpus import Corpus
 from cvelens.training.release import Recipe
@@ -51,6 +50,8 @@ class Setup:
     """How many rows of each set V2W-LLM's tables score."""
     runs: Path = field(default_factory=lambda: Store().home / "v2w-runs")
     """Keeps the models that those tables train."""
+    trains_encoder: bool = False
+    """Whether the benchmarks that stop at 2023 may train an encoder, which takes hours."""
 
     @cached_property
     def knowledge(self) -> Knowledge:
@@ -63,24 +64,21 @@ class Setup:
 
     @cached_property
     def engines_to_2023(self) -> dict[CweEngine, Engine]:
-        """Engines that have seen nothing after 2023.
-
-        An encoder takes hours without a GPU, so then there is one only if an earlier run left it.
-        """
-        corpus, knowledge, recipe = self.corpus, self.knowledge, EncoderRecipe()
-        provenance = provenance_of(corpus, knowledge, recipe, _LAST_YEAR, self.seed)
+        """Engines that have seen nothing after 2023. An encoder is kept for later runs."""
+        corpus, knowledge, recipe = self.corpus, self.knowledge, self.recipe
+        provenance = provenance_of(corpus, knowledge, recipe.encoder, _LAST_YEAR, self.seed)
         folder = self.runs.with_name("encoder-runs") / fingerprint(provenance)
         if not (folder / SUBFOLDER).is_dir():
             among = pl.col("year") <= _LAST_YEAR
-            words = train_weaknesses(corpus, knowledge, self.recipe.weaknesses, seed=self.seed, among=among)
-            if self.recipe.encoder != recipe or CweEngine.best_installed() is not CweEngine.CAREFUL:
+            words = train_weaknesses(corpus, knowledge, recipe.weaknesses, seed=self.seed, among=among)
+            if not self.trains_encoder:
                 return {CweEngine.FAST: words}
             ModelFolder(folder / "weaknesses").save(words.pack(), words.settings, provenance)
-            train_encoder(corpus, knowledge, folder, recipe, to_year=_LAST_YEAR, seed=self.seed)
+            train_encoder(corpus, knowledge, folder, recipe.encoder, to_year=_LAST_YEAR, seed=self.seed)
         return _engines_of(Models(folder, knowledge))
 
 
 def _engines_of(models: Models) -> dict[CweEngine, Engine]:
-    if CweEngine.best_installed() is CweEngine.CAREFUL:
+    if models.has_encoder and CweEngine.best_installed() is CweEngine.CAREFUL:
         return {CweEngine.FAST: models.weaknesses, CweEngine.CAREFUL: models.careful}
     return {CweEngine.FAST: models.weaknesses}

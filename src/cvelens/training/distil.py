@@ -51,5 +51,7 @@ def _blend(hard: csr_array, soft: csr_array, share: float) -> csr_array:
     """`soft` covers the first rows, which are the CVEs."""
     is_cve = np.arange(hard.shape[0]) < soft.shape[0]
     shares = np.where(hard.sum(axis=1) > 0, share, _UNLABELLED_WEIGHT) * is_cve
-    soft = csr_array((soft.data, soft.indices, np.pad(soft.indptr, (0, int((~is_cve).sum())), "edge")), hard.shape)
+    soft = csr_array(
+        (soft.data, soft.indices, np.pad(soft.indptr, (0, int((~is_cve).sum())), "edge")), hard.shape
+    )
     return csr_array(diags_array(1 - shares) @ hard + diags_array(shares) @ soft).astype(np.float32)

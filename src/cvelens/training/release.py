@@ -17,7 +17,7 @@ from cvelens.models.folder import ModelFolder, Provenance
 from cvelens.severity.settings import SUBFOLDER as SEVERITY_FOLDER
 from cvelens.training.attack_patterns import train_patterns
 from cvelens.training.careful.recipe import EncoderRecipe
-from cvelens.training.careful.release import recipe_for_this_machine, reuse_encoder, train_encoder
+from cvelens.training.careful.release import reuse_encoder, train_encoder
 from cvelens.training.corpus import Corpus
 from cvelens.training.severity import fit_blend, train_severity
 from cvelens.training.severity_network import SeverityRecipe
@@ -40,7 +40,7 @@ _SEVERITY_SHARE_OF_WORDS = 0.2
 class Recipe(msgspec.Struct, frozen=True):
     weaknesses: WeaknessRecipe = WeaknessRecipe()
     techniques: TechniqueRecipe = TechniqueRecipe()
-    encoder: EncoderRecipe = msgspec.field(default_factory=recipe_for_this_machine)
+    encoder: EncoderRecipe = EncoderRecipe()
     severity: SeverityRecipe = SeverityRecipe()
 
 

@@ -48,7 +48,7 @@ def as_arrays(
         several = (
             UNKNOWN if example.published and _MAY_ADD_A_FLAW.search(example.text) else len(example.flaws) > 1
         )
-        texts.traits[row] = (not (example.labels or example.published), several, example.like_a_record)
+        texts.traits[row] = (not example.labels, several, example.like_a_record)
         _tag(texts.tags[row, 1 : len(tokens.ids) + 1], tokens.spans[:, 0], example, several)
         labels = [
             (_HEADS[head] * len(ids) + columns[cwe], weight)

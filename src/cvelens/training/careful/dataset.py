@@ -1,7 +1,6 @@
 """The encoder's training texts as arrays, and the minibatches that are drawn from them."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -36,8 +35,7 @@ class Texts[Array]:
 class Dataset:
     texts: Texts[NDArray[Any]]
     frequencies: Floats
-    """How often to draw each text, beside the others of its kind."""
-    unlabelled: NDArray[np.bool_]
+    """How often to draw each text, beside the others."""
     definitions: NDArray[np.int16]
     """The tokens of each entry's name and definition."""
     lineage: Floats
@@ -46,16 +44,10 @@ class Dataset:
     """Entries by entries: 1 for the entry itself, its parents and its children."""
     mask_token: int
 
-    def draw(
-        self, count: int, unlabelled_share: float, step_tokens: int, seed: int
-    ) -> list[NDArray[np.intp]]:
+    def draw(self, count: int, step_tokens: int, seed: int) -> list[NDArray[np.intp]]:
         """The rows of each step. They are of about one length, so that little time goes to padding."""
         random = np.random.default_rng(seed)
-        expected = np.zeros(len(self.frequencies))
-        for kind, share in ((self.unlabelled, unlabelled_share), (~self.unlabelled, 1 - unlabelled_share)):
-            expected[kind] = (
-                self.frequencies[kind] * count * share / max(float(self.frequencies[kind].sum()), 1e-9)
-            )
+        expected = self.frequencies * count / float(self.frequencies.sum())
         # Rounding at random repeats a text only where it is due more than once.
         times = np.floor(expected + random.random(len(expected))).astype(int)
         rows = random.permutation(np.repeat(np.arange(len(times)), times))
@@ -67,16 +59,15 @@ class Dataset:
             steps += [groups[place] for place in random.permutation(len(groups))]
         return steps
 
-    def minibatches(self, steps: list[NDArray[np.intp]], device: torch.device) -> Iterator[Texts[Tensor]]:
-        columns = {f.name: torch.from_numpy(getattr(self.texts, f.name)).to(device) for f in fields(Texts)}
-        for rows in steps:
-            longest = int((self.texts.tokens[rows[-1]] > 0).sum())
-            places = torch.from_numpy(rows).to(device, non_blocking=True)
-            yield Texts(
-                columns["tokens"][places, :longest].long(),
-                columns["tags"][places, :longest].float(),
-                columns["traits"][places].float(),
-                columns["label_cells"][places].long(),
-                columns["label_weights"][places].float(),
-                columns["cvss"][places].long(),
-            )
+    def minibatch(self, rows: NDArray[np.intp]) -> Texts[Tensor]:
+        """Of rows in order of length."""
+        texts = self.texts
+        longest = np.count_nonzero(texts.tokens[rows[-1]])
+        return Texts(
+            torch.from_numpy(texts.tokens[rows, :longest]).long(),
+            torch.from_numpy(texts.tags[rows, :longest]).float(),
+            torch.from_numpy(texts.traits[rows]).float(),
+            torch.from_numpy(texts.label_cells[rows]).long(),
+            torch.from_numpy(texts.label_weights[rows]).float(),
+            torch.from_numpy(texts.cvss[rows]).long(),
+        )

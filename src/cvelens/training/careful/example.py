@@ -26,12 +26,12 @@ class Head(StrEnum):
 class Example:
     text: str
     labels: Mapping[Head, Mapping[str, float]] = field(default_factory=dict)
-    """For each head, the weight of each right CWE. Empty for a written text about no flaw."""
+    """For each head, the weight of each right CWE. Empty where the text describes no flaw."""
     denials: tuple[Span, ...] = ()
     flaws: tuple[Span, ...] = ()
     """The passage of each flaw, where there are several."""
     published: bool = False
-    """It describes some flaw even without a label, and nobody has marked its passages."""
+    """Nobody has marked its passages."""
     like_a_record: bool = False
     """A published description or advisory, and not a title or a written text."""
     cvss: str | None = None

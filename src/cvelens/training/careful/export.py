@@ -28,8 +28,7 @@ class _FromWordVectors(nn.Module):
         self.network = network
 
     def forward(self, words: Tensor) -> tuple[Tensor, ...]:
-        outputs = self.network.read(words)
-        return outputs.vectors, outputs.traits, outputs.tags, outputs.cvss
+        return tuple(self.network.read(words))
 
 
 @torch.no_grad()

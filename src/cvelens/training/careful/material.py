@@ -29,7 +29,7 @@ from cvelens.weaknesses.careful.settings import CarefulSettings
 from cvelens.weaknesses.fast import FastWeaknesses
 from cvelens.weaknesses.lexicon import lineage
 
-# Shares of the labelled texts that are drawn. Published ones have the rest.
+# Shares of the texts that are drawn. Published ones have the rest.
 _WRITTEN_SHARE, _COMPOSED_SHARE, _CATALOGUE_SHARE = 0.24, 0.28, 0.04
 _SAMPLED_TEXTS = 60_000
 
@@ -44,12 +44,16 @@ class Material:
     """Not yet fitted to a word model."""
 
     def base_network(self, recipe: EncoderRecipe) -> EncoderNetwork:
+        """The base model's chosen layers, with an embedding for each token of the adapted vocabulary."""
         transformer = from_hub(AutoModel.from_pretrained, recipe.base_model, add_pooling_layer=False)
+        transformer.encoder.layer = torch.nn.ModuleList(transformer.encoder.layer[i] for i in recipe.layers)
         embeddings = transformer.embeddings.word_embeddings
         general = embeddings.weight.detach()
         adapted = torch.stack([general[parts].sum(dim=0) / len(parts) ** 0.5 for parts in self.pieces])
         embeddings.weight = torch.nn.Parameter(adapted)
-        return EncoderNetwork(transformer, self.dataset)
+        network = EncoderNetwork(transformer, self.dataset)
+        network.start_from(self.dataset)
+        return network
 
 
 def gather(
@@ -64,7 +68,7 @@ def gather(
     ids, written = words.ids, Written.load()
     records = published(corpus, words, to_year)
     rows = np.random.default_rng(seed).permutation(len(records.examples))[:_SAMPLED_TEXTS]
-    sample = [records.examples[row] for row in rows if records.examples[row].labels]
+    sample = [records.examples[row] for row in rows]
     seen = (pl.col("split") == "train") & (pl.col("year") <= (to_year or pl.col("year")))
     catalogue = from_catalogue(knowledge, ids, set(corpus.cves.filter(~seen)["id"]))
     typed = _known([*written.every_example, *(from_markup(*name) for name in written.names)], ids)
@@ -76,8 +80,7 @@ def gather(
     reader = EncoderInput(tokenizer, fit_salience(tokenizer, typed + catalogue, ids))
 
     examples, frequencies = list(records.examples), [records.frequencies]
-    labelled = frequencies[0][[bool(example.labels) for example in examples]].sum()
-    whole = labelled / (1 - _WRITTEN_SHARE - _COMPOSED_SHARE - _CATALOGUE_SHARE)
+    whole = records.frequencies.sum() / (1 - _WRITTEN_SHARE - _COMPOSED_SHARE - _CATALOGUE_SHARE)
     for added, share in ((typed, _WRITTEN_SHARE), (composed, _COMPOSED_SHARE), (catalogue, _CATALOGUE_SHARE)):
         examples += added
         frequencies.append(np.full(len(added), whole * share / max(len(added), 1)))
@@ -85,7 +88,6 @@ def gather(
     dataset = Dataset(
         as_arrays(examples, reader, ids, recipe.max_tokens),
         np.concatenate(frequencies).astype(np.float32),
-        np.array([example.published and not example.labels for example in examples]),
         as_arrays(definitions, reader, ids, recipe.max_tokens).tokens,
         lineage(knowledge, ids, ids),
         _families(knowledge, ids),

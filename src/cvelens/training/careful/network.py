@@ -1,8 +1,6 @@
 """The sentence encoder in torch: a transformer, and the outputs on top of it."""
 
-from collections.abc import Sequence
-from copy import deepcopy
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -24,8 +22,6 @@ class Outputs(NamedTuple):
     tags: Tensor
     cvss: Tensor
     """Like `traits` and `tags`, logits."""
-    hidden: Tensor
-    """Each token's vector."""
 
 
 class EncoderNetwork(nn.Module):
@@ -37,8 +33,6 @@ class EncoderNetwork(nn.Module):
         self.attention = nn.Parameter(torch.zeros(3, width))
         self.traits, self.tags = nn.Linear(width, 3), nn.Linear(width, 2)
         self.cvss = nn.Linear(width, sum(map(len, CVSS_VALUES.values())))
-        self.to_word = nn.Linear(width, width)
-        """From a hidden token's vector to that of the word that it is taken for."""
         self.definitions = nn.Buffer(torch.zeros(entries, width))
         self.lineage = nn.Buffer(torch.from_numpy(dataset.lineage), persistent=False)
         self.own = nn.Parameter(torch.zeros(entries, width))
@@ -65,7 +59,7 @@ class EncoderNetwork(nn.Module):
         shares = (importance if padding is None else importance + padding[:, None]).softmax(dim=2)
         weakness, traits, severity = (shares @ hidden).unbind(dim=1)
         vectors = functional.normalize(weakness, dim=1)
-        return Outputs(vectors, self.traits(traits), self.tags(hidden), self.cvss(severity), hidden)
+        return Outputs(vectors, self.traits(traits), self.tags(hidden), self.cvss(severity))
 
     def output_layers(self) -> tuple[Tensor, Tensor]:
         """For each head, the entries' vectors and their biases.
@@ -79,7 +73,7 @@ class EncoderNetwork(nn.Module):
     def entry_logits(self, vectors: Tensor) -> Tensor:
         """Texts by heads by entries."""
         entries, biases = self.output_layers()
-        return torch.einsum("tw,hew->the", vectors.float(), entries) + biases
+        return torch.einsum("tw,hew->the", vectors, entries) + biases
 
     @torch.no_grad()
     def start_from(self, dataset: Dataset) -> None:
@@ -95,12 +89,5 @@ class EncoderNetwork(nn.Module):
 
     @torch.no_grad()
     def encoded_definitions(self, dataset: Dataset) -> Tensor:
-        tokens = torch.from_numpy(dataset.definitions).long().to(self.bias.device)
+        tokens = torch.from_numpy(dataset.definitions).long()
         return torch.cat([self.eval()(part).vectors for part in torch.split(tokens, 64)])
-
-    def with_layers(self, layers: Sequence[int]) -> Self:
-        """A copy that has only these layers of the transformer."""
-        smaller = deepcopy(self)
-        encoder = smaller.transformer.encoder
-        encoder.layer = nn.ModuleList(encoder.layer[place] for place in layers)
-        return smaller

@@ -39,7 +39,7 @@ class Records:
 
 
 def published(corpus: Corpus, words: FastWeaknesses, to_year: int | None) -> Records:
-    """The `train` rows, favouring recent ones, rare entries, rare wordings and what `words` finds hard."""
+    """The labelled `train` rows, favouring recent ones, rare entries and what `words` finds hard."""
     ids = words.ids
     rows = _train_rows(corpus, ids, to_year)
     parts = chunks(rows["description"].to_list())
@@ -50,7 +50,7 @@ def published(corpus: Corpus, words: FastWeaknesses, to_year: int | None) -> Rec
     recency = np.maximum(0.5 ** (age / _HALF_LIFE_YEARS), _LEAST_RECENCY)
     labels = rows["labels"].to_list()
     counts = Counter(cwe for of_row in labels for cwe in of_row)
-    commonest = np.array([max((counts[cwe] for cwe in of_row), default=_RARE_COUNT) for of_row in labels])
+    commonest = np.array([max(counts[cwe] for cwe in of_row) for of_row in labels])
     rarity = np.minimum((commonest + 10) / _RARE_COUNT, 1) ** -_RARITY_POWER
     repeats = rows.select(pl.len().over("wording")).to_series().to_numpy()
     labeller = rows["labeller"].replace_strict(_LABELLER_WEIGHTS, default=0.5).to_numpy()
@@ -81,16 +81,16 @@ def _train_rows(corpus: Corpus, ids: list[str], to_year: int | None) -> pl.DataF
         rows = rows.filter(pl.col("year") <= to_year)
     known = pl.col(*LABELLERS, "cwe").fill_null([]).list.filter(pl.element().is_in(ids))
     rows = rows.with_columns(known).with_columns(labels=pl.concat_list(*LABELLERS, "cwe").list.unique())
+    rows = rows.filter(pl.col("labels").list.len() > 0)
     rows = rows.sort("year", "id", descending=True, nulls_last=True, maintain_order=True)
     return rows.filter(pl.int_range(pl.len()).over("wording", "labeller") < _MOST_OF_A_WORDING)
 
 
 def _example(row: Mapping[str, Any], knows_prompt_injection: bool) -> Example:
     text, year = row["description"], row["year"] or _FULL_WEIGHT_FROM
-    labels = {}
-    if by_labeller := [row[name] for name in (*LABELLERS, "cwe") if row[name]]:
-        weight = _OLD_LABEL_WEIGHT if year < _FULL_WEIGHT_FROM and row["cwe_nvd"] else 1.0
-        labels[_OWN_HEADS.get(row["labeller"], Head.ANY)] = _spread(by_labeller, weight)
+    by_labeller = [row[name] for name in (*LABELLERS, "cwe") if row[name]]
+    weight = _OLD_LABEL_WEIGHT if year < _FULL_WEIGHT_FROM and row["cwe_nvd"] else 1.0
+    labels = {_OWN_HEADS.get(row["labeller"], Head.ANY): _spread(by_labeller, weight)}
     if row["cwe_nvd"]:
         labels[Head.NVD] = _spread([row["cwe_nvd"]], _NVD_WEIGHT)
     # The entry dates from late 2024, and labellers still give its consequence instead.

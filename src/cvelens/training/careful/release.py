@@ -1,7 +1,6 @@
 """Writing the `careful` engine into a model folder: with the shipped encoder, or with one trained anew."""
 
 import hashlib
-import shutil
 from collections.abc import Callable
 from pathlib import Path
 
@@ -15,14 +14,10 @@ from cvelens.knowledge import Knowledge
 from cvelens.models.arrays import Tensors
 from cvelens.models.folder import ModelFolder, Provenance
 from cvelens.training.careful.blending import fit_blends
-from cvelens.training.careful.recipe import WITHOUT_GPU, EncoderRecipe
+from cvelens.training.careful.recipe import EncoderRecipe
 from cvelens.training.corpus import Corpus
 from cvelens.weaknesses.careful.engine import CarefulWeaknesses
 from cvelens.weaknesses.careful.settings import SUBFOLDER, CarefulSettings
-
-
-def recipe_for_this_machine() -> EncoderRecipe:
-    return EncoderRecipe() if torch.cuda.is_available() else WITHOUT_GPU
 
 
 def reuse_encoder(corpus: Corpus, knowledge: Knowledge, folder: Path, recipe: EncoderRecipe) -> None:
@@ -45,19 +40,19 @@ def train_encoder(
 ) -> None:
     """Train an encoder for the folder's word model. An interrupted run goes on from its last checkpoint."""
     from cvelens.training.careful.export import export
-    from cvelens.training.careful.fitting import Fitting
+    from cvelens.training.careful.fitting import fit
     from cvelens.training.careful.material import gather
 
     provenance = provenance_of(corpus, knowledge, recipe, to_year, seed)
-    checkpoints = folder / f"checkpoints-{fingerprint(provenance)}"
-    checkpoints.mkdir(exist_ok=True)
+    checkpoint = folder / f"checkpoint-{fingerprint(provenance)}.pt"
     material = gather(corpus, knowledge, Models(folder, knowledge).weaknesses, recipe, to_year, seed)
     torch.manual_seed(seed)
-    network = Fitting(material.dataset, recipe, checkpoints, seed, advance).run(material.base_network(recipe))
+    network = material.base_network(recipe)
+    fit(network, material.dataset, recipe, checkpoint, seed, advance)
     tensors = export(network, material)
     settings = fitted(folder, tensors, material.settings, corpus, knowledge, recipe, to_year)
     ModelFolder(folder / SUBFOLDER).save(tensors, settings, provenance)
-    shutil.rmtree(checkpoints)
+    checkpoint.unlink()
 
 
 def provenance_of(
