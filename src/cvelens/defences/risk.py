@@ -43,4 +43,5 @@ def risk(result: Result) -> float:
     if not is_exposed(result):
         return 0.0
     threat = 1 + (KEV_THREAT - 1) * (1.0 if result.kev else result.epss or 0.0)
-    return SEVERITY_WEIGHTS[severity(result) or Severity.MEDIUM] * threat * (len(exposed_assets(result)) or 1)
+    suggested = result.suggested_cvss.severity if result.suggested_cvss else Severity.MEDIUM
+    return SEVERITY_WEIGHTS[severity(result) or suggested] * threat * (len(exposed_assets(result)) or 1)
