@@ -10,6 +10,7 @@ import pytest
 from cvelens import Analyzer
 from cvelens.domain.decision import Action, Decision
 from cvelens.domain.report import NOT_A_DESCRIPTION, ONLY_A_DENIAL
+from cvelens.domain.vulnerability import Vulnerability
 from cvelens.evaluation.typed import sure_weaknesses
 from cvelens.models.batch import Batch
 from cvelens.store import Store
@@ -123,6 +124,12 @@ def test_only_a_plain_description_of_which_the_word_model_is_sure_is_spared_the_
         "SQL injection",
     ]
     assert models.careful.needs_encoder(Batch.of_texts(texts)).tolist() == [False, False, True, True, True]
+
+
+def test_a_stated_weakness_spares_the_encoder_unless_it_is_too_broad_or_denied(models):
+    rows = [("Login flaw", "CWE-89"), ("Login flaw", "CWE-20"), ("It is not an SQL injection.", "CWE-89")]
+    batch = Batch([Vulnerability("", text, (cwe,)) for text, cwe in rows])
+    assert models.careful.needs_encoder(batch).tolist() == [False, True, True]
 
 
 def test_a_text_that_the_word_model_answers_alone_loads_no_encoder():

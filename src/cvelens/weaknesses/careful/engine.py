@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cvelens.domain.options import Labeller
+from cvelens.domain.options import Labeller, Scope
 from cvelens.domain.report import Evidence
 from cvelens.knowledge import Knowledge
 from cvelens.models.arrays import Floats, Ints, Mask, Tensors, pick
@@ -24,6 +24,7 @@ from cvelens.weaknesses.denials import hold_back, negations_of
 from cvelens.weaknesses.engine import DESCRIBES_A_FLAW, Prediction
 from cvelens.weaknesses.fast import FastWeaknesses
 from cvelens.weaknesses.relatives import Relatives
+from cvelens.weaknesses.scope import admits
 
 _LIKELY, _LEAST_CLAUSE_SUPPORT, _MOST_CLAUSES = 0.5, 0.1, 12
 
@@ -101,7 +102,9 @@ class CarefulWeaknesses:
         return cited
 
     def needs_encoder(self, batch: Batch) -> Mask:
-        return needs_encoder(batch, self.words, self.scorer.names, self._relatives, self.settings.sure_enough)
+        settled = np.array([not self._fit_to_map_to.isdisjoint(record.cwe) for record in batch.records], bool)
+        names, sure_enough = self.scorer.names, self.settings.sure_enough
+        return needs_encoder(batch, self.words, names, self._relatives, settled, sure_enough)
 
     def encoded(self, batch: Batch, rows: Sequence[int]) -> list[EncodedText]:
         """What the encoder makes of these rows. Any stage may ask: a text is encoded once a batch."""
@@ -141,6 +144,10 @@ class CarefulWeaknesses:
         """The clause that, read alone, speaks most for the entry, if any does."""
         support = self.scorer.score([clause.text for clause in clauses[:_MOST_CLAUSES]])[:, column]
         return (clauses[support.argmax()],) if clauses and support.max() >= _LEAST_CLAUSE_SUPPORT else ()
+
+    @cached_property
+    def _fit_to_map_to(self) -> frozenset[str]:
+        return frozenset(cwe for cwe in self.ids if admits(Scope.ALLOWED, self.knowledge, cwe))
 
     @cached_property
     def _relatives(self) -> Relatives:

@@ -1,4 +1,4 @@
-"""Which texts are worth the encoder's time. Each is judged by its own text, whatever else is in the batch."""
+"""Which texts are worth the encoder's time. Each is judged alone, whatever else is in the batch."""
 
 import re
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ import numpy as np
 
 from cvelens.models.arrays import Floats, Mask
 from cvelens.models.batch import Batch
-from cvelens.weaknesses.careful.names import FlawNames
+from cvelens.weaknesses.careful.names import FlawName, FlawNames
 from cvelens.weaknesses.denials import negations_of
 from cvelens.weaknesses.fast import FastWeaknesses
 from cvelens.weaknesses.relatives import Relatives
@@ -27,22 +27,27 @@ _TELLING_NAME = 0.4
 
 
 def needs_encoder(
-    batch: Batch, words: FastWeaknesses, names: FlawNames, relatives: Relatives, sure_enough: float
+    batch: Batch,
+    words: FastWeaknesses,
+    names: FlawNames,
+    relatives: Relatives,
+    settled: Mask,
+    sure_enough: float,
 ) -> Mask:
-    """All but the plain CVE descriptions of which the word model is sure, with no sign of another flaw."""
+    """The texts that may deny a flaw or add one, and those that the word model may have misread.
+
+    A misreading does not matter in a `settled` row, whose record states its weakness.
+    """
     scores, negations = words.score(batch), batch.once(negations_of)
     best = scores.argmax(axis=1)
-    needed: Mask = scores.max(axis=1) < sure_enough
+    needed: Mask = (scores.max(axis=1) < sure_enough) & ~settled
     for row in np.flatnonzero(~needed).tolist():
-        text = batch.texts[row]
+        text, answers = batch.texts[row], (words.ids[best[row]], *batch.records[row].cwe)
         needed[row] = (
             row in negations
-            or not _is_plain_record(text)
-            or any(
-                name.reliability >= _TELLING_NAME
-                and not any(relatives.related(cwe, words.ids[best[row]]) for cwe in name.entries)
-                for name in names.find(text)
-            )
+            or not (settled[row] or _is_like_a_record(text))
+            or _CORRECTION.search(f" {text.lower()}") is not None
+            or any(_names_another_flaw(name, answers, relatives) for name in names.find(text))
         )
     rows = np.flatnonzero(~needed)
     needed[rows] = _has_other_flaw([batch.texts[row] for row in rows], scores[rows], words, relatives)
@@ -50,9 +55,13 @@ def needs_encoder(
     return needed
 
 
-def _is_plain_record(text: str) -> bool:
-    is_record = _VERSION.search(text) and _RECORD_WORDING.search(text)
-    return bool(is_record) and not _CORRECTION.search(f" {text.lower()}")
+def _is_like_a_record(text: str) -> bool:
+    return bool(_VERSION.search(text) and _RECORD_WORDING.search(text))
+
+
+def _names_another_flaw(name: FlawName, answers: Sequence[str], relatives: Relatives) -> bool:
+    is_related = any(relatives.related(meant, answer) for meant in name.entries for answer in answers)
+    return name.reliability >= _TELLING_NAME and not is_related
 
 
 def _has_other_flaw(
