@@ -105,7 +105,10 @@ def test_a_new_stage_needs_no_change_to_the_pipeline_or_the_table(models):
     records = [Vulnerability("A", COMMAND), Vulnerability("B")]
     expected = [("mapped", "AV:N"), ("unresolved", None)]
     assert [(result.status, result.cvss) for result in pipeline.report(records)] == expected
-    assert as_table([pipeline.analyse(records)]).select("status", "cvss").rows() == expected
+    assert (
+        as_table([pipeline.analyse(records)], with_supporting=False).select("status", "cvss").rows()
+        == expected
+    )
 
 
 def test_ctids_mapping_is_also_read_from_the_settings_of_an_earlier_folder(models, tmp_path):

@@ -90,7 +90,7 @@ def test_only_the_questions_that_were_asked_are_answered(models):
         analyzer = Analyzer(models=models, only=only, cwe_engine="fast", store=False)
         assert bool(analyzer.map(SQL)[0].suggested_cvss) is expected
         assert (
-            "suggested_cvss" in analyzer.map_table(pl.DataFrame({"description": [SQL]})).columns
+            "suggested_cvss" in analyzer.map_table(pl.DataFrame({"description": [SQL]}), flat=True).columns
         ) is expected
 
 

@@ -86,13 +86,14 @@ class Analyzer:
         """The fastest way in: one row out for each row in, without evidence.
 
         Takes whatever exports an Arrow stream (Polars, PyArrow, pandas, DuckDB), and returns one too.
-        `flat` gives plain columns, such as `top_weakness`, in place of lists of answers.
+        `flat` gives plain columns, such as `top_weakness`, in place of lists of answers, and the suggested CVSS.
         """
         from cvelens.analyzer.table import as_table, flattened
         from cvelens.readers.tables import read_table
 
         rows = read_table(table, "table", reading_of(self.options).columns)
-        mapped = as_table(self._mapper.analyses(rows))
+        # Programs such as the Spark example cast the nested table to a fixed schema, so it gains no column.
+        mapped = as_table(self._mapper.analyses(rows), with_supporting=flat)
         return flattened(mapped) if flat else mapped
 
     def show(self, entry: str) -> Page:

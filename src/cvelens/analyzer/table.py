@@ -16,7 +16,7 @@ _SINGULAR = {"weaknesses": "weakness", "techniques": "technique"}
 _FLAT_FIELDS = ("name", "confidence", "source")
 
 
-def as_table(analyses: Iterable[Analysis]) -> pl.DataFrame:
+def as_table(analyses: Iterable[Analysis], *, with_supporting: bool) -> pl.DataFrame:
     """A row for each record. Built once, at the end: a call into Polars costs as much as a hundred rows."""
     parts: defaultdict[str, list[Any]] = defaultdict(list)
     for analysis in analyses:
@@ -27,7 +27,7 @@ def as_table(analyses: Iterable[Analysis]) -> pl.DataFrame:
             for name, column in answers.columns.items():
                 parts[name].append(column)
             parts[stage.verdict_field].append(_plain(analysis.verdicts(stage)))
-        for answers in analysis.supporting:
+        for answers in analysis.supporting if with_supporting else ():
             for name, column in answers.columns.items():
                 parts[name].append(column)
     return pl.DataFrame({name: _column(of_batches) for name, of_batches in parts.items()})

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from cvelens.domain.errors import ModelError
@@ -9,13 +10,17 @@ from cvelens.domain.errors import ModelError
 
 def from_hub(load: Callable[..., Any], name: str, **options: Any) -> Any:
     """`load` is a `from_pretrained`. Once a model is on disk, the hub is never asked again."""
+    from huggingface_hub import try_to_load_from_cache
     from huggingface_hub.errors import GatedRepoError
     from transformers import logging
 
     logging.set_verbosity_error()  # type: ignore[no-untyped-call]
     with suppress(OSError, ValueError):
         logging.disable_progress_bar()  # type: ignore[no-untyped-call]
-        return load(name, local_files_only=True, **options)
+        # Given a name, transformers asks the hub for an adapter even with `local_files_only`.
+        on_disk = name if Path(name).is_dir() else try_to_load_from_cache(name, "config.json")
+        if isinstance(on_disk, str):
+            return load(on_disk.removesuffix("config.json"), local_files_only=True, **options)
     try:
         return load(name, **options)
     except (OSError, ValueError) as error:

@@ -18,6 +18,8 @@ from cvelens.weaknesses.careful.settings import Blend, CarefulSettings, Weights
 
 # Keeps the weights near their defaults where there are few rows.
 _PULL_TO_DEFAULTS = 5.0
+# What a user's own word model has learned, as from their decisions, must count whatever the encoder thinks.
+_LEAST_WORD_WEIGHT = 0.3
 
 
 def fit_blends(engine: CarefulWeaknesses, corpus: Corpus, among: pl.Expr, most: int) -> CarefulSettings:
@@ -82,5 +84,7 @@ def _fit_weights(engine: CarefulWeaknesses, rows: pl.DataFrame) -> Blend:
         return total
 
     optimiser.step(loss)  # type: ignore[no-untyped-call]
+    weights = weights.detach()
+    weights[:, 0].clamp_(min=_LEAST_WORD_WEIGHT)
     record, typed = (Weights(*(round(weight, 3) for weight in row)) for row in weights.tolist())
     return Blend(record, typed)
