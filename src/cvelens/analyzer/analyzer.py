@@ -86,7 +86,7 @@ class Analyzer:
         """The fastest way in: one row out for each row in, without evidence.
 
         Takes whatever exports an Arrow stream (Polars, PyArrow, pandas, DuckDB), and returns one too.
-        `flat` gives plain columns, such as `top_weakness`, in place of lists of answers, and the suggested CVSS.
+        `flat` gives plain columns, such as `top_weakness`, in place of lists, and the suggested CVSS.
         """
         from cvelens.analyzer.table import as_table, flattened
         from cvelens.readers.tables import read_table

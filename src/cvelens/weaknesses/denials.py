@@ -55,3 +55,11 @@ def hold_back(scores: Floats, of_passage: Floats, *, denied: bool) -> None:
     if denied:
         scores[spoken_of & (scores < _AFFIRMED_ELSEWHERE)] *= _DENIED_SHARE
     scores[spoken_of] = np.minimum(scores[spoken_of], _DOUBTFUL)
+
+
+def doubt(scores: Floats) -> None:
+    """Lower, in place, a best score that could be `sure`, and share what it loses among all entries."""
+    excess = scores.max() - _DOUBTFUL
+    if excess > 0:
+        scores[scores.argmax()] -= excess
+        scores += excess / len(scores)

@@ -18,8 +18,8 @@ from cvelens.weaknesses.careful.settings import Blend, CarefulSettings, Weights
 
 # Keeps the weights near their defaults where there are few rows.
 _PULL_TO_DEFAULTS = 5.0
-# What a user's own word model has learned, as from their decisions, must count whatever the encoder thinks.
-_LEAST_WORD_WEIGHT = 0.3
+# A word model that has learned from analysts' decisions must not be outvoted by an encoder that has not.
+_LEAST_WORD_WEIGHT_WITH_DECISIONS = 1.0
 
 
 def fit_blends(engine: CarefulWeaknesses, corpus: Corpus, among: pl.Expr, most: int) -> CarefulSettings:
@@ -29,11 +29,12 @@ def fit_blends(engine: CarefulWeaknesses, corpus: Corpus, among: pl.Expr, most: 
     """
     cves = corpus.live(among, pl.col("split") == "val")
     typed = _typed_rows(corpus, among, engine.ids, most // 2)
+    least_word_weight = _LEAST_WORD_WEIGHT_WITH_DECISIONS if "decisions" in corpus.checksums else 0
     blends = {}
     for labeller, labels in ((Labeller.ANY, pl.concat_list(LABELLERS)), (Labeller.NVD, pl.col("cwe_nvd"))):
         following = engine.following(labeller)
         records = calibration_rows(cves, labels, engine.ids, most).select("description", "gold")
-        blend = _fit_weights(following, pl.concat([records, typed]))
+        blend = _fit_weights(following, pl.concat([records, typed]), least_word_weight)
         blended = replace(
             following, settings=msgspec.structs.replace(engine.settings, blends={labeller: blend})
         )
@@ -61,7 +62,7 @@ def _typed_rows(corpus: Corpus, among: pl.Expr, ids: list[str], most: int) -> pl
     return pl.concat(rows.sample(min(most, len(rows)), seed=0) for rows in known)
 
 
-def _fit_weights(engine: CarefulWeaknesses, rows: pl.DataFrame) -> Blend:
+def _fit_weights(engine: CarefulWeaknesses, rows: pl.DataFrame, least_word_weight: float) -> Blend:
     """The weights under which the right answers are likeliest, among the texts that reach the encoder."""
     rows = rows.filter(engine.needs_encoder(Batch.of_texts(rows["description"].to_list())))
     if rows.is_empty():
@@ -84,7 +85,6 @@ def _fit_weights(engine: CarefulWeaknesses, rows: pl.DataFrame) -> Blend:
         return total
 
     optimiser.step(loss)  # type: ignore[no-untyped-call]
-    weights = weights.detach()
-    weights[:, 0].clamp_(min=_LEAST_WORD_WEIGHT)
+    weights.detach()[:, 0].clamp_(min=least_word_weight)
     record, typed = (Weights(*(round(weight, 3) for weight in row)) for row in weights.tolist())
     return Blend(record, typed)

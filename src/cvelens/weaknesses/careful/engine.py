@@ -20,12 +20,13 @@ from cvelens.weaknesses.careful.routing import needs_encoder
 from cvelens.weaknesses.careful.scorer import Scorer
 from cvelens.weaknesses.careful.settings import CarefulSettings
 from cvelens.weaknesses.careful.several import Splitter
-from cvelens.weaknesses.denials import hold_back, negations_of
+from cvelens.weaknesses.denials import doubt, hold_back, negations_of
 from cvelens.weaknesses.engine import DESCRIBES_A_FLAW, Prediction
 from cvelens.weaknesses.fast import FastWeaknesses
 from cvelens.weaknesses.relatives import Relatives
 from cvelens.weaknesses.scope import admits
 
+_LONGEST_TITLE, _SURE_OF_A_TITLE = 16, 0.7
 _LIKELY, _LEAST_CLAUSE_SUPPORT, _MOST_CLAUSES = 0.5, 0.1, 12
 
 
@@ -133,12 +134,21 @@ class CarefulWeaknesses:
                 self._hold_back_denied(
                     scores[row], [texts[row][slice(*span)] for span in spans], affirmed[row]
                 )
+        self._doubt_titles(scores, affirmed)
         return list(map(Reading, affirmed, encoded, scores, strict=True))
 
     def _hold_back_denied(self, scores: Floats, denials: list[str], affirmed: str) -> None:
         """What a denial speaks of cannot be `sure`, unless the rest of the text names it again."""
         named_again = self.scorer.names.strengths([affirmed])[0] > 0
         hold_back(scores, np.where(named_again, 0, self.scorer.roughly(denials).max(axis=0)), denied=True)
+
+    def _doubt_titles(self, scores: Floats, texts: list[str]) -> None:
+        """A title that names no flaw often has too little to go on, so it needs more to be `sure`."""
+        for row, text in enumerate(texts):
+            best = scores[row].argmax()
+            is_title = len(text.split(maxsplit=_LONGEST_TITLE)) <= _LONGEST_TITLE
+            if is_title and scores[row, best] < _SURE_OF_A_TITLE and not self.scorer.names.find(text):
+                doubt(scores[row])
 
     def _best_clause(self, clauses: list[Evidence], column: int) -> tuple[Evidence, ...]:
         """The clause that, read alone, speaks most for the entry, if any does."""

@@ -11,13 +11,14 @@ from cvelens.text.negation import Span
 
 _MOST_JOINTS, _LONGEST_TEXT = 24, 3000
 _JOINT = re.compile(
-    r"(?i)(?P<stop>[.;!?]\s+|\n+)(?=\S)|,?\s+(?=(?:and|plus|as well as|but also)\s)|\s?[,+&]\s+(?=\S)"
+    r"(?i)(?P<stop>[.;!?]\s+|\n+)(?=\S)|,?\s+(?=(?:and|plus|as well as|along with|but also)\s)|\s?[,+&]\s+(?=\S)"
 )
 _ADDS = re.compile(r"(?i)\b(?:also|separate|second|another|additional|in addition|further|moreover|as well)")
 _OPENS_A_CONSEQUENCE = re.compile(
     r"(?i)(?:and )?(?:th(?:is|at|ese|us|en|ereby)\b|which|so\b|as a result|an? (?:\w+ ){0,3}(?:attacker|user)"
     r"|attackers|successful|exploit|impact|it (?:can|could|is possible)|aka|(?:if|when|because|due|via)\b"
-    r"|(?:\w+ly |can |could |may )?(?:lead|result|caus|trigger|allow|enabl|let|mak|subsequent|consequent))"
+    r"|execute|there is a resultant|(?:\w+ly |can |could |may )?(?:lead|result|caus|trigger|allow|enabl|let|mak"
+    r"|subsequent|consequent))"
 )
 _INTRODUCES_CONSEQUENCES = re.compile(r"(?i)\b(?:lead|result|caus|trigger|allow|enabl|permit|to )[^.;]*$")
 # In logits: a second flaw usually begins at a joint.
@@ -26,7 +27,7 @@ _OPENING = re.compile(
     r"(?i)(?:[\s,:;.-]*(?:\(?\d[.)]\s|(?:and|also|plus|additionally|separately|in addition|as well as)\b))*"
     r"[\s,:;.-]*"
 )
-_CLOSING = re.compile(r"(?i)(?:\s(?:and|also|plus|as well as|but|\(?\d[.)]))*[\s,;:&+(-]*$")
+_CLOSING = re.compile(r"(?i)(?:\s(?:and|also|plus|as well as|along with|but|\(?\d[.)]))*[\s,;:&+(-]*$")
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ def cut_by_tags(text: str, encoded: EncodedText) -> int | None:
     cuts = [
         (gain + _JOINT_BONUS * (start in at_joints), start)
         for gain, start in zip(gains[1:], starts[1:], strict=True)
-        if not text[start - 1].isalnum() and text[start].isalnum()
+        if text[start - 1].isspace() and text[start].isalnum()
     ]
     return max(cuts)[1] if cuts else None
 

@@ -15,15 +15,16 @@ from cvelens.weaknesses.relatives import Relatives
 _VERSION = re.compile(r"\d\.\d")
 _RECORD_WORDING = re.compile(r"ulnerab|ttacker|allows|issue")
 _CORRECTION = re.compile(
-    r" (?:not (?:an? |the |in |be |as )|however|although|though|contrary|initial|original|unlike|actually"
+    r" (?:not (?:an? |the |in |be |as )|however|although|though|contrary|initially|originally|unlike|actually"
     r"|turn|but (?!did not respond)|separate|second|another|in addition|additionally|also (?!known|be)|two )"
 )
 _SENTENCE_END = re.compile(r"(?<=[.;!?])\s+|\n")
+_LONG_ENOUGH = 180
 _SHORTEST_SENTENCE = 25
 _MOST_SENTENCES = 40
-_OWN_FLAW = 0.6
+_OWN_FLAW = 0.7
 """From this probability, a sentence is taken to speak of an entry on its own."""
-_TELLING_NAME = 0.4
+_TELLING_NAME = 0.5
 
 
 def needs_encoder(
@@ -56,7 +57,8 @@ def needs_encoder(
 
 
 def _is_like_a_record(text: str) -> bool:
-    return bool(_VERSION.search(text) and _RECORD_WORDING.search(text))
+    has_version, has_wording = bool(_VERSION.search(text)), bool(_RECORD_WORDING.search(text))
+    return (has_version and has_wording) or ((has_version or has_wording) and len(text) >= _LONG_ENOUGH)
 
 
 def _names_another_flaw(name: FlawName, answers: Sequence[str], relatives: Relatives) -> bool:

@@ -36,5 +36,5 @@ class CarefulSettings(msgspec.Struct, frozen=True):
     names: list[FlawName] = []
     blends: dict[Labeller, Blend] = msgspec.field(default_factory=lambda: dict.fromkeys(Labeller, Blend()))
     max_tokens: int = 128
-    sure_enough: float = 0.8
+    sure_enough: float = 0.6
     """From this probability, the word model answers a plain CVE description alone."""

@@ -1,7 +1,7 @@
 """Telling a text's separate flaws apart.
 
-The encoder says whether there may be several. A cut then stands only if the two sides, each read alone,
-are about unrelated entries.
+The encoder, or two names in a list, say that there may be several. A cut then stands only if the
+two sides, each read alone, are about unrelated entries.
 """
 
 from dataclasses import dataclass
@@ -18,9 +18,12 @@ from cvelens.weaknesses.relatives import Relatives
 
 _MOST_FLAWS = 5
 _JOINTS_TRIED = 3
-# The encoder's probability of several flaws, and the probability that each side then needs of its entry.
-_LIKELY_SEVERAL, _LEAST_SIDE = 0.4, 0.15
-_POSSIBLY_SEVERAL, _PLAIN_SIDE = 0.03, 0.5
+# The encoder's probability of several flaws. CVE records have many clauses that only look like one.
+_CERTAINLY, _LIKELY, _POSSIBLY, _POSSIBLY_IN_A_RECORD = 0.75, 0.4, 0.04, 0.2
+# The probability that each side needs of its entry, where several flaws are likely and where they are not.
+_LEAST_SIDE, _PLAIN_SIDE = 0.2, 0.5
+_SHORTEST_SIDE = 3
+_RELIABLE_NAME, _LONGEST_LIST = 0.6, 300
 
 
 @dataclass(frozen=True)
@@ -51,17 +54,31 @@ class Splitter:
         return first + self._passages(text, right, of_right, most - len(first))
 
     def _best_cut(self, text: str, encoded: EncodedText) -> int | None:
-        if encoded.several_flaws < _POSSIBLY_SEVERAL:
-            return None
-        likely = encoded.several_flaws >= _LIKELY_SEVERAL
-        cuts = [joint.place for joint in joints(text) if likely or not joint.may_be_a_consequence]
-        rough = self._merits(self.scorer.roughly(_sides(text, cuts)))
-        cuts = [cuts[place] for place in np.argsort(-rough, kind="stable")[:_JOINTS_TRIED]]
-        if likely and (tagged := cut_by_tags(text, encoded)):
+        several = encoded.several_flaws
+        cuts = [
+            joint.place for joint in joints(text) if several >= _CERTAINLY or not joint.may_be_a_consequence
+        ]
+        if several < (_POSSIBLY_IN_A_RECORD if encoded.like_a_record >= 0.5 else _POSSIBLY):
+            cuts = self._between_names(text, cuts)
+        cuts = [
+            cut for cut in cuts if min(len(text[:cut].strip()), len(text[cut:].strip())) >= _SHORTEST_SIDE
+        ]
+        if len(cuts) > _JOINTS_TRIED:
+            rough = self._merits(self.scorer.roughly(_sides(text, cuts)))
+            cuts = [cuts[place] for place in np.argsort(-rough, kind="stable")[:_JOINTS_TRIED]]
+        if several >= _CERTAINLY and (tagged := cut_by_tags(text, encoded)):
             cuts.append(tagged)
         merits = self._merits(self.scorer.score(_sides(text, cuts)))
-        stands = cuts and merits.max() >= (_LEAST_SIDE if likely else _PLAIN_SIDE)
+        stands = cuts and merits.max() >= (_LEAST_SIDE if several >= _LIKELY else _PLAIN_SIDE)
         return cuts[merits.argmax()] if stands else None
+
+    def _between_names(self, text: str, cuts: list[int]) -> list[int]:
+        """Those that leave an outright name on either side. A short list of names needs no encoder."""
+        names = self.scorer.names
+        if len(text) > _LONGEST_LIST or len(names.find(text)) < 2:
+            return []
+        merits = self._merits(names.strengths(_sides(text, cuts)))
+        return [cut for cut, merit in zip(cuts, merits, strict=True) if merit >= _RELIABLE_NAME]
 
     def _merits(self, sides: Floats) -> Floats:
         """For each cut, the probability of the less certain side's entry, or 0 if the two are related."""
