@@ -11,13 +11,15 @@ from cvelens.text.negation import Span
 
 _MOST_JOINTS, _LONGEST_TEXT = 24, 3000
 _JOINT = re.compile(
-    r"(?i)(?P<stop>[.;!?]\s+|\n+)(?=\S)|,?\s+(?=(?:and|plus|as well as|along with|but also)\s)|\s?[,+&]\s+(?=\S)"
+    r"(?i)(?P<stop>[.;!?]\s+|\n+)(?=\S)"
+    r"|,?\s+(?=(?:and|plus|as well as|along with|but also)\s)|\s?[,+&]\s+(?=\S)"
 )
 _ADDS = re.compile(r"(?i)\b(?:also|separate|second|another|additional|in addition|further|moreover|as well)")
 _OPENS_A_CONSEQUENCE = re.compile(
-    r"(?i)(?:and )?(?:th(?:is|at|ese|us|en|ereby)\b|which|so\b|as a result|an? (?:\w+ ){0,3}(?:attacker|user)"
-    r"|attackers|successful|exploit|impact|it (?:can|could|is possible)|aka|(?:if|when|because|due|via)\b"
-    r"|execute|there is a resultant|(?:\w+ly |can |could |may )?(?:lead|result|caus|trigger|allow|enabl|let|mak"
+    r"(?i)(?:and )?(?:th(?:is|at|ese|us|en|ereby)\b|which|so\b|as a result"
+    r"|an? (?:\w+ ){0,3}(?:attacker|user)|attackers|with a resultant|there is a resultant|execute"
+    r"|successful|exploit|impact|it (?:can|could|is possible)|aka|(?:if|when|because|due|via)\b"
+    r"|(?:\w+ly |can |could |may )?(?:lead|result|caus|trigger|allow|enabl|let|mak"
     r"|subsequent|consequent))"
 )
 _INTRODUCES_CONSEQUENCES = re.compile(r"(?i)\b(?:lead|result|caus|trigger|allow|enabl|permit|to )[^.;]*$")
