@@ -1,7 +1,9 @@
 """Which results are doubtful enough to queue for an analyst's review."""
 
-from cvelens.defences.risk import is_exposed
-from cvelens.domain.report import FlagKind, Result, Status, Verdict
+from cvelens.defences.risk import is_exposed, risk
+from cvelens.domain.report import NO_FLAW_REASONS, FlagKind, Report, Result, Status, Verdict
+from cvelens.domain.vulnerability import Vulnerability
+from cvelens.store.decisions import Decisions
 
 
 def doubt(result: Result) -> str | None:
@@ -15,3 +17,21 @@ def doubt(result: Result) -> str | None:
     if any(flaw.verdict is Verdict.UNSURE for flaw in result.flaws):
         return "unsure of a flaw"
     return "unsure of the weakness" if result.weakness_verdict is Verdict.UNSURE else None
+
+
+def queue_doubtful(
+    decisions: Decisions, part: Report, records: list[Vulnerability], total: int, *, uploaded: bool
+) -> None:
+    """Queue the records behind a part's doubtful results. With its first argument bound, it is a `Watcher`.
+
+    An uploaded text that has no id and describes no flaw is a stray file, and is left out.
+    """
+    decisions.enqueue(
+        (record, risk(result))
+        for record, result in zip(records, part, strict=True)
+        if doubt(result) and not (uploaded and _is_stray(record, result))
+    )
+
+
+def _is_stray(record: Vulnerability, result: Result) -> bool:
+    return record.anonymous and not record.findings and result.reason in NO_FLAW_REASONS
