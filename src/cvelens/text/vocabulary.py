@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from cvelens.models.arrays import Floats, Ints, Keys, Mask
+from cvelens.models.sparse import SparseRows, as_scipy
 from cvelens.text.tokens import TERM_REACH, Tokens, tokenize
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 _SLOT_BITS = 21
 _UNKNOWN_WORD_WEIGHT = 2.0
@@ -25,12 +28,17 @@ class Bags:
     """Which of the flattened `tokens.terms` the vocabulary has. Each is an occurrence."""
     looked_up: Ints
     """For each of the flattened terms, its column in the vocabulary. Meaningless where it is not `known`."""
-    matrix: csr_array
+    terms: SparseRows
     """Texts by terms: the weight of each term present, times the text's scale."""
     scale: Floats
     """For each text, 1 over the length of its vector of weights."""
     weights: Floats
     """For each term of the vocabulary."""
+
+    @property
+    def matrix(self) -> csr_array:
+        """`terms` for training and the papers' engines, which have SciPy."""
+        return as_scipy(self.terms)
 
     @cached_property
     def found(self) -> Ints:
@@ -89,8 +97,8 @@ class Vocabulary:
         lengths = np.sqrt(squares * (np.diff(bounds) > 0) + unknown * _UNKNOWN_WORD_WEIGHT**2)
         scale = (1 / np.maximum(lengths, 1)).astype(np.float32)
         values *= np.repeat(scale, np.diff(bounds))
-        matrix = csr_array((values, present, bounds), (len(texts), len(self)))
-        return Bags(texts, tokens, known, looked_up, matrix, scale, self.weights)
+        terms = SparseRows(values, present, bounds, len(self))
+        return Bags(texts, tokens, known, looked_up, terms, scale, self.weights)
 
 
 def _slots(keys: Keys) -> Ints:
