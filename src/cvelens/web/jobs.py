@@ -9,21 +9,20 @@ import msgspec
 
 from cvelens.analyzer.outcome import Outcome
 from cvelens.analyzer.resources import Resources
-from cvelens.analyzer.review import doubt
+from cvelens.analyzer.review import queue_doubtful
 from cvelens.analyzer.run import reading_of, run
-from cvelens.defences.risk import risk
 from cvelens.domain.errors import InputError
 from cvelens.domain.files import NamedFile
 from cvelens.domain.incomplete import causes_of
-from cvelens.domain.report import Report
-from cvelens.domain.vulnerability import Row, Vulnerability
+from cvelens.domain.vulnerability import Row
 from cvelens.readers import ReadOptions, read
 from cvelens.readers.json_input import read_json
 from cvelens.readers.source import Source
 from cvelens.store import Store
 from cvelens.store.decisions import Decisions
+from cvelens.web.exporting import export
 from cvelens.web.parameters import INPUT_PART, PARTS, ParsedRequest, parse_request
-from cvelens.writers import Format, Stream
+from cvelens.writers import FORMATS, Format, Stream
 
 RESULT_ARRAY = Format("results", "json_array", (), "application/json", holds_evidence=True)
 
@@ -39,6 +38,8 @@ class Job(msgspec.Struct, frozen=True, dict=True):
     parts: list[tuple[str, str]] | None
     """For each file, its form part and what the client calls it: a label, never a path. None where the one
     file is the body of `POST /v1/map`."""
+    export_as: str | None = None
+    """Where the one file is a finished report: the format to write it in."""
 
     @cached_property
     def request(self) -> ParsedRequest:
@@ -57,9 +58,13 @@ class Job(msgspec.Struct, frozen=True, dict=True):
         self, rows: Iterable[Row], files: Sequence[IO[bytes]], resources: Resources, out: IO[bytes]
     ) -> Headers:
         """Write the reply's body to `out`, and return its headers."""
+        if self.export_as:
+            export(files[0], FORMATS[self.export_as], out)
+            return _content_headers(FORMATS[self.export_as])
         uploads = {name: self._uploads(name, files) for name in PARTS if name != INPUT_PART}
         options = replace(self.request.options, **uploads)  # type: ignore[arg-type]
-        queue = partial(_queue_doubtful, Decisions(Store(self.home))) if self.request.review else None
+        decisions, uploaded = Decisions(Store(self.home)), self.parts is not None
+        queue = partial(queue_doubtful, decisions, uploaded=uploaded) if self.request.review else None
         outcome = run(rows, options, resources, stream=Stream(out, RESULT_ARRAY), watch=queue)
         return _content_headers(options.chosen_format or RESULT_ARRAY) | _outcome_headers(outcome)
 
@@ -75,11 +80,6 @@ def _read_array(body: IO[bytes], reading: ReadOptions, *, may_be_empty: bool) ->
     if not source.opening.startswith("["):
         raise InputError(source.name, 'expected a JSON array of rows, such as [{"description": "..."}]')
     return read_json(source)
-
-
-def _queue_doubtful(decisions: Decisions, part: Report, records: list[Vulnerability], total: int) -> None:
-    pairs = zip(records, part, strict=True)
-    decisions.enqueue((record, risk(result)) for record, result in pairs if doubt(result))
 
 
 def _content_headers(format: Format) -> Headers:

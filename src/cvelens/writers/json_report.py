@@ -45,19 +45,24 @@ def _fields(parts: Iterator[Report], layout: Layout) -> Iterator[tuple[str, obje
 
 def read_report(path: Path) -> Report:
     try:
-        content = path.read_bytes()
-        # PowerShell saves redirected output as UTF-16.
-        report = msgspec.json.decode(content.decode(json.detect_encoding(content)), type=Report)
+        return decode_report(path.read_bytes(), path)
     except OSError as error:
         raise unreadable(path, error) from error
+
+
+def decode_report(content: bytes, origin: object) -> Report:
+    """The report in a JSON document. Errors name `origin`."""
+    try:
+        # PowerShell saves redirected output as UTF-16.
+        report = msgspec.json.decode(content.decode(json.detect_encoding(content)), type=Report)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        raise InputError(path, f"not a report from `cvelens map -f json` ({error})") from error
+        raise InputError(origin, f"not a report from `cvelens map -f json` ({error})") from error
     if report.cvelens_report != REPORT_FORMAT:
         raise InputError(
-            path, f"a report of format {report.cvelens_report}; this cvelens reads {REPORT_FORMAT}"
+            origin, f"a report of format {report.cvelens_report}; this cvelens reads {REPORT_FORMAT}"
         )
     if missing := next(_missing(report), None):
-        raise InputError(path, f"the report is damaged: it lacks {missing}")
+        raise InputError(origin, f"the report is damaged: it lacks {missing}")
     return report
 
 
