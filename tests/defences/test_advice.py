@@ -16,7 +16,7 @@ from cvelens.defences.playbook import rules
 from cvelens.defences.situation import Gain
 from cvelens.domain.defence import Purpose
 from cvelens.domain.exposure import Exposure, Product, WayIn
-from cvelens.domain.report import Role, Source
+from cvelens.domain.report import Answer, Role, Source
 from cvelens.domain.vulnerability import Finding, FindingState, FixState, VexAnalysis
 from cvelens.knowledge import Kind, Prose
 from cvelens.knowledge.d3fend import d3fend
@@ -62,6 +62,19 @@ def test_defences_fit_the_way_in_and_the_weakness(advise, answers, way_in, produ
     purposes = [defence.purpose for defence in report[0].defences]
     assert purposes == sorted(purposes, key=list(Purpose).index)
     assert all(found in report.catalogue for d in report[0].defences for found in (d.id, *d.countermeasures))
+
+
+def test_a_broader_weakness_tells_the_kind_of_flaw_where_no_entry_is_likely(advise):
+    def advice(broader):
+        answers, answer = {"CWE-787": 0.1, "T1189": 0.9}, Answer(broader, "", 0.9)
+        return ids(advise(answers, "site", "browser", gives=["T1059"], broader=answer))
+
+    assert advice("CWE-119") == "M1051 M1021 M1050 M1048"
+    assert advice("CWE-20") == "M1051 M1021 M1048"
+
+
+def test_advice_follows_the_leading_technique_however_unlikely(advise):
+    assert ids(advise({"T1210": 0.2})) == "M1051 M1030 M1042 M1031"
 
 
 def test_the_rules_name_only_what_exists(models):

@@ -37,11 +37,12 @@ class Clues(NamedTuple):
     traits: frozenset[Trait]
 
 
-_WINDOWS_WORDS = "windows microsoft win32k dll iis sharepoint ntlm netlogon"
+_WINDOWS_WORDS = "windows microsoft win32k dll iis sharepoint ntlm netlogon smartscreen"
+_MAIL_SERVERS = "exim postfix sendmail dovecot"
 _PHONE_WORDS = "android iphone ipados"
 _PLATFORM_WORDS = {
     WINDOWS: _WINDOWS_WORDS,
-    LINUX: "linux ubuntu debian rhel glibc sudo polkit systemd bash openssh qemu kvm grub2",
+    LINUX: f"linux ubuntu debian rhel glibc sudo polkit systemd bash openssh qemu kvm grub2 {_MAIL_SERVERS}",
     MACOS: "macos safari",
     "ESXi": "esxi",
     "Containers": "docker kubernetes runc containerd podman",
@@ -53,7 +54,7 @@ _TRAIT_WORDS = {
     Trait.WINDOWS: _WINDOWS_WORDS,
     Trait.PHONE: _PHONE_WORDS,
     Trait.HTTP: "http https web url urls",
-    Trait.MAIL: "smtp imap pop3 exim postfix sendmail dovecot",
+    Trait.MAIL: f"smtp imap pop3 {_MAIL_SERVERS}",
     Trait.RADIO: "bluetooth wi wifi wlan baseband",
     Trait.BOOT: "bootloader uefi grub grub2 bios smm",
     Trait.GUEST: "guest container containers",

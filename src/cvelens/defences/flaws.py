@@ -31,6 +31,7 @@ class Flaw(StrEnum):
     RACE = "race"
     AUTHENTICATION = "authentication"
     AUTHORISATION = "authorisation"
+    REPLAY = "replay"
     SESSION = "session"
     FIXED_SECRET = "fixed_secret"
     GUESSING = "guessing"
@@ -85,6 +86,7 @@ _GROUPS = {
     Flaw.RACE: _Group((362, 662), "Make the check and the use one atomic step, or hold a lock across both"),
     Flaw.AUTHENTICATION: _Group((287, 420), "Authenticate every path to the function in one central place"),
     Flaw.AUTHORISATION: _Group((285,), "Check on the server that the user may act on this object"),
+    Flaw.REPLAY: _Group((294, 323), "Use each nonce or counter once, and refuse a message that repeats one"),
     Flaw.SESSION: _Group((384, 613), "Issue a new session at login, and end it at logout or when idle"),
     Flaw.FIXED_SECRET: _Group((798, 1392), "Remove the built-in secret, and make a unique one at first use"),
     Flaw.GUESSING: _Group((307, 521), "Slow down and lock out repeated attempts, and refuse weak passwords"),
@@ -101,7 +103,7 @@ _GROUPS = {
         (326, 327, 330, 757), "Use a current algorithm and a secure random generator from a vetted library"
     ),
     Flaw.CERTIFICATE: _Group((295,), "Verify the certificate's chain and host name, and stop on failure"),
-    Flaw.SIGNATURE: _Group((347, 354, 494), "Verify the signature over all of the data before any is used"),
+    Flaw.SIGNATURE: _Group((347, 354, 494), "Verify a signature or MAC over all of the data before use"),
     Flaw.SIDE_CHANNEL: _Group(
         (203, 385, 1037, 1303, 1342, 1420), "Let no timing, cache state or response depend on a secret"
     ),

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from cvelens.defences.clues import Trait, clues_in
-from cvelens.defences.credibility import CREDIBLE, is_speculative, weight
+from cvelens.defences.credibility import CREDIBLE, LIKELY, is_speculative, weight
 from cvelens.defences.flaws import Flaw
 from cvelens.defences.packages import package_of
 from cvelens.domain.cvss import parse_cvss
@@ -60,6 +60,8 @@ _GAINS = {
     }.items()
     for technique in techniques.split()
 }
+_ALSO_THE_WAY_IN = {Gain.PRIVILEGES, Gain.HOST, Gain.OUTAGE}
+"""The gains whose technique, such as Exploitation for Privilege Escalation, is the exploit too."""
 _RUNS_CODE = {Flaw.COMMAND, Flaw.EXPRESSION, Flaw.CODE, Flaw.DESERIALISATION, Flaw.UPLOAD}
 _TECHNIQUES = {
     WayIn.PUBLIC: ("T1190", "T1133"),
@@ -98,6 +100,7 @@ _USUAL_WAY_IN = {
     Flaw.GUESSING: WayIn.GUESS,
     Flaw.STORED_SECRET: WayIn.EXPOSED,
     Flaw.CERTIFICATE: WayIn.MIDDLE,
+    Flaw.REPLAY: WayIn.MIDDLE,
     Flaw.CLEARTEXT: WayIn.SNIFF,
     Flaw.MALICIOUS: WayIn.SUPPLY,
 }
@@ -131,14 +134,21 @@ def likely_techniques(result: Result) -> list[Technique]:
 
 
 def root_causes(result: Result, flaw_of: Callable[[str], Flaw | None]) -> list[str]:
-    """The CWE entries to act on: the facts and, if none of them names a kind of flaw, the best prediction."""
+    """The CWE entries to act on: the facts and, if none of them names a kind of flaw, the best prediction.
+
+    Where no single entry is likely, a broader one still tells the kind, as CWE-119 does of memory corruption.
+    """
     if not result.weaknesses:
         return [cwe for cwe in result.cwe if cwe not in result.rejected_cwe]
     facts = [w.id for w in result.weaknesses if w.source is not Source.PREDICTED]
     likely = [w for w in result.weaknesses if w.source is Source.PREDICTED and w.confidence >= CREDIBLE]
     if any(weakness.verdict for weakness in likely):
         return facts + [weakness.id for weakness in likely if weakness.verdict]
-    return facts if any(map(flaw_of, facts)) else [weakness.id for weakness in likely[:1]] + facts
+    if any(map(flaw_of, facts)):
+        return facts
+    if not likely and (broader := result.broader) and broader.confidence >= LIKELY and flaw_of(broader.id):
+        return [broader.id, *facts]
+    return [weakness.id for weakness in likely[:1]] + facts
 
 
 def _technique_for(way_in: WayIn, result: Result) -> str | None:
@@ -164,7 +174,10 @@ def _way_in(
     if flaws and flaws[0] in _IN_THE_BROWSER:
         return _IN_THE_BROWSER[flaws[0]]
     predicted = result.exposure.way_in if result.exposure else None
-    entering = [t for t in techniques if t.role is Role.EXPLOITATION and t.id in _WAYS_IN]
+    # The list leads with its way in whatever the confidence, and the advice must not tell of another.
+    entering = [
+        t for t in (*result.techniques[:1], *techniques) if t.role is Role.EXPLOITATION and t.id in _WAYS_IN
+    ]
     decided = [technique.id for technique in entering if technique.source is Source.ANALYST]
     if decided and not (predicted and decided[0] in _TECHNIQUES[predicted]):
         return _WAYS_IN[decided[0]]
@@ -211,8 +224,7 @@ def _gains(
     gains: dict[Gain, str | None] = {}
     for technique in techniques:
         gain = _GAINS.get(technique.id)
-        # Exploitation for Privilege Escalation and the like are both the way in and the gain.
-        if gain and (technique.role is not Role.EXPLOITATION or gain in (Gain.PRIVILEGES, Gain.HOST)):
+        if gain and (technique.role is not Role.EXPLOITATION or gain in _ALSO_THE_WAY_IN):
             gains.setdefault(gain, technique.id)
     corrupts_memory = Flaw.MEMORY in flaws and "I:H" in conditions
     if corrupts_memory or Gain.WEB_SHELL in gains or _RUNS_CODE.intersection(flaws):

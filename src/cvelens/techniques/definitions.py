@@ -87,6 +87,6 @@ def _leads(scores: Floats, exploitation: Floats, delivery: Floats) -> Ints:
 
 
 def _total(matrix: Floats, columns: list[int]) -> Floats:
-    """Each row's sum over these columns, as a column."""
-    total: Floats = matrix[:, columns].sum(axis=1, keepdims=True)
+    """Each row's probability of any of these columns, as a column. Rounding can take the sum past 1."""
+    total: Floats = matrix[:, columns].sum(axis=1, keepdims=True).clip(0, 1)
     return total

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, fields
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from cvelens.domain.cvss import METRICS
 from cvelens.models.arrays import Floats, Ints, Mask, unit_rows
 from cvelens.models.batch import Batch
+from cvelens.models.sparse import SparseRows
 from cvelens.techniques.facts import indicator, stated_conditions
 from cvelens.weaknesses.fast import FastWeaknesses
 
@@ -25,7 +25,7 @@ class Observation:
 
     described: Mask
     """The text describes a vulnerability. Other records are judged by what they state alone."""
-    terms: csr_array
+    terms: SparseRows
     embedding: Floats
     """The encoder's vector at unit length; without a description, that of the stated weaknesses."""
     weaknesses: Floats
@@ -66,7 +66,7 @@ def observe(
     vector = stated_conditions(batch.records)
     has_facts = (counts[:, 0] > 0) | vector.any(axis=1)
     # The word model alone fails to recognise some titles and jargon, which the predicted weaknesses show.
-    any_weakness = np.minimum(np.einsum("ij->i", predicted), 1) * (np.diff(encoding.bags.matrix.indptr) > 0)
+    any_weakness = np.minimum(np.einsum("ij->i", predicted), 1) * (np.diff(encoding.bags.terms.indptr) > 0)
     overruled = (encoding.irrelevance >= 0.5) & (any_weakness > 0.5)
     relevance = np.where(overruled, any_weakness, 1 - encoding.irrelevance)
     described = relevance > 0.5
@@ -82,7 +82,7 @@ def observe(
     embedding[~described] = encoder.blend(weaknesses[~described])
     return Observation(
         described,
-        encoding.bags.matrix,
+        encoding.bags.terms,
         unit_rows(embedding),
         weaknesses,
         share * vector + (1 - share) * estimated,

@@ -14,6 +14,7 @@ from torch.nn import functional
 from cvelens.models.arrays import Floats, Ints
 from cvelens.models.batch import Batch
 from cvelens.models.encoder import CVSS_VALUES
+from cvelens.models.sparse import as_scipy
 from cvelens.severity.model import WORD_VECTOR_SCALE, Layers, commonest_terms
 from cvelens.severity.vectors import VALUES, has_values
 from cvelens.training.severity_examples import STYLES
@@ -137,7 +138,7 @@ def _read(texts: pl.Series, words: FastWeaknesses, terms: int) -> tuple[csr_arra
     bags, vectors = [], []
     for part in batched(texts, _TEXTS_AT_ONCE, strict=False):
         encoding = words.encode(Batch.of_texts(part))
-        bags.append(commonest_terms(encoding.bags.matrix, terms))
+        bags.append(as_scipy(commonest_terms(encoding.bags.terms, terms)))
         vectors.append(encoding.vectors * np.float32(WORD_VECTOR_SCALE))
     return csr_array(vstack(bags)), torch.from_numpy(np.vstack(vectors))
 

@@ -12,6 +12,7 @@ from scipy.linalg import inv, solve
 from scipy.sparse import diags_array
 
 from cvelens.models.arrays import Floats, Ints
+from cvelens.models.sparse import as_scipy
 from cvelens.techniques.observation import Observation
 from cvelens.techniques.regression import DenseWeights
 
@@ -50,7 +51,7 @@ class RidgeProblem:
     ) -> None:
         """`terms` are the vocabulary's columns to learn from: none for records without a description."""
         self._conventions, self._recipe = conventions, recipe
-        self._terms = bags = observation.terms[:, terms]
+        self._terms = bags = as_scipy(observation.terms)[:, terms]
         record_counts = np.bincount(bags.indices, minlength=len(terms))
         rarity = (1 + np.log(bags.shape[0] / np.maximum(record_counts, 1))) ** recipe.rarity_power
         size = bags.power(2) @ rarity**2

@@ -5,6 +5,7 @@ from scipy.sparse import csr_array
 
 from cvelens.knowledge import Kind, Knowledge
 from cvelens.models.folder import pack_bytes, unpack_bytes
+from cvelens.models.sparse import as_scipy
 from cvelens.techniques.trace.index import Index
 from cvelens.techniques.trace.reading import Reader, technique_text
 from cvelens.text.profiles import match, profiles
@@ -24,7 +25,7 @@ def build_index(knowledge: Knowledge, reader: Reader) -> Index:
     vocabulary = _words_and_stems(texts)
     names = vocabulary.read([knowledge[member].name for member in members]).matrix
     entries = csr_array(vocabulary.read(texts).matrix + 0.3 * names)
-    table = profiles(entries, _PROFILE_TERMS, int(_COMMONEST * len(members)))
+    table = as_scipy(profiles(entries, _PROFILE_TERMS, int(_COMMONEST * len(members))))
     weaknesses = knowledge.ids(Kind.WEAKNESS, retired=True)
     matches = match(definitions(vocabulary, knowledge, weaknesses), table)
     return Index(

@@ -35,6 +35,8 @@ _EVIDENCE_LABELS = {
 }
 _QUOTED = (EvidenceKind.PHRASE, EvidenceKind.GENERATED)
 _WORTH_A_LOOK = 0.05
+_PLAUSIBLE = 0.15
+"""The confidence from which the best technique of a role is shown."""
 _CONFIDENCE, _REMARK = 5, 18
 
 
@@ -57,7 +59,10 @@ def _without_long_shots(result: Result) -> Result:
     techniques = result.techniques
     if _predictions(techniques) <= TOP_TECHNIQUES:
         first = {technique.role: technique for technique in reversed(techniques)}
-        techniques = tuple(t for t in techniques if t is first[t.role] or weight(t) >= CREDIBLE)
+        others_shown = (
+            t for t in techniques[1:] if weight(t) >= (_PLAUSIBLE if t is first[t.role] else CREDIBLE)
+        )
+        techniques = (*techniques[:1], *others_shown)
     return replace(result, weaknesses=weaknesses, techniques=techniques)
 
 

@@ -11,6 +11,7 @@ from cvelens.knowledge import Kind, Knowledge
 from cvelens.models.arrays import Tensors
 from cvelens.models.calibration import Calibration
 from cvelens.models.folder import pack_bytes, pack_sparse, unpack_bytes, unpack_sparse
+from cvelens.models.sparse import as_scipy
 from cvelens.techniques.pool import PoolRule
 from cvelens.techniques.trace.cache import Cache
 from cvelens.techniques.trace.engine import TraceTechniques
@@ -65,7 +66,7 @@ def unpack(tensors: Tensors, settings: TraceSettings, knowledge: Knowledge) -> T
     index = Index(
         np.compress(members, settings.members).tolist(),
         Vocabulary(tensors["terms"], tensors["term_weights"]),
-        unpack_sparse("profiles", tensors)[:, members],
+        as_scipy(unpack_sparse("profiles", tensors))[:, members],
         np.compress(weaknesses, settings.weaknesses).tolist(),
         unpack_bytes("weakness_matches", tensors)[weaknesses][:, members],
         tensors["vectors"][members].astype(np.float32),
