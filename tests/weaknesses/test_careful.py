@@ -95,7 +95,7 @@ def test_each_flaw_is_written_into_the_cve_record(cli):
 
 def test_a_flaw_that_an_analyst_rejected_is_not_listed(models):
     analyzer = Analyzer(models=models, store=Store())
-    analyzer.decide(Decision(id="ACME-1", action=Action.REJECT, answer="CWE-79"))
+    analyzer.decide(Decision(id="ACME-1", description=TWO_FLAWS, action=Action.REJECT, answer="CWE-79"))
     [result] = analyzer.map({"id": "ACME-1", "description": TWO_FLAWS})
     assert sure_weaknesses(result) == ["CWE-22"]
 

@@ -7,7 +7,7 @@ In the word lists, `_` joins the words of a phrase.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
@@ -111,8 +111,14 @@ def negated_clauses(texts: Sequence[str], tokens: Tokens) -> dict[int, list[Nega
     return {row: clauses for row, clauses in found.items() if clauses}
 
 
-def blanked(text: str, spans: Iterable[Span]) -> str:
+def clause_around(text: str, place: int) -> Span:
+    return _around(text, place, _patterns().clause_break)
+
+
+def blanked(text: str, spans: Sequence[Span]) -> str:
     """With spaces in place of the spans, so that everything else keeps its place."""
+    if not spans:
+        return text
     characters = list(text)
     for start, end in spans:
         characters[start:end] = " " * (end - start)

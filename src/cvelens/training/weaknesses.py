@@ -13,6 +13,7 @@ from cvelens.knowledge import Kind, Knowledge
 from cvelens.models.arrays import Floats, best_columns, pick
 from cvelens.models.batch import Batch
 from cvelens.models.calibration import Calibration
+from cvelens.models.sparse import as_scipy
 from cvelens.training.calibrate import fit_platt, threshold_for
 from cvelens.training.corpus import LABELLERS, Corpus, label_matrix
 from cvelens.training.distil import distil
@@ -93,9 +94,9 @@ def _features(examples: Examples, knowledge: Knowledge, ids: list[str], terms: i
         ids,
         vocabulary,
         csr_array(vstack([vocabulary.read(part).matrix for part in chunks(examples.texts)])),
-        definitions(vocabulary, knowledge, ids),
+        as_scipy(definitions(vocabulary, knowledge, ids)),
         lineage(knowledge, ids, ids),
-        weakness_profiles(vocabulary, knowledge, ids, examples.described),
+        as_scipy(weakness_profiles(vocabulary, knowledge, ids, examples.described)),
     )
 
 

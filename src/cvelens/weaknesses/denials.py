@@ -2,8 +2,6 @@
 
 from collections.abc import Callable
 
-import numpy as np
-
 from cvelens.models.arrays import Floats
 from cvelens.models.batch import Batch
 from cvelens.text.negation import NegatedClause, blanked, negated_clauses
@@ -54,7 +52,8 @@ def hold_back(scores: Floats, of_passage: Floats, *, denied: bool) -> None:
     spoken_of = of_passage >= _SPOKEN_OF
     if denied:
         scores[spoken_of & (scores < _AFFIRMED_ELSEWHERE)] *= _DENIED_SHARE
-    scores[spoken_of] = np.minimum(scores[spoken_of], _DOUBTFUL)
+    if spoken_of[scores.argmax()]:
+        doubt(scores)
 
 
 def doubt(scores: Floats) -> None:

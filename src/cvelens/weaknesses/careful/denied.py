@@ -1,27 +1,56 @@
-"""From the encoder's tags on single tokens to the passages that deny a flaw."""
+"""From the encoder's tags on single tokens to the passages that deny a flaw, or may."""
 
-from collections.abc import Sequence
+from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 
+from cvelens.models.arrays import Floats, Mask
 from cvelens.models.encoder import EncodedText
-from cvelens.text.negation import NegatedClause, Span
+from cvelens.text.negation import NegatedClause, Span, clause_around
 
 _SMOOTHING = np.array([0.25, 0.5, 0.25])
-# The encoder's probability that tokens are in a denial. A clause that is worded as one needs less.
-_IN_DENIAL, _IN_PLAIN_DENIAL = 0.5, 0.1
+# The encoder's probability that a token is in a denial.
+_IN_DENIAL, _PERHAPS_IN_DENIAL, _NOT_IN_DENIAL = 0.5, 0.2, 0.01
 _FEWEST_TOKENS = 2
 
 
-def denied_passages(encoded: EncodedText, clauses: Sequence[NegatedClause]) -> list[Span]:
-    """The runs of tokens that the encoder takes for a denial. `clauses` are those found by their wording."""
-    if not len(encoded.spans):
-        return []
+def denied_passages(text: str, whole: EncodedText, rest: EncodedText) -> list[Span]:
+    """The runs of tokens that the encoder takes for a denial, each to the end of its clause.
+
+    `rest` is the text without the denials that its wording shows. Beside one of those the tags often
+    spread to innocent words, so a token must be tagged in both readings.
+    """
+    tagged_in_whole = whole.spans[_smoothed(whole) >= _IN_DENIAL, 0]
+    runs = _runs(rest, (_smoothed(rest) >= _IN_DENIAL) & np.isin(rest.spans[:, 0], tagged_in_whole))
+    return [(start, max(end, clause_around(text, end - 1)[1])) for start, end in runs]
+
+
+def in_context(rest: EncodedText, whole: EncodedText) -> EncodedText:
+    """What a denial leaves is often a fragment, so the whole text has a say in whether there is a flaw."""
+    return rest if rest is whole else replace(rest, no_flaw=(rest.no_flaw * whole.no_flaw) ** 0.5)
+
+
+def doubtful_passages(text: str, encoded: EncodedText, negated: list[NegatedClause]) -> list[Span]:
+    """The clauses that may deny a flaw, by the encoder's tags or, unless it disagrees, by their wording."""
+    starts = encoded.spans[:, 0]
+    suspects = starts[encoded.in_denial >= _PERHAPS_IN_DENIAL].tolist()
+    by_clause = Counter(clause_around(text, start) for start in suspects)
+    tagged = [clause for clause, tokens in by_clause.items() if tokens >= _FEWEST_TOKENS]
+    return tagged + [
+        (start, end)
+        for start, end in (clause.span for clause in negated)
+        if (encoded.in_denial[(start <= starts) & (starts < end)] > _NOT_IN_DENIAL).any()
+    ]
+
+
+def _smoothed(encoded: EncodedText) -> Floats:
+    if not len(encoded.in_denial):
+        return encoded.in_denial
+    return np.convolve(np.pad(encoded.in_denial, 1, "edge"), _SMOOTHING, "valid")
+
+
+def _runs(encoded: EncodedText, marked: Mask) -> list[Span]:
     starts, ends = encoded.spans.T
-    denied = np.convolve(np.pad(encoded.in_denial, 1, "edge"), _SMOOTHING, "valid") >= _IN_DENIAL
-    for clause in clauses:
-        within = (clause.span[0] <= starts) & (starts < clause.span[1])
-        if clause.denies and within.any():
-            denied |= within & (encoded.in_denial[within].mean() >= _IN_PLAIN_DENIAL)
-    edges = np.flatnonzero(np.diff(denied, prepend=False, append=False)).reshape(-1, 2)
+    edges = np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2)
     return [(int(starts[first]), int(ends[end - 1])) for first, end in edges if end - first >= _FEWEST_TOKENS]

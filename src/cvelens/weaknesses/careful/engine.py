@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import add
 
 import numpy as np
 
@@ -14,19 +15,20 @@ from cvelens.models.batch import Batch
 from cvelens.models.calibration import Calibration
 from cvelens.models.encoder import EncodedText
 from cvelens.text.negation import blanked
-from cvelens.weaknesses.careful.denied import denied_passages
+from cvelens.weaknesses.careful.denied import denied_passages, doubtful_passages, in_context
+from cvelens.weaknesses.careful.held_back import HeldBack
 from cvelens.weaknesses.careful.model import EncoderModel
 from cvelens.weaknesses.careful.routing import needs_encoder
 from cvelens.weaknesses.careful.scorer import Scorer
 from cvelens.weaknesses.careful.settings import CarefulSettings
 from cvelens.weaknesses.careful.several import Splitter
-from cvelens.weaknesses.denials import doubt, hold_back, negations_of
+from cvelens.weaknesses.careful.titles import doubt_a_title
+from cvelens.weaknesses.denials import negations_of
 from cvelens.weaknesses.engine import DESCRIBES_A_FLAW, Prediction
 from cvelens.weaknesses.fast import FastWeaknesses
 from cvelens.weaknesses.relatives import Relatives
 from cvelens.weaknesses.scope import admits
 
-_LONGEST_TITLE, _SURE_OF_A_TITLE = 16, 0.7
 _LIKELY, _LEAST_CLAUSE_SUPPORT, _MOST_CLAUSES = 0.5, 0.1, 12
 
 
@@ -39,6 +41,7 @@ class Reading:
     encoded: EncodedText
     """Of `affirmed`."""
     scores: Floats
+    held_back: HeldBack
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +86,8 @@ class CarefulWeaknesses:
         for row, reading in zip(rows, self._read(batch, [batch.texts[row] for row in rows]), strict=True):
             scores[row] = reading.scores
             if found := splitter.flaws(reading.affirmed, reading.encoded):
+                for flaw in found:
+                    reading.held_back.lower(flaw.scores)
                 flaws[row] = found
                 scores[row] = np.max([flaw.scores for flaw in found], axis=0)
             if reading.affirmed != batch.texts[row]:
@@ -118,37 +123,24 @@ class CarefulWeaknesses:
         return [known[text] for text in texts]
 
     def _read(self, batch: Batch, texts: list[str]) -> list[Reading]:
-        """Find each text's denials, then score what is left without them."""
+        """Find each text's denials, by their wording and by the encoder's tags, and score the rest."""
         negations = negations_of(Batch.of_texts(texts))
-        denials = [
-            denied_passages(encoded, negations.get(row, ()))
-            for row, encoded in enumerate(self._encode(batch, texts))
-        ]
-        affirmed = [
-            blanked(text, spans) if spans else text for text, spans in zip(texts, denials, strict=True)
-        ]
-        encoded = self._encode(batch, affirmed)
-        scores = self.scorer.score(affirmed, encoded)
-        for row, spans in enumerate(denials):
-            if spans:
-                self._hold_back_denied(
-                    scores[row], [texts[row][slice(*span)] for span in spans], affirmed[row]
-                )
-        self._doubt_titles(scores, affirmed)
-        return list(map(Reading, affirmed, encoded, scores, strict=True))
-
-    def _hold_back_denied(self, scores: Floats, denials: list[str], affirmed: str) -> None:
-        """What a denial speaks of cannot be `sure`, unless the rest of the text names it again."""
-        named_again = self.scorer.names.strengths([affirmed])[0] > 0
-        hold_back(scores, np.where(named_again, 0, self.scorer.roughly(denials).max(axis=0)), denied=True)
-
-    def _doubt_titles(self, scores: Floats, texts: list[str]) -> None:
-        """A title that names no flaw often has too little to go on, so it needs more to be `sure`."""
-        for row, text in enumerate(texts):
-            best = scores[row].argmax()
-            is_title = len(text.split(maxsplit=_LONGEST_TITLE)) <= _LONGEST_TITLE
-            if is_title and scores[row, best] < _SURE_OF_A_TITLE and not self.scorer.names.find(text):
-                doubt(scores[row])
+        negated = [negations.get(row, []) for row in range(len(texts))]
+        worded = [[clause.span for clause in clauses if clause.denies] for clauses in negated]
+        whole = self._encode(batch, texts)
+        without_worded = self._encode(batch, list(map(blanked, texts, worded, strict=True)))
+        tagged = map(denied_passages, texts, whole, without_worded, strict=True)
+        denials = list(map(add, worded, tagged, strict=True))
+        affirmed = list(map(blanked, texts, denials, strict=True))
+        rest = list(map(in_context, self._encode(batch, affirmed), whole, strict=True))
+        readings = []
+        for row, scores in enumerate(self.scorer.score(affirmed, rest)):
+            doubtful = doubtful_passages(texts[row], whole[row], negated[row])
+            held_back = HeldBack.of(self.scorer, texts[row], affirmed[row], denials[row], doubtful)
+            held_back.lower(scores)
+            doubt_a_title(scores, affirmed[row], self.scorer.names)
+            readings.append(Reading(affirmed[row], rest[row], scores, held_back))
+        return readings
 
     def _best_clause(self, clauses: list[Evidence], column: int) -> tuple[Evidence, ...]:
         """The clause that, read alone, speaks most for the entry, if any does."""

@@ -9,10 +9,11 @@ from cvelens.models.arrays import logit
 from cvelens.models.encoder import EncodedText
 from cvelens.text.negation import Span
 
-_MOST_JOINTS, _LONGEST_TEXT = 24, 3000
+_MOST_JOINTS, _LONGEST_TEXT, _OPENING_WORDS = 24, 3000, 9
 _JOINT = re.compile(
     r"(?i)(?P<stop>[.;!?]\s+|\n+)(?=\S)"
-    r"|,?\s+(?=(?:and|plus|as well as|along with|but also)\s)|\s?[,+&]\s+(?=\S)"
+    r"|,?\s+(?=(?:and|plus|as well as|along with|but also)\s(?!escape |validate |saniti[sz]e ))"
+    r"|\s?[,+&]\s+(?=\S)"
 )
 _ADDS = re.compile(r"(?i)\b(?:also|separate|second|another|additional|in addition|further|moreover|as well)")
 _OPENS_A_CONSEQUENCE = re.compile(
@@ -49,6 +50,12 @@ def joints(text: str) -> list[Joint]:
         )
         found.append(Joint(place, bool(follows) and not _ADDS.search(text, place, place + 40)))
     return found
+
+
+def opening(text: str, place: int) -> str:
+    """The first few words from this place on, up to any that introduces a consequence."""
+    words = " ".join(text[place:].split(maxsplit=_OPENING_WORDS)[:_OPENING_WORDS])
+    return _INTRODUCES_CONSEQUENCES.sub("", words)
 
 
 def cut_by_tags(text: str, encoded: EncodedText) -> int | None:

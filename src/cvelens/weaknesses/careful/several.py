@@ -11,7 +11,7 @@ import numpy as np
 from cvelens.models.arrays import Floats
 from cvelens.models.encoder import EncodedText
 from cvelens.text.negation import Span
-from cvelens.weaknesses.careful.joints import cut_by_tags, joints, trimmed
+from cvelens.weaknesses.careful.joints import cut_by_tags, joints, opening, trimmed
 from cvelens.weaknesses.careful.scorer import Scorer
 from cvelens.weaknesses.engine import Flaw
 from cvelens.weaknesses.relatives import Relatives
@@ -19,9 +19,9 @@ from cvelens.weaknesses.relatives import Relatives
 _MOST_FLAWS = 5
 _JOINTS_TRIED = 3
 # The encoder's probability of several flaws. CVE records have many clauses that only look like one.
-_CERTAINLY, _LIKELY, _POSSIBLY, _POSSIBLY_IN_A_RECORD = 0.75, 0.4, 0.04, 0.2
-# The probability that each side needs of its entry, where several flaws are likely and where they are not.
-_LEAST_SIDE, _PLAIN_SIDE = 0.2, 0.5
+_CERTAINLY, _POSSIBLY, _POSSIBLY_IN_A_RECORD = 0.75, 0.08, 0.2
+# The probability that each side needs of its entry, where several flaws are certain and where they are not.
+_LEAST_SIDE, _PLAIN_SIDE = 0.35, 0.55
 _SHORTEST_SIDE = 3
 _RELIABLE_NAME, _LONGEST_LIST = 0.6, 300
 
@@ -39,7 +39,8 @@ class Splitter:
         spans = [trimmed(text, span) for span in spans]
         flaws: list[Flaw] = []
         for span, scores in zip(spans, self.scorer.score([text[a:b] for a, b in spans]), strict=True):
-            if not any(self._related(scores, earlier.scores) for earlier in flaws):
+            is_new = not any(self._related(scores, earlier.scores) for earlier in flaws)
+            if is_new and scores.max() >= _LEAST_SIDE:
                 flaws.append(Flaw(span, scores))
         return flaws if len(flaws) > 1 else []
 
@@ -69,15 +70,16 @@ class Splitter:
         if several >= _CERTAINLY and (tagged := cut_by_tags(text, encoded)):
             cuts.append(tagged)
         merits = self._merits(self.scorer.score(_sides(text, cuts)))
-        stands = cuts and merits.max() >= (_LEAST_SIDE if several >= _LIKELY else _PLAIN_SIDE)
+        stands = cuts and merits.max() >= (_LEAST_SIDE if several >= _CERTAINLY else _PLAIN_SIDE)
         return cuts[merits.argmax()] if stands else None
 
     def _between_names(self, text: str, cuts: list[int]) -> list[int]:
-        """Those that leave an outright name on either side. A short list of names needs no encoder."""
+        """Those that have an outright name before and just after. A short list of names needs no encoder."""
         names = self.scorer.names
         if len(text) > _LONGEST_LIST or len(names.find(text)) < 2:
             return []
-        merits = self._merits(names.strengths(_sides(text, cuts)))
+        sides = [side for cut in cuts for side in (text[:cut], opening(text, cut))]
+        merits = self._merits(names.strengths(sides))
         return [cut for cut, merit in zip(cuts, merits, strict=True) if merit >= _RELIABLE_NAME]
 
     def _merits(self, sides: Floats) -> Floats:
