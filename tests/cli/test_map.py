@@ -147,6 +147,14 @@ def test_mapping_imports_no_heavy_library():
     assert not {"torch", "sklearn", "polars"} & set(loaded.split())
 
 
+def test_one_description_loads_only_what_it_needs(tmp_path):
+    command = [sys.executable, "-X", "importtime", "-m", "cvelens", "map", "--text", "XSS", "--top", "2"]
+    done = subprocess.run([*command, "-o", tmp_path / "one.json"], capture_output=True, text=True, check=True)
+    loaded = set(done.stderr.split())
+    assert "numpy" in loaded
+    assert not {"scipy", "pydantic", "polars", "httpx", "jinja2"} & loaded
+
+
 @pytest.mark.corpus
 def test_the_whole_corpus_maps_with_every_row_accounted_for(cli, shared, corpus):
     done = cli(

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from cvelens.cli.console import note
-from cvelens.cli.options import WithOptionalCauses
+from cvelens.cli.options import MainGroup, MapCommand, WithOptionalCauses
 from cvelens.domain.errors import CvelensError
 from cvelens.version import __version__
 
@@ -31,6 +31,7 @@ COMMANDS = {
 
 def application(names: Iterable[str] = COMMANDS) -> typer.Typer:
     app = typer.Typer(
+        cls=MainGroup,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
@@ -42,7 +43,7 @@ def application(names: Iterable[str] = COMMANDS) -> typer.Typer:
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:
-            app.command(name, cls=WithOptionalCauses)(command)
+            app.command(name, cls=MapCommand if name == "map" else WithOptionalCauses)(command)
     return app
 
 

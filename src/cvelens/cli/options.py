@@ -2,15 +2,18 @@
 
 import os
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
 from inspect import Parameter, signature
 from typing import Annotated, Any
 
 from typer import Option
-from typer.core import TyperCommand
+from typer.core import TyperArgument, TyperCommand, TyperGroup
 
 from cvelens.analyzer.declarations import About, Declaration, OptionGroup
 from cvelens.analyzer.options import ALL_CAUSES, Options, names_causes
-from cvelens.domain.errors import CvelensError
+from cvelens.analyzer.typed_input import TypedInput
+from cvelens.domain.errors import CvelensError, OptionError
 
 _ALLOW_INCOMPLETE = "--allow-incomplete"
 
@@ -56,6 +59,38 @@ class WithOptionalCauses(TyperCommand):
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         return super().parse_args(ctx, list(_with_causes(args)))
+
+
+class MapCommand(WithOptionalCauses):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _convert_lightly(self.get_params(ctx), TypedInput.declarations() | Options.declarations())
+        return super().parse_args(ctx, args)
+
+
+class MainGroup(TyperGroup):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _convert_lightly(self.get_params(ctx), {})
+        return super().parse_args(ctx, args)
+
+
+def _convert_lightly(parameters: list[Any], declared: dict[str, Declaration]) -> None:
+    """Let declarations convert their own values, and leave Typer the wording of a refusal.
+
+    Typer converts with Pydantic, whose import would be a fifth of the time that one description takes.
+    """
+
+    def converted(parameter: Any, ctx: Any, value: Any) -> Any:
+        if isinstance(parameter, TyperArgument):
+            return list(value) if value else None
+        if parameter.name in declared:
+            with suppress(OptionError):
+                return declared[parameter.name].parse(value)
+        elif not value:  # A flag such as --help, which was not given.
+            return value
+        return type(parameter).process_value(parameter, ctx, value)
+
+    for parameter in parameters:
+        parameter.process_value = partial(converted, parameter)
 
 
 def _with_causes(words: list[str]) -> Iterator[str]:
