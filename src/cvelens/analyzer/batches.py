@@ -3,7 +3,6 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, islice
 
 from cvelens.domain.vulnerability import Vulnerability
@@ -15,6 +14,15 @@ _SLOW_RECORDS = 128
 _MAX_WORKERS = 4
 # A scan's findings and plan stay in memory beside the batches, and planning keeps the caller's thread busy.
 _MAX_WORKERS_FOR_A_SCAN = 1
+# With fewer records, a process takes longer to start than it saves.
+_WORTH_PROCESSES = 10_000
+_MAX_PROCESSES = 3
+
+
+def processes_for(records: int) -> int:
+    """How many processes should share the batches of so many records. With none, threads do."""
+    cores = os.process_cpu_count() or 1
+    return min(cores, _MAX_PROCESSES) if cores > 1 and records >= _WORTH_PROCESSES else 0
 
 
 def in_batches[Done](
@@ -39,12 +47,14 @@ def in_batches[Done](
     if slow:
         yield from map(work, chain(opening, batches))
         return
+    from concurrent.futures import Future, ThreadPoolExecutor
+
     from threadpoolctl import threadpool_limits
 
     is_scan = all(record.findings for record in opening[0])
     # One more than the cores, since a worker often waits for the interpreter.
-    workers = min((os.cpu_count() or 1) + 1, _MAX_WORKERS_FOR_A_SCAN if is_scan else _MAX_WORKERS)
-    # NumPy and SciPy release the interpreter lock, so a thread a batch beats threads inside BLAS.
+    workers = min((os.process_cpu_count() or 1) + 1, _MAX_WORKERS_FOR_A_SCAN if is_scan else _MAX_WORKERS)
+    # NumPy releases the interpreter lock, so a thread a batch beats threads inside BLAS.
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(workers) as pool:
         running: deque[Future[Done]] = deque()
         for batch in chain(opening, batches):

@@ -1,9 +1,11 @@
 """Choosing the engines that the options name, and taking vulnerabilities through them in batches."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cvelens.analyzer.batches import in_batches
+from cvelens.analyzer.batches import in_batches, processes_for
 from cvelens.analyzer.models import Models
 from cvelens.analyzer.options import AnalysisOptions, endpoint
 from cvelens.analyzer.pipeline import Analysis, Pipeline
@@ -21,6 +23,7 @@ from cvelens.techniques.answers import TechniqueAnswers
 from cvelens.version import __version__
 from cvelens.weaknesses.answers import WeaknessAnswers
 from cvelens.weaknesses.engine import WeaknessEngine
+from cvelens.weaknesses.fast import FastWeaknesses
 from cvelens.weaknesses.v2w import V2w
 
 if TYPE_CHECKING:
@@ -40,7 +43,9 @@ class Mapper:
         advise: Callable[[str], None] = lambda advice: None,
         explain: bool = True,
         least_credible: float = CREDIBLE,
+        processes: bool = False,
     ) -> None:
+        """`processes` lets a large input be shared with others, which load the models from their folder."""
         self.models, self._store, self._online, self._advise = models, store, options.online or False, advise
         self._top = options.top or TOP_TECHNIQUES
         llm = llm or endpoint(options.llm, options.llm_url)
@@ -54,6 +59,10 @@ class Mapper:
         self._slow = uses_trace or uses_v2w
 
         engine, versions = _weakness_engine(options, models, llm)
+        # An encoder runs without the interpreter lock, so threads give it every core, in less memory.
+        self._wants_processes = processes and not self._slow and isinstance(engine, FastWeaknesses)
+        home = store.home if store else None
+        self._rebuild = partial(_rebuilt, options, models.folder, home, explain, least_credible)
         weaknesses = WeaknessAnswers(engine, models.knowledge, options.scope, options.top or TOP_WEAKNESSES)
         stages: list[Stage] = [weaknesses] if Question.CWE in asked else []
         supporting: list[Stage] = []
@@ -81,9 +90,15 @@ class Mapper:
             patterns=models.patterns if Question.CWE in asked else None,
         )
 
-    def reports(self, vulnerabilities: Iterable[Vulnerability]) -> Iterator[Report]:
-        """The report in one or more parts, in order and in bounded memory."""
-        return self._in_batches(self._pipeline.report, vulnerabilities)
+    def reports(self, vulnerabilities: Iterable[Vulnerability], total: int = 0) -> Iterator[Report]:
+        """The report in one or more parts, in order and in bounded memory. Give `total` if it is known."""
+        if self._wants_processes and (count := processes_for(total)):
+            from cvelens.analyzer.processes import Processes
+
+            with Processes(self._pipeline.report, self._rebuild, count) as report:
+                yield from self._in_batches(report, vulnerabilities)
+        else:
+            yield from self._in_batches(self._pipeline.report, vulnerabilities)
 
     def analyses(self, vulnerabilities: Iterable[Vulnerability]) -> Iterator[Analysis]:
         """The same answers as columns, without evidence."""
@@ -94,6 +109,17 @@ class Mapper:
     ) -> Iterator[Done]:
         resolver = Resolver(self._store, self._online, self._advise)
         return in_batches(lambda part: work(resolver.fill(part)), rows, self._top, slow=self._slow)
+
+
+def _rebuilt(
+    options: AnalysisOptions, folder: Path, home: Path | None, explain: bool, least_credible: float
+) -> Callable[[list[Vulnerability]], Report]:
+    """A mapper's work on one batch, made again in another process."""
+    store = Store(home) if home else None
+    mapper = Mapper(
+        options, Models(folder, store=store), store, explain=explain, least_credible=least_credible
+    )
+    return mapper._pipeline.report
 
 
 def _weakness_engine(

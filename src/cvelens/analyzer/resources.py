@@ -24,7 +24,8 @@ class Resources:
 
     `models` is a folder written by `cvelens train`, or loaded Models. `store` is by default the user's, or
     the one that loaded Models were given; False does without. `llm` takes the place of the options `llm` and
-    `llm_url`. `advise` is told how to get what inputs lack.
+    `llm_url`. `advise` is told how to get what inputs lack. `processes` lets a large input be mapped in
+    several; each loads the models anew, from their folder.
     """
 
     def __init__(
@@ -33,6 +34,8 @@ class Resources:
         store: Store | bool = True,
         llm: Endpoint | None = None,
         advise: Callable[[str], None] = lambda advice: None,
+        *,
+        processes: bool = False,
     ) -> None:
         if store is True:
             self.store = models.store if isinstance(models, Models) else Store()
@@ -41,7 +44,7 @@ class Resources:
         if not isinstance(models, Models):
             models = Models(Path(models or SHIPPED), store=self.store)
         self.models = models
-        build = partial(Mapper, models=models, store=self.store, llm=llm, advise=advise)
+        build = partial(Mapper, models=models, store=self.store, llm=llm, advise=advise, processes=processes)
         self._mapper = lru_cache(_MAPPERS_KEPT)(build)
 
     def mapper(

@@ -53,7 +53,7 @@ def run(
         mapper = resources.mapper(options, explain=reporter.wants_evidence, least_credible=least_credible)
         data_versions = resources.data_versions()
         settings = Settings(least_credible, options.only, options.curated, options.decisions)
-        mapped = _watched(mapper, inventory, watch) if watch else mapper.reports(inventory)
+        mapped = _watched(mapper, inventory, watch) if watch else mapper.reports(inventory, len(inventory))
         parts = (replace(part, versions=part.versions | data_versions, settings=settings) for part in mapped)
         data = outdated_data(data_versions, options.max_age, saved=False)
         # --no-curated and --no-decisions do not block a gate of the same run, as the user chose both.
@@ -103,7 +103,7 @@ def _unless_replaced(inputs: Input, output: Path) -> Input:
 
 def _watched(mapper: Mapper, inventory: Inventory, watch: Watcher) -> Iterator[Report]:
     ahead, behind = tee(inventory)
-    for part in mapper.reports(ahead):
+    for part in mapper.reports(ahead, len(inventory)):
         watch(part, list(islice(behind, len(part))), len(inventory))
         yield part
 

@@ -45,7 +45,7 @@ def map_inputs(names: Names = None, **given: Any) -> None:
     advice: dict[str, None] = {}
     try:
         with ExitStack() as cleanup:
-            resources = Resources(options.models, advise=advice.setdefault)
+            resources = Resources(options.models, advise=advice.setdefault, processes=True)
             watch = _ProgressBar(cleanup) if is_redirected(options) else None
             outcome = run(inputs, options, resources, stream=stream, watch=watch)
     finally:
