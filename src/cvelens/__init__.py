@@ -38,7 +38,7 @@ _LAZY = {
 
 
 def __getattr__(name: str) -> object:
-    # On first use, so that `cvelens --help` does not wait for NumPy and SciPy.
+    # On first use, so that `cvelens --help` does not wait for NumPy.
     if name in _LAZY:
         return getattr(import_module(_LAZY[name]), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

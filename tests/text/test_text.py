@@ -4,6 +4,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cvelens.models.embeddings import embed
+from cvelens.models.sparse import as_dense
 from cvelens.text.profiles import match
 from cvelens.text.tokens import tokenize
 
@@ -38,9 +40,9 @@ def test_words_are_where_the_tokens_say(batch):
 @given(texts)
 def test_a_text_reads_the_same_alone_or_in_a_batch(models, batch):
     vocabulary = models.weaknesses.vocabulary
-    together = vocabulary.read(batch).matrix
+    together = vocabulary.read(batch).terms
     for row, text in enumerate(batch):
-        assert (together[[row]] != vocabulary.read([text]).matrix).nnz == 0
+        assert np.array_equal(as_dense(together[np.array([row])]), as_dense(vocabulary.read([text]).terms))
 
 
 def test_match_is_the_sparse_product(models):
@@ -48,4 +50,4 @@ def test_match_is_the_sparse_product(models):
         ["", "heap buffer overflow", "zzqqx", "open redirect in login", ""]
     )
     table = models.weaknesses.profiles
-    assert np.allclose(match(bags.matrix, table), (bags.matrix @ table).toarray(), atol=1e-5)
+    assert np.allclose(match(bags.terms, table), embed(bags.terms, as_dense(table)), atol=1e-5)

@@ -28,8 +28,8 @@ class Exact:
 def _on_grid(vectors: Floats) -> Floats:
     vectors = vectors.astype(np.float32, copy=False)
     lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors)) * _ROOM_FOR_ROUNDING
-    step = np.ldexp(np.float32(1), np.frexp(lengths)[1] - _STEP_BITS)[:, None]
-    rounded: Floats = vectors / step
-    np.rint(rounded, out=rounded)
-    rounded *= step
+    # Beside a number of 1.5 * 2**23 steps, a float32 has no room for a part of one, so adding it rounds.
+    large = np.ldexp(np.float32(1.5), np.frexp(lengths)[1] - _STEP_BITS + 23)[:, None]
+    rounded: Floats = vectors + large
+    rounded -= large
     return rounded

@@ -2,16 +2,18 @@
 
 import hashlib
 from dataclasses import dataclass
+from io import BufferedReader
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
 import safetensors.numpy
-from scipy.sparse import csr_array
 
 from cvelens.domain.errors import ModelError
 from cvelens.models.arrays import Floats, Tensors
+from cvelens.models.embeddings import Quantised, Table, as_floats
+from cvelens.models.sparse import Sparse, SparseRows
 
 MODEL_FORMAT = 1
 _MANIFEST, _TENSORS, _SETTINGS = "manifest.json", "model.safetensors", "settings.json"
@@ -41,7 +43,8 @@ class ModelFolder:
 
     def manifest(self) -> Manifest:
         try:
-            document = msgspec.json.decode(self._read(_MANIFEST), type=dict[str, Any])
+            with self._open(_MANIFEST) as file:
+                document = msgspec.json.decode(file.read(), type=dict[str, Any])
             if document.get("format") != MODEL_FORMAT:
                 found = document.get("format")
                 raise ModelError(f"{self.path}: model format {found}, not {MODEL_FORMAT}; train it again")
@@ -53,10 +56,10 @@ class ModelFolder:
         return self.tensors(), self.settings(settings_type)
 
     def tensors(self) -> Tensors:
-        return safetensors.numpy.load(self._read_checked(_TENSORS))
+        return safetensors.numpy.load_file(self._checked(_TENSORS))
 
     def settings[Settings](self, settings_type: type[Settings]) -> Settings:
-        return msgspec.json.decode(self._read_checked(_SETTINGS), type=settings_type)
+        return msgspec.json.decode(self._checked(_SETTINGS).read_bytes(), type=settings_type)
 
     def save(self, tensors: Tensors, settings: msgspec.Struct, provenance: Provenance) -> None:
         contents = {
@@ -69,31 +72,36 @@ class ModelFolder:
         for name, content in {**contents, _MANIFEST: msgspec.json.format(manifest) + b"\n"}.items():
             (self.path / name).write_bytes(content)
 
-    def _read_checked(self, name: str) -> bytes:
-        checksum, content = self.manifest().checksums.get(name), self._read(name)
-        if hashlib.sha256(content).hexdigest() != checksum:
-            raise ModelError(f"{self.path / name}: wrong checksum; reinstall or train it again")
-        return content
+    def _checked(self, name: str) -> Path:
+        checksum = self.manifest().checksums.get(name)
+        with self._open(name) as file:
+            if hashlib.file_digest(file, "sha256").hexdigest() != checksum:
+                raise ModelError(f"{self.path / name}: wrong checksum; reinstall or train it again")
+        return self.path / name
 
-    def _read(self, name: str) -> bytes:
+    def _open(self, name: str) -> BufferedReader:
         try:
-            return (self.path / name).read_bytes()
+            return (self.path / name).open("rb")
         except OSError as error:
             raise ModelError(f"{self.path}: not a cvelens model; cannot read {name}") from error
 
 
-def pack_bytes(name: str, matrix: Floats, levels: int = 127) -> Tensors:
+def pack_bytes(name: str, table: Table, levels: int = 127) -> Tensors:
     """One byte a value, and a scale for each row. Fewer levels compress better."""
+    matrix = as_floats(table)
     scale = (np.maximum(np.abs(matrix).max(axis=1), 1e-12) / levels).astype(np.float32)
     return {name: np.rint(matrix / scale[:, None]).astype(np.int8), f"{name}.scale": scale}
 
 
 def unpack_bytes(name: str, tensors: Tensors) -> Floats:
-    matrix: Floats = np.multiply(tensors[name], tensors[f"{name}.scale"][:, None], dtype=np.float32)
-    return matrix
+    return as_floats(quantised(name, tensors))
 
 
-def pack_sparse(name: str, matrix: csr_array) -> Tensors:
+def quantised(name: str, tensors: Tensors) -> Quantised:
+    return Quantised(tensors[name], tensors[f"{name}.scale"])
+
+
+def pack_sparse(name: str, matrix: Sparse) -> Tensors:
     return {
         f"{name}.values": matrix.data.astype(np.float32),
         f"{name}.columns": matrix.indices.astype(np.int32),
@@ -102,8 +110,8 @@ def pack_sparse(name: str, matrix: csr_array) -> Tensors:
     }
 
 
-def unpack_sparse(name: str, tensors: Tensors) -> csr_array:
+def unpack_sparse(name: str, tensors: Tensors) -> SparseRows:
     values, columns, bounds, shape = (
         tensors[f"{name}.{p}"] for p in ("values", "columns", "bounds", "shape")
     )
-    return csr_array((values, columns, bounds), (int(shape[0]), int(shape[1])))
+    return SparseRows(values, columns, bounds, int(shape[1]))

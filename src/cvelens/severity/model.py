@@ -5,13 +5,14 @@ from functools import cached_property
 
 import msgspec
 import numpy as np
-from scipy.sparse import csr_array
 
 from cvelens.domain.cvss import CONDITIONS
 from cvelens.models.arrays import Floats, Tensors, softmax
 from cvelens.models.batch import Batch
+from cvelens.models.embeddings import Table, embed
 from cvelens.models.exact import Exact
-from cvelens.models.folder import pack_bytes, unpack_bytes
+from cvelens.models.folder import pack_bytes, quantised
+from cvelens.models.sparse import Sparse, SparseRows
 from cvelens.severity.settings import SeveritySettings
 from cvelens.severity.vectors import VALUES, Candidates, Choice
 from cvelens.weaknesses.fast import FastWeaknesses
@@ -35,14 +36,14 @@ class Layers(msgspec.Struct, frozen=True):
 class SeverityModel:
     settings: SeveritySettings
     words: FastWeaknesses
-    embeddings: Floats
+    embeddings: Table
     """A row for each of the word model's commonest terms, and a last one that its other terms share."""
     layers: Layers
 
     @classmethod
     def unpack(cls, tensors: Tensors, settings: SeveritySettings, words: FastWeaknesses) -> SeverityModel:
         layers = Layers(*(tensors[name].astype(np.float32) for name in Layers.__struct_fields__))
-        return cls(settings, words, unpack_bytes("embeddings", tensors), layers)
+        return cls(settings, words, quantised("embeddings", tensors), layers)
 
     def pack(self) -> Tensors:
         layers = msgspec.structs.asdict(self.layers)
@@ -59,7 +60,7 @@ class SeverityModel:
         """Records by candidates."""
         to_hidden, to_candidates = self._products
         encoding = batch.once(self.words.encode)
-        sums = commonest_terms(encoding.bags.matrix, len(self.embeddings)) @ self.embeddings
+        sums = embed(commonest_terms(encoding.bags.terms, len(self.embeddings)), self.embeddings)
         vectors = np.hstack([sums, encoding.vectors * np.float32(WORD_VECTOR_SCALE)])
         hidden = np.maximum(to_hidden(vectors) + self.layers.hidden_bias, 0)
         logits = to_candidates(np.hstack([vectors, hidden]))
@@ -78,6 +79,6 @@ class SeverityModel:
         return Exact(self.layers.hidden.T), Exact(self.layers.candidates.T)
 
 
-def commonest_terms(bags: csr_array, count: int) -> csr_array:
+def commonest_terms(bags: Sparse, count: int) -> SparseRows:
     """Texts by `count` terms, of which the last stands for all rarer ones. Common terms come first."""
-    return csr_array((bags.data, np.minimum(bags.indices, count - 1), bags.indptr), (bags.shape[0], count))
+    return SparseRows(bags.data, np.minimum(bags.indices, count - 1), bags.indptr, count)

@@ -72,9 +72,9 @@ class Explainer:
         phrases = batch.once(self.encoder.phrases)
         totals = np.zeros((len(phrases.clauses), routes[0].outputs.shape[1]), np.float32)
         for route in routes:
-            rows, table = route.regression.term_rows, route.regression.term_table
-            parts = effects.of_table(phrases.occurrences, rows, table, route.outputs)
-            totals += phrases.totals(parts) * route.gain[phrases.clauses.owner]
+            places, known = route.regression.known_terms(phrases.occurrences)
+            parts = effects.of_table(known, route.regression.term_weights, route.outputs)
+            totals += phrases.totals(parts, places) * route.gain[phrases.clauses.owner]
         described = observation.described[phrases.clauses.owner, None]
         return phrases.cite(totals * ((totals >= _LEAST_PHRASE) & described))
 

@@ -4,12 +4,13 @@ from collections.abc import Callable
 
 import msgspec
 import numpy as np
-from scipy.sparse import csr_array
 
 from cvelens.knowledge import Kind, Knowledge
 from cvelens.models.arrays import Floats, Tensors
 from cvelens.models.calibration import Calibration
-from cvelens.models.folder import pack_bytes, pack_sparse, unpack_bytes, unpack_sparse
+from cvelens.models.embeddings import Table, as_floats
+from cvelens.models.folder import pack_bytes, pack_sparse, quantised, unpack_bytes, unpack_sparse
+from cvelens.models.sparse import Sparse, as_dense, from_dense, with_columns_moved
 from cvelens.techniques.detail import ROLES, Detailer, usual_role
 from cvelens.techniques.exposure import ExposureModel, Implied
 from cvelens.techniques.facts import Bridge
@@ -45,7 +46,7 @@ def pack(engine: FastTechniques) -> tuple[Tensors, TechniqueSettings]:
         **_pack_regression("", retriever.regression),
         **(_pack_regression(_EXPOSURE, engine.exposure.logits) if engine.exposure else {}),
         **pack_bytes("precedent_places", retriever.labelled_cves.vectors),
-        **pack_sparse("precedent_labels", csr_array(retriever.labelled_cves.labels)),
+        **pack_sparse("precedent_labels", from_dense(retriever.labelled_cves.labels)),
         **pack_sparse("profiles", retriever.profiles),
         _CONVENTION_FREQUENCY: retriever.convention_frequency,
         _OVERALL_FREQUENCY: retriever.overall_frequency,
@@ -90,21 +91,22 @@ def unpack(
     if "with_text.exposure" not in tensors:
         tensors = _without_exposure(tensors)
     if settings.impacts is not None:
-        logits = _unpack_regression(_EXPOSURE, tensors, encoder, lambda outputs: outputs)
+        logits = _unpack_regression(_EXPOSURE, tensors, encoder)
         exposure = ExposureModel(logits, settings.impacts, ids, knowledge)
 
     def frequency(name: str) -> Floats:
-        return change.inherited(tensors[name], np.quantile(tensors[name], _NEW_TECHNIQUE_QUANTILE))
+        usual = np.quantile(tensors[name], _NEW_TECHNIQUE_QUANTILE) if change.new_columns else 0
+        return change.inherited(tensors[name], usual)
 
-    profiles = unpack_sparse("profiles", tensors)
+    profiles: Sparse = unpack_sparse("profiles", tensors)
     if ids != settings.ids:
         described = all(technique in knowledge.prose for technique in ids)
         profiles = (
             technique_profiles(encoder.vocabulary, knowledge, ids) if described else change.sparse(profiles)
         )
-    labels = np.minimum(change.summed(unpack_sparse("precedent_labels", tensors).toarray()), 1)
+    labels = np.minimum(change.summed(as_dense(unpack_sparse("precedent_labels", tensors))), 1)
     retriever = Retriever(
-        _unpack_regression("", tensors, encoder, change.summed),
+        _unpack_regression("", tensors, encoder, None if ids == settings.ids else change.summed),
         LabelledCves(settings.labelled_cves, unpack_bytes("precedent_places", tensors), labels),
         profiles,
         Bridge.build(knowledge, encoder.ids, ids),
@@ -134,20 +136,24 @@ def unpack(
 
 
 def _unpack_regression(
-    prefix: str, tensors: Tensors, encoder: FastWeaknesses, to_outputs: Callable[[Floats], Floats]
+    prefix: str,
+    tensors: Tensors,
+    encoder: FastWeaknesses,
+    to_outputs: Callable[[Floats], Floats] | None = None,
 ) -> Regression:
-    """`to_outputs` turns the trained columns of a matrix into today's."""
+    """`to_outputs` turns the trained columns of a matrix into today's, where they differ."""
 
     def dense_weights(group: str) -> DenseWeights:
         parts = _unpack_layers(prefix + group, tensors, DenseWeights)
         new_weaknesses = len(encoder.ids) - len(parts["weaknesses"])
         parts["weaknesses"] = np.pad(parts["weaknesses"], [(0, new_weaknesses), (0, 0)])
-        return DenseWeights(*map(to_outputs, parts.values()))
+        return DenseWeights(*map(to_outputs, parts.values()) if to_outputs else parts.values())
 
+    term_weights: Table = quantised(f"{prefix}term_weights", tensors)
     return Regression(
         tensors[f"{prefix}terms"],
         len(encoder.vocabulary),
-        to_outputs(unpack_bytes(f"{prefix}term_weights", tensors)),
+        to_outputs(as_floats(term_weights)) if to_outputs else term_weights,
         dense_weights("with_text"),
         dense_weights("without_text"),
     )
@@ -198,8 +204,9 @@ class _CatalogueChange:
         """A column for each current technique: the sum of those that have become it."""
         return by_column if self._unchanged else by_column @ self._becomes
 
-    def sparse(self, by_column: csr_array) -> csr_array:
-        return csr_array(by_column @ csr_array(self._becomes))
+    def sparse(self, by_column: Sparse) -> Sparse:
+        columns = np.where(self._becomes.any(axis=1), self._becomes.argmax(axis=1), -1)
+        return with_columns_moved(by_column, columns, len(self._columns))
 
     def inherited(self, by_row: Floats, default: float) -> Floats:
         """A row for each current technique: a copy of its origin's, or `default` for a new one."""

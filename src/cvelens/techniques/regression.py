@@ -5,10 +5,11 @@ from functools import cached_property
 
 import msgspec
 import numpy as np
-from scipy.sparse import csr_array
 
 from cvelens.models.arrays import Floats, Ints
+from cvelens.models.embeddings import Table, embed
 from cvelens.models.exact import Exact
+from cvelens.models.sparse import Sparse, SparseRows, take_values
 from cvelens.techniques.observation import Observation
 
 
@@ -37,7 +38,7 @@ class Regression:
     terms: Ints
     """The vocabulary's column for each row of `term_weights`."""
     vocabulary_size: int
-    term_weights: Floats
+    term_weights: Table
     """Terms by outputs, for the terms that several labelled CVEs share."""
     with_text: DenseWeights
     without_text: DenseWeights
@@ -46,29 +47,21 @@ class Regression:
     def __call__(self, observation: Observation) -> Floats:
         """Records by outputs."""
         outputs = self.with_text(observation)
-        outputs += self._of_terms(observation.terms)
+        _, known = self.known_terms(observation.terms)
+        outputs += embed(known, self.term_weights)
         if len(textless := np.flatnonzero(~observation.described)):
             outputs[textless] = self.without_text(observation.of_rows(textless))
         return outputs
 
-    @cached_property
-    def term_table(self) -> Floats:
-        """`term_weights` below a row of zeros, which every other term shares."""
-        return np.pad(self.term_weights, [(1, 0), (0, 0)])
+    def known_terms(self, texts: Sparse) -> tuple[Ints, SparseRows]:
+        """The places of the texts' terms that have weights, and the texts by the rows of `term_weights`."""
+        rows = self._term_rows.take(texts.indices)
+        places = np.flatnonzero(rows >= 0)
+        return places, take_values(SparseRows(texts.data, rows, texts.indptr, len(self.terms)), places)
 
     @cached_property
-    def term_rows(self) -> Ints:
-        """For each term of the vocabulary, its row in `term_table`."""
-        rows = np.zeros(self.vocabulary_size, np.int32)
-        rows[self.terms] = np.arange(len(self.terms)) + 1
+    def _term_rows(self) -> Ints:
+        """For each term of the vocabulary, its row in `term_weights`, or -1."""
+        rows = np.full(self.vocabulary_size, -1, np.int32)
+        rows[self.terms] = np.arange(len(self.terms))
         return rows
-
-    def _of_terms(self, texts: csr_array) -> Floats:
-        known = csr_array(
-            (texts.data.copy(), self.term_rows.take(texts.indices), texts.indptr.copy()),
-            (texts.shape[0], len(self.term_table)),
-        )
-        known.data *= known.indices > 0
-        known.eliminate_zeros()
-        outputs: Floats = known @ self.term_table
-        return outputs

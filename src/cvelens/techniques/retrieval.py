@@ -6,12 +6,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from cvelens.domain.vulnerability import Vulnerability
 from cvelens.knowledge import Knowledge, Relation
 from cvelens.models.arrays import Floats, Ints, best_columns, pick
 from cvelens.models.exact import Exact
+from cvelens.models.sparse import Sparse, weighted_sum
 from cvelens.techniques.exposure import Implied
 from cvelens.techniques.facts import Bridge
 from cvelens.techniques.observation import Observation
@@ -90,7 +90,7 @@ class Retrieved:
 class Retriever:
     regression: Regression
     labelled_cves: LabelledCves
-    profiles: csr_array
+    profiles: Sparse
     bridge: Bridge
     convention_frequency: Floats
     overall_frequency: Floats
@@ -109,14 +109,10 @@ class Retriever:
         neighbours, weights = self.labelled_cves.nearest(observation)
         # The 1 keeps a few distant neighbours from counting as much as near ones.
         shares = weights / (weights.sum(axis=1, keepdims=True) + 1)
-        bounds = np.arange(len(shares) + 1) * shares.shape[1]
-        neighbour_shares = csr_array(
-            (shares.ravel(), neighbours.ravel(), bounds), (len(shares), len(self.labelled_cves.ids))
-        )
         signals = Signals(
             regression,
             np.sqrt(np.maximum(regression, 0)),
-            neighbour_shares @ self.labelled_cves.labels,
+            np.vecmat(shares, self.labelled_cves.labels.take(neighbours, axis=0)),
             lexical,
             self.bridge.strength(records, observation.weaknesses),
             np.broadcast_to(self.convention_frequency, regression.shape),
@@ -126,7 +122,7 @@ class Retriever:
         return Retrieved(signals, neighbours, weights)
 
 
-def technique_profiles(vocabulary: Vocabulary, knowledge: Knowledge, ids: Sequence[str]) -> csr_array:
+def technique_profiles(vocabulary: Vocabulary, knowledge: Knowledge, ids: Sequence[str]) -> Sparse:
     """Terms by techniques, from the names, definitions and procedures of each and its sub-techniques."""
     families = [[parent, *knowledge.sources(Relation.CHILD_OF, parent)] for parent in ids]
     names = [[knowledge[member].name for member in family] for family in families]
@@ -135,4 +131,6 @@ def technique_profiles(vocabulary: Vocabulary, knowledge: Knowledge, ids: Sequen
     # A procedure that names a CVE is a label for that CVE, which evaluation must not see.
     procedures = [[p.text for text in family for p in text.examples if not p.cves] for family in prose]
     parts = [centroids(vocabulary, texts) for texts in (names, definitions, procedures)]
-    return profiles(csr_array(0.5 * parts[0] + parts[1] + parts[2]), _PROFILE_TERMS, len(ids) // 2)
+    return profiles(
+        weighted_sum((0.5, parts[0]), (1, parts[1]), (1, parts[2])), _PROFILE_TERMS, len(ids) // 2
+    )

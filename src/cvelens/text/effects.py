@@ -1,64 +1,49 @@
 """How much each occurrence of a term adds to the score of each of its text's answers.
 
-Every function returns occurrences by answers, for a term of weight 1.
+`found` is texts by terms, with a weight for each occurrence in the text's order. Every function returns
+answers by occurrences.
 """
 
-from typing import NamedTuple
-
 import numpy as np
-from scipy.sparse import csr_array
 
 from cvelens.models.arrays import Floats, Ints
-from cvelens.text.profiles import row_of_each, rows_of
-
-_BLOCK, _BLOCKS_AT_ONCE = 32, 64
-
-
-class Occurrences(NamedTuple):
-    """Terms where they stand in a batch, text after text."""
-
-    columns: Ints
-    """The term's column in the vocabulary."""
-    owners: Ints
-    """The text that it is in."""
+from cvelens.models.embeddings import Blocks, Table, unscaled
+from cvelens.models.sparse import Sparse, row_of_each
+from cvelens.text.profiles import rows_of
 
 
-def of_embeddings(found: Occurrences, embeddings: Floats, directions: Floats) -> Floats:
+def of_embeddings(found: Sparse, embeddings: Table, directions: Floats) -> Floats:
     """`directions` is texts by answers by width: the gradient of each answer's logit."""
-    # Each text fills whole blocks of terms, so that one batched product serves texts of any length.
-    counts = np.bincount(found.owners, minlength=len(directions))
-    blocks = (counts + _BLOCK - 1) // _BLOCK
-    padding = (blocks * _BLOCK - counts).cumsum()
-    place = np.arange(len(found.owners)) + np.repeat(np.append(0, padding)[:-1], counts)
-    terms = np.zeros((blocks.sum(), _BLOCK), np.intp)
-    terms.ravel()[place] = found.columns
-    text = np.repeat(np.arange(len(directions)), blocks)
-    effects = np.empty((len(terms), directions.shape[1], _BLOCK, 1), np.float32)
-    for first in range(0, len(terms), _BLOCKS_AT_ONCE):
-        part = slice(first, first + _BLOCKS_AT_ONCE)
+    blocks, answers = Blocks(found, embeddings), directions.shape[1]
+    text = np.repeat(np.arange(len(directions)), blocks.counts)
+    effects = np.empty((answers, *blocks.weights.shape), np.float32)
+    for part, vectors in blocks.vectors():
         # For so few answers, a product with each is twice as fast as one with all.
-        vectors = embeddings.take(terms[part], axis=0, mode="clip")[:, None]
-        np.matmul(vectors, directions.take(text[part], axis=0)[..., None], out=effects[part])
-    by_occurrence: Floats = effects.swapaxes(1, 2).reshape(-1, directions.shape[1]).take(place, axis=0)
+        np.matvec(vectors[:, None], directions.take(text[part], axis=0), out=effects[:, part].swapaxes(0, 1))
+    effects *= blocks.weights
+    by_occurrence: Floats = effects.reshape(answers, -1).take(blocks.places, axis=1)
     return by_occurrence
 
 
-def of_table(found: Occurrences, rows: Ints, table: Floats, chosen: Ints) -> Floats:
-    """`table` has a column for each possible answer, and `rows` gives each term's row in it."""
-    cells = chosen.take(found.owners, axis=0)
-    cells += (rows.take(found.columns) * table.shape[1])[:, None]
-    return table.take(cells)
+def of_table(found: Sparse, table: Table, chosen: Ints) -> Floats:
+    """`table` is terms by possible answers."""
+    values, scales = unscaled(table, found.indices)
+    cells = np.repeat(chosen.T, np.diff(found.indptr), axis=1)
+    cells += found.indices * values.shape[1]
+    effects: Floats = values.take(cells) * (found.data * scales)
+    return effects
 
 
-def of_sparse_table(found: Occurrences, table: csr_array, chosen: Ints) -> Floats:
+def of_sparse_table(found: Sparse, table: Sparse, chosen: Ints) -> Floats:
     """`table` is terms by possible answers."""
     texts, answers = chosen.shape
     rank_of = np.full((texts, table.shape[1]), answers, np.int16)
     np.put_along_axis(rank_of, chosen, np.arange(answers, dtype=np.int16), axis=1)
-    listed, cells = rows_of(table, found.columns)
-    occurrence = listed.take(row_of_each(cells))
-    ranks = rank_of.take((found.owners * table.shape[1]).take(occurrence) + cells.indices)
+    listed, cells = rows_of(table, found.indices)
+    occurrences = np.repeat(listed, np.diff(cells.indptr))
+    ranks = rank_of.take((row_of_each(found) * table.shape[1]).take(occurrences) + cells.indices)
     kept = np.flatnonzero(ranks < answers)
-    effects = np.zeros((len(found.columns), answers), np.float32)
-    effects[occurrence[kept], ranks[kept]] = cells.data[kept]
+    occurrences = occurrences.take(kept)
+    effects = np.zeros((answers, len(found.indices)), np.float32)
+    effects[ranks.take(kept), occurrences] = cells.data.take(kept) * found.data.take(occurrences)
     return effects

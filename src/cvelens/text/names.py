@@ -1,9 +1,9 @@
 """Telling the names of products from words about flaws, without a list of products."""
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from cvelens.models.arrays import Ints, Mask
+from cvelens.models.sparse import Sparse, has_values
 from cvelens.text.cues import Cue
 from cvelens.text.tokens import PAIR, WORD
 from cvelens.text.vocabulary import Bags
@@ -15,13 +15,13 @@ _FLAW_NAME_WORDS = 2
 _NEVER_A_NAME = Cue.FLAW | Cue.FAULT | Cue.QUALIFIER | Cue.IMPACT | Cue.NEVER_FIRST | Cue.NEVER_LAST
 
 
-def product_names(words: Words, bags: Bags, profiles: csr_array, tokens: Ints, kinds: Ints) -> Mask:
+def product_names(words: Words, bags: Bags, profiles: Sparse, tokens: Ints, kinds: Ints) -> Mask:
     """Which words name a product, as far as their case, their neighbours and the catalogue tell.
 
     `profiles` are CWE's term profiles. `tokens` and `kinds` give the first token and the kind of each
     occurrence of a term in `bags`.
     """
-    in_catalogue = (profiles.indptr[1:] > profiles.indptr[:-1]).take(bags.columns)
+    in_catalogue = has_values(profiles).take(bags.columns)
     is_common = (bags.weights < _COMMON_WEIGHT).take(bags.columns)
     is_familiar = np.zeros(len(words.of_token), bool)
     is_familiar[tokens[(in_catalogue | is_common) & (kinds == WORD)]] = True

@@ -1,12 +1,11 @@
 """From each term's effect on an answer to the clause that is quoted as its evidence."""
 
 import numpy as np
-from scipy.sparse import csc_array, csr_array
 
 from cvelens.domain.report import Evidence, EvidenceKind
 from cvelens.models.arrays import Floats, Ints, first_of_runs
+from cvelens.models.sparse import Sparse, SparseRows
 from cvelens.text.clauses import Clauses
-from cvelens.text.effects import Occurrences
 from cvelens.text.names import product_names
 from cvelens.text.tokens import TERM_REACH
 from cvelens.text.vocabulary import Bags
@@ -27,7 +26,7 @@ class Phrases:
     `profiles` are CWE's term profiles, terms by entries. They tell words about flaws from product names.
     """
 
-    def __init__(self, bags: Bags, profiles: csr_array) -> None:
+    def __init__(self, bags: Bags, profiles: Sparse) -> None:
         self._bags, words = bags, Words(bags.texts, bags.tokens)
         tokens, kinds = np.divmod(bags.found.astype(np.int32), len(TERM_REACH))
         name = product_names(words, bags, profiles, tokens, kinds)
@@ -38,16 +37,19 @@ class Phrases:
         clause = clause_of_token.take(tokens)
         whole = clause == clause_of_token.take(tokens + _REACH.take(kinds))
         counted = np.flatnonzero(whole & (clause >= 0))
-        clause = clause.take(counted)
-        self.occurrences = found = Occurrences(bags.columns.take(counted), clauses.owner.take(clause))
-        """Those whose effects `totals` takes."""
-        weights = bags.weights.take(found.columns) * bags.scale.take(found.owners)
-        cells = (weights, clause, np.arange(len(clause) + 1, dtype=np.int32))
-        self._to_clauses = csc_array(cells, (len(clauses), len(clause)))
+        self._clause_of_occurrence = clause = clause.take(counted)
+        terms, owners = bags.columns.take(counted), clauses.owner.take(clause)
+        weights = bags.weights.take(terms) * bags.scale.take(owners)
+        bounds = np.searchsorted(owners, np.arange(len(bags.texts) + 1))
+        self.occurrences = SparseRows(weights, terms, bounds, bags.terms.width)
+        """Texts by terms, with a value for each time that a term stands in a clause."""
 
-    def totals(self, effects: Floats) -> Floats:
-        """From effects as occurrences by answers to their sums as clauses by answers."""
-        totals: Floats = self._to_clauses @ effects
+    def totals(self, effects: Floats, of: Ints | slice = slice(None)) -> Floats:
+        """From answers by occurrences to clauses by answers. `of` gives the occurrences, if not all."""
+        clauses = self._clause_of_occurrence[of]
+        firsts = np.flatnonzero(first_of_runs(clauses))
+        totals = np.zeros((len(self.clauses), len(effects)), np.float32)
+        totals[clauses.take(firsts)] = np.add.reduceat(effects, firsts, axis=1).T
         return totals
 
     def cite(self, merit: Floats) -> Cited:

@@ -3,54 +3,47 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.sparse import csr_array, diags_array
 
+from cvelens.models import sparse
 from cvelens.models.arrays import Floats, Ints
+from cvelens.models.sparse import Sparse, SparseRows
 from cvelens.text.vocabulary import Vocabulary
 
 
-def unit_sparse_rows(matrix: csr_array) -> csr_array:
-    lengths = np.sqrt(matrix.multiply(matrix).sum(axis=1))
-    return csr_array(diags_array(1 / np.maximum(lengths, 1e-9)) @ matrix, dtype=np.float32)
-
-
-def centroids(vocabulary: Vocabulary, groups: Sequence[Sequence[str]]) -> csr_array:
+def centroids(vocabulary: Vocabulary, groups: Sequence[Sequence[str]]) -> SparseRows:
     """Groups by terms: the direction that each group's texts have in common."""
-    bounds = np.cumsum([0, *map(len, groups)])
-    members = csr_array((np.ones(bounds[-1]), np.arange(bounds[-1]), bounds), (len(groups), bounds[-1]))
-    return unit_sparse_rows(members @ vocabulary.read([text for group in groups for text in group]).matrix)
+    texts = vocabulary.read([text for group in groups for text in group]).terms
+    group_of_text = np.repeat(np.arange(len(groups)), list(map(len, groups)))
+    rows = group_of_text.take(sparse.row_of_each(texts))
+    return _unit_rows(sparse.from_cells(rows, texts.indices, texts.data, (len(groups), len(vocabulary))))
 
 
-def profiles(entries: csr_array, size: int, commonest: int) -> csr_array:
+def profiles(entries: Sparse, size: int, commonest: int) -> SparseRows:
     """Terms by entries: each entry's `size` best terms by TF-IDF, of those in at most `commonest` entries."""
     entry_counts = np.bincount(entries.indices, minlength=entries.shape[1])
-    rarity = np.log((entries.shape[0] + 1) / (entry_counts + 1))
-    weighted = csr_array(entries @ diags_array(rarity * (entry_counts <= commonest)))
-    for weights in np.split(weighted.data, weighted.indptr[1:-1]):
-        weights[np.argsort(-weights, kind="stable")[size:]] = 0
-    weighted.eliminate_zeros()
-    return csr_array(unit_sparse_rows(weighted).T)
+    rarity = np.log((entries.shape[0] + 1) / (entry_counts + 1)) * (entry_counts <= commonest)
+    weights = entries.data * rarity.take(entries.indices)
+    for of_entry in np.split(weights, entries.indptr[1:-1]):
+        of_entry[np.argsort(-of_entry, kind="stable")[size:]] = 0
+    best = _unit_rows(sparse.take_values(sparse.with_values(entries, weights), np.flatnonzero(weights)))
+    return sparse.from_cells(best.indices, sparse.row_of_each(best), best.data, best.shape[::-1])
 
 
-def match(texts: csr_array, table: csr_array) -> Floats:
-    """`texts @ table` as a dense array, in half the time that a sparse product takes."""
+def match(texts: Sparse, table: Sparse) -> Floats:
+    """`texts @ table` as a dense array."""
     listed, cells = rows_of(table, texts.indices)
-    cells.data *= texts.data.take(listed).take(row_of_each(cells))
+    values = cells.data * np.repeat(texts.data.take(listed), np.diff(cells.indptr))
     bounds = cells.indptr[np.searchsorted(listed, texts.indptr)]
-    return csr_array((cells.data, cells.indices, bounds), (texts.shape[0], table.shape[1])).toarray()
+    return sparse.as_dense(SparseRows(values, cells.indices, bounds, table.shape[1]))
 
 
-def rows_of(table: csr_array, terms: Ints) -> tuple[Ints, csr_array]:
+def rows_of(table: Sparse, terms: Ints) -> tuple[Ints, SparseRows]:
     """Which of the terms are in any profile, as most are not, and their rows."""
-    listed = np.flatnonzero((table.indptr[1:] > table.indptr[:-1]).take(terms))
-    return listed, table[terms.take(listed)]
+    listed = np.flatnonzero(sparse.has_values(table).take(terms))
+    return listed, sparse.take_rows(table, terms.take(listed))
 
 
-def row_of_each(cells: csr_array) -> Ints:
-    """The row of each stored value, in a matrix without empty rows.
-
-    Unlike `np.repeat`, this releases the interpreter's lock, so other batches can run.
-    """
-    starts = np.zeros(cells.nnz, np.intp)
-    starts[cells.indptr[1:-1]] = 1
-    return starts.cumsum(out=starts)
+def _unit_rows(matrix: Sparse) -> SparseRows:
+    rows = sparse.row_of_each(matrix)
+    lengths = np.sqrt(np.bincount(rows, matrix.data**2))
+    return sparse.with_values(matrix, (matrix.data / lengths.take(rows)).astype(np.float32))

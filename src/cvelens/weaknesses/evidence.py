@@ -23,7 +23,7 @@ _LENGTH_POWER = 0.2
 def cite_flaws(phrases: Phrases, lexical: Floats, learned: Floats, probabilities: Floats) -> Cited:
     """For each text and answer in turn, the clause that best states that weakness, or nothing.
 
-    `lexical` and `learned` are occurrences by answers: the parts of the logit that come from the entry's
+    `lexical` and `learned` are answers by occurrences: the parts of the logit that come from the entry's
     term profile and from the network. `probabilities` are those of the answers, as texts by answers.
     """
     clauses = phrases.clauses

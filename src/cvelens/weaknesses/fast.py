@@ -12,17 +12,18 @@ from typing import NamedTuple
 
 import msgspec
 import numpy as np
-from scipy.sparse import csr_array, hstack
 
 from cvelens.domain.cvss import METRICS
 from cvelens.domain.options import Labeller
 from cvelens.domain.report import Evidence
 from cvelens.knowledge import Kind, Knowledge
+from cvelens.models import sparse
 from cvelens.models.arrays import Floats, Ints, Tensors, pick, sigmoid, softmax, unit_rows
 from cvelens.models.batch import Batch
 from cvelens.models.calibration import Calibration
+from cvelens.models.embeddings import Table, embed
 from cvelens.models.exact import Exact
-from cvelens.models.folder import pack_bytes, pack_sparse, unpack_bytes, unpack_sparse
+from cvelens.models.folder import pack_bytes, pack_sparse, quantised, unpack_sparse
 from cvelens.text import effects
 from cvelens.text.phrases import Phrases
 from cvelens.text.profiles import match
@@ -100,16 +101,16 @@ class Encoding:
 class FastWeaknesses:
     settings: WeaknessSettings
     vocabulary: Vocabulary
-    embeddings: Floats
+    embeddings: Table
     layers: Layers
-    profiles: csr_array
+    profiles: sparse.Sparse
 
     @classmethod
     def unpack(cls, tensors: Tensors, settings: WeaknessSettings) -> FastWeaknesses:
         return cls(
             settings,
             Vocabulary(tensors["term_keys"], tensors["term_weights"]),
-            unpack_bytes("embeddings", tensors),
+            quantised("embeddings", tensors),
             Layers(*(tensors[name].astype(np.float32) for name in Layers.__struct_fields__)),
             unpack_sparse("profiles", tensors),
         )
@@ -144,21 +145,21 @@ class FastWeaknesses:
 
     def encode(self, batch: Batch) -> Encoding:
         layers, bags = self.layers, self.vocabulary.read(batch.texts, batch.once(tokens_of))
-        sums = bags.matrix @ self.embeddings
+        sums = embed(bags.terms, self.embeddings)
         hidden = self._products.to_hidden(sums)
         hidden += layers.hidden_bias
         np.maximum(hidden, 0, out=hidden)
         vectors = sums + self._products.from_hidden(hidden) + layers.residual_bias
         logits = self._products.to_entries(vectors)
         logits += layers.entry_bias
-        logits += match(bags.matrix, self.profiles)
+        logits += match(bags.terms, self.profiles)
         probabilities = softmax(logits)
-        relevance = sigmoid(bags.matrix @ layers.relevance[:-1] + layers.relevance[-1])
+        relevance = sigmoid(sparse.dot(bags.terms, layers.relevance) + layers.relevance[-1])
         doubted = np.flatnonzero(relevance < _PLAINLY_RELEVANT)
         probabilities[doubted] *= relevance[doubted, None]
         probabilities[doubted, -1] += 1 - relevance[doubted]
         # Without one known word there is only the prior, and no sign of a vulnerability.
-        probabilities[np.diff(bags.matrix.indptr) == 0] = np.append(layers.base_rates, np.float32(1))
+        probabilities[~sparse.has_values(bags.terms)] = np.append(layers.base_rates, np.float32(1))
         return Encoding(bags, hidden, vectors, probabilities[:, :-1], probabilities[:, -1])
 
     def predict_conditions(self, encoding: Encoding) -> Floats:
@@ -227,13 +228,17 @@ class FastWeaknesses:
         if not new:
             return self
         layers, settings = self.layers, self.settings
-        encoded = unit_rows(definitions(self.vocabulary, knowledge, new) @ self.embeddings)
+        encoded = unit_rows(embed(definitions(self.vocabulary, knowledge, new), self.embeddings))
         vectors = encoded @ layers.from_definition + lineage(knowledge, new, self.ids) @ layers.inherited
         # A term's weight in a profile depends on how many entries have it, so all are profiled together.
         everything = [*(cwe for cwe in self.ids if cwe in knowledge.prose), *new]
         examples = {cwe: [example.text for example in knowledge.prose[cwe].examples] for cwe in everything}
-        added = weakness_profiles(self.vocabulary, knowledge, everything, examples)[:, -len(new) - 1 :]
-        added *= _NEW_ENTRY_LEXICAL_GAIN * settings.new_entry_lexical_weight
+        profiled = weakness_profiles(self.vocabulary, knowledge, everything, examples)
+        width, first_new = len(self.ids) + len(new) + 1, len(everything) - len(new)
+        new_columns = np.append(np.full(first_new, -1), np.arange(len(self.ids), width))
+        added = sparse.with_columns_moved(profiled, new_columns, width)
+        trained = sparse.with_columns_moved(self.profiles, np.append(np.arange(len(self.ids)), -1), width)
+        gain = _NEW_ENTRY_LEXICAL_GAIN * settings.new_entry_lexical_weight
         biases = np.full(len(new), settings.new_entry_bias + _NEW_ENTRY_LIFT)
         return replace(
             self,
@@ -247,5 +252,5 @@ class FastWeaknesses:
                 base_rates=np.pad(layers.base_rates, (0, len(new))),
                 inherited=np.pad(layers.inherited, [(0, len(new)), (0, 0)]),
             ),
-            profiles=csr_array(hstack([self.profiles[:, :-1], added])),
+            profiles=sparse.weighted_sum((1, trained), (gain, added)),
         )

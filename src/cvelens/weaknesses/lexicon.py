@@ -1,12 +1,13 @@
 """What the CWE catalogue says of each entry, in the vocabulary's terms."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from cvelens.knowledge import Knowledge
 from cvelens.models.arrays import Floats
+from cvelens.models.sparse import SparseRows, weighted_sum
 from cvelens.text.profiles import centroids, profiles
 from cvelens.text.vocabulary import Vocabulary
 
@@ -15,17 +16,15 @@ _PROFILE_TERMS, _COMMONEST_TERM = 70, 80
 
 def weakness_profiles(
     vocabulary: Vocabulary, knowledge: Knowledge, ids: Sequence[str], examples: Mapping[str, Sequence[str]]
-) -> csr_array:
+) -> SparseRows:
     """Terms by entries, and an empty column for text that describes no vulnerability.
 
     They come from each entry's name, definition and `examples`, so rare entries need no labelled CVE.
     """
-    names = vocabulary.read([title(knowledge, cwe) for cwe in ids]).matrix
+    names = vocabulary.read([title(knowledge, cwe) for cwe in ids]).terms
     usage = centroids(vocabulary, [examples.get(cwe, ()) for cwe in ids])
-    table = profiles(
-        csr_array(names + definitions(vocabulary, knowledge, ids) + usage), _PROFILE_TERMS, _COMMONEST_TERM
-    )
-    return csr_array((table.data, table.indices, table.indptr), (len(vocabulary), len(ids) + 1))
+    entries = weighted_sum((1, names), (1, definitions(vocabulary, knowledge, ids)), (1, usage))
+    return replace(profiles(entries, _PROFILE_TERMS, _COMMONEST_TERM), width=len(ids) + 1)
 
 
 def title(knowledge: Knowledge, cwe: str) -> str:
@@ -33,9 +32,9 @@ def title(knowledge: Knowledge, cwe: str) -> str:
     return ". ".join([f"{cwe} {knowledge[cwe].name}", *knowledge.prose[cwe].terms])
 
 
-def definitions(vocabulary: Vocabulary, knowledge: Knowledge, ids: Sequence[str]) -> csr_array:
+def definitions(vocabulary: Vocabulary, knowledge: Knowledge, ids: Sequence[str]) -> SparseRows:
     """Entries by terms: the title and definition of each."""
-    return vocabulary.read([f"{title(knowledge, c)}. {knowledge.prose[c].definition}" for c in ids]).matrix
+    return vocabulary.read([f"{title(knowledge, c)}. {knowledge.prose[c].definition}" for c in ids]).terms
 
 
 def lineage(knowledge: Knowledge, ids: Sequence[str], known: Sequence[str]) -> Floats:
