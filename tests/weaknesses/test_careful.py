@@ -23,6 +23,11 @@ CORRECTIONS = [
     ("This is not cross-site scripting. The sort parameter is concatenated into an SQL query.", 79, 89),
     ("Larkfield 4.2 is not vulnerable to SQL injection, but it allows server-side request forgery.", 89, 918),
     ("The crash is a NULL pointer dereference rather than a use-after-free.", 416, 476),
+    (
+        "While the merge routine guards against prototype pollution, labels go to innerHTML as typed.",
+        1321,
+        79,
+    ),
     ("We ruled out path traversal. The real problem is an open redirect in the next parameter.", 22, 601),
 ]
 DENIALS = [
@@ -72,7 +77,12 @@ def test_titles_jargon_and_commits_are_answered(analyzer, text, cwe):
 @pytest.mark.parametrize(
     "text", ["Use dependency injection in the billing module", "fix CSS overflow in the menu"]
 )
-def test_text_about_no_flaw_is_not_mapped(analyzer, text):
+def test_a_harmless_use_of_a_flaws_word_is_not_sure(analyzer, text):
+    assert analyzer.map(text)[0].weakness_verdict == "unsure"
+
+
+@pytest.mark.parametrize("text", ["Add pagination to the orders list", "How do I prevent XSS in React?"])
+def test_text_that_is_plainly_no_description_says_so(analyzer, text):
     [result] = analyzer.map(text)
     assert (result.status, result.reason) == ("unsure", NOT_A_DESCRIPTION)
 

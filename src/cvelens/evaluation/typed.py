@@ -42,7 +42,7 @@ def bounty(setup: Setup, benchmark: str) -> None:
     reports = titles["report"]
     for engine in setup.engines:
         results = _map(setup, engine, titles["title"].to_list(), Scope.ALL)
-        right = np.array([r.weaknesses[0].id == cwe for r, cwe in zip(results, titles["cwe"], strict=True)])
+        right = np.array([first_weakness(r) == cwe for r, cwe in zip(results, titles["cwe"], strict=True)])
         sure = np.array([result.weakness_verdict is Verdict.SURE for result in results])
         refused = np.array([result.reason in NO_FLAW_REASONS for result in results])
         add = partial(setup.scores.add, benchmark, engine)
@@ -79,6 +79,10 @@ def typed(setup: Setup, benchmark: str) -> None:
         ]
         for metric, among, values in rows:
             setup.scores.add(benchmark, engine, metric, names[among].tolist(), mean_of(values[among]))
+
+
+def first_weakness(result: Result) -> str | None:
+    return result.weaknesses[0].id if result.weaknesses else None
 
 
 def sure_weaknesses(result: Result) -> list[str]:

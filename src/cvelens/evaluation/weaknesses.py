@@ -14,6 +14,7 @@ from cvelens.domain.vulnerability import Vulnerability
 from cvelens.evaluation import metrics
 from cvelens.evaluation.figures import mean_of
 from cvelens.evaluation.setup import Setup
+from cvelens.evaluation.typed import first_weakness
 from cvelens.knowledge import Kind
 from cvelens.models.arrays import Floats, Ints, Mask, best_columns, pick
 from cvelens.training.corpus import LABELLERS, gold_weaknesses, label_matrix
@@ -139,7 +140,7 @@ def _under_defaults(setup: Setup, rows: pl.DataFrame, engine: CweEngine) -> None
     report = analyzer.map(rows.select("id", "description"))
     sure = np.array([result.weakness_verdict is Verdict.SURE for result in report])
     right = np.array(
-        [r.weaknesses[0].id in gold for r, gold in zip(report, rows["gold"].to_list(), strict=True)]
+        [first_weakness(r) in gold for r, gold in zip(report, rows["gold"].to_list(), strict=True)]
     )
     add = partial(setup.scores.add, "recent", f"{engine}, default settings")
     add("answered", rows["id"].to_list(), mean_of(sure))

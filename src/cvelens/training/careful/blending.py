@@ -86,5 +86,7 @@ def _fit_weights(engine: CarefulWeaknesses, rows: pl.DataFrame, least_word_weigh
 
     optimiser.step(loss)  # type: ignore[no-untyped-call]
     weights.detach()[:, 0].clamp_(min=least_word_weight)
+    # Naming an entry outright must never count against it.
+    weights.detach()[:, 2].clamp_(min=0)
     record, typed = (Weights(*(round(weight, 3) for weight in row)) for row in weights.tolist())
     return Blend(record, typed)

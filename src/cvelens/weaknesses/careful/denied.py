@@ -21,6 +21,8 @@ def denied_passages(text: str, whole: EncodedText, rest: EncodedText) -> list[Sp
     `rest` is the text without the denials that its wording shows. Beside one of those the tags often
     spread to innocent words, so a token must be tagged in both readings.
     """
+    if whole.in_denial.max(initial=0) < _IN_DENIAL:
+        return []
     tagged_in_whole = whole.spans[_smoothed(whole) >= _IN_DENIAL, 0]
     runs = _runs(rest, (_smoothed(rest) >= _IN_DENIAL) & np.isin(rest.spans[:, 0], tagged_in_whole))
     return [(start, max(end, clause_around(text, end - 1)[1])) for start, end in runs]

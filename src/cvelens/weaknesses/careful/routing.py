@@ -20,6 +20,7 @@ _CORRECTION = re.compile(
 )
 _SENTENCE_END = re.compile(r"(?<=[.;!?])\s+|\n")
 _LONG_ENOUGH = 180
+_BEYOND_DOUBT = 0.9
 _SHORTEST_SENTENCE = 25
 _MOST_SENTENCES = 40
 _OWN_FLAW = 0.7
@@ -46,7 +47,7 @@ def needs_encoder(
         text, answers = batch.texts[row], (words.ids[best[row]], *batch.records[row].cwe)
         needed[row] = (
             row in negations
-            or not (settled[row] or _is_like_a_record(text))
+            or not (settled[row] or _is_like_a_record(text, scores[row, best[row]] >= _BEYOND_DOUBT))
             or _CORRECTION.search(f" {text.lower()}") is not None
             or any(_names_another_flaw(name, answers, relatives) for name in names.find(text))
         )
@@ -56,9 +57,10 @@ def needs_encoder(
     return needed
 
 
-def _is_like_a_record(text: str) -> bool:
+def _is_like_a_record(text: str, is_beyond_doubt: bool) -> bool:
+    """By two signs of three, one of which is a version number or a record's wording."""
     has_version, has_wording = bool(_VERSION.search(text)), bool(_RECORD_WORDING.search(text))
-    return (has_version and has_wording) or ((has_version or has_wording) and len(text) >= _LONG_ENOUGH)
+    return has_version + has_wording + (is_beyond_doubt or len(text) >= _LONG_ENOUGH) >= 2
 
 
 def _names_another_flaw(name: FlawName, answers: Sequence[str], relatives: Relatives) -> bool:
