@@ -6,7 +6,6 @@ a text's answer would depend on its neighbours.
 
 import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from importlib import import_module
 from types import ModuleType
@@ -91,6 +90,8 @@ class SentenceEncoder:
         if len(distinct) <= _TEXTS_FOR_ONE_THREAD:
             encoded = dict(zip(distinct, map(self.encode, distinct), strict=True))
         else:
-            with ThreadPoolExecutor(os.cpu_count()) as pool:
+            from concurrent.futures import ThreadPoolExecutor
+
+            with ThreadPoolExecutor(os.process_cpu_count()) as pool:
                 encoded = dict(zip(distinct, pool.map(self.encode, distinct), strict=True))
         return [encoded[text] for text in texts]

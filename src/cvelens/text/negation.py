@@ -154,7 +154,7 @@ def _cues(tokens: Tokens) -> tuple[Ints, Mask]:
         dismissing[(names_a_flaw | is_note)[owner[dismissing]]],
         reassuring[is_note[owner[reassuring]]],
     )
-    return np.unique(np.concatenate(cues)), is_note
+    return np.sort(np.concatenate(cues)), is_note
 
 
 def _search(text: str, cues: list[int], is_note: bool) -> list[NegatedClause]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import accumulate
 
 import msgspec
 import numpy as np
@@ -30,7 +31,7 @@ class FlawNames:
         self._columns = columns
         self._by_words = {name.words: name for name in names if name.entries[0] in columns}
         self._beginnings = {
-            words[: gap.start()] for words in self._by_words for gap in re.finditer(" |$", words)
+            beginning for words in self._by_words for beginning in accumulate(words.split(), "{} {}".format)
         }
 
     def find(self, text: str) -> list[FlawName]:
