@@ -4,6 +4,8 @@ import io
 import textwrap
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
+from itertools import batched
 from typing import IO
 
 from rich.cells import cell_len, set_cell_size
@@ -17,6 +19,10 @@ BOLD, DIM, ID = Style(bold=True), Style(dim=True), Style(color="cyan")
 GOOD, DOUBT, BAD = Style(color="green"), Style(color="yellow"), Style(color="red")
 _MAX_WIDTH, _FILE_WIDTH = 110, 100
 _NARROW = 80
+_LINES_AT_ONCE = 200
+# The same names and advice stand in most results.
+_TEXTS_KEPT = 2048
+_NEW_LINE = Segment.line()
 
 Line = list[Segment]
 
@@ -28,7 +34,12 @@ def printer(out: IO[bytes]) -> Iterator[tuple[Callable[[Iterable[Line]], None], 
     console = Console(file=text)
 
     def show(lines: Iterable[Line]) -> None:
-        console.print(Segments(piece for line in lines for piece in (*line, Segment.line())), crop=False)
+        for some in batched(lines, _LINES_AT_ONCE, strict=False):
+            if console.color_system:
+                pieces = (piece for line in some for piece in (*line, _NEW_LINE))
+                console.print(Segments(pieces), crop=False)
+            else:
+                text.write("".join([piece.text for line in some for piece in (*line, _NEW_LINE)]))
 
     try:
         yield show, min(console.width, _MAX_WIDTH) if console.is_terminal else _FILE_WIDTH
@@ -37,10 +48,14 @@ def printer(out: IO[bytes]) -> Iterator[tuple[Callable[[Iterable[Line]], None], 
 
 
 def wrapped(lead: str, text: str, style: Style | None, width: int) -> Iterator[Line]:
-    text, room = one_line(text), max(width - len(lead), 20)
-    lines = [text] if 0 < len(text) <= room else textwrap.wrap(text, room, break_on_hyphens=False)
-    for number, line in enumerate(lines):
+    for number, line in enumerate(_wrap(text, max(width - len(lead), 20))):
         yield [Segment((" " * len(lead) if number else lead) + line, style)]
+
+
+@lru_cache(_TEXTS_KEPT)
+def _wrap(text: str, room: int) -> tuple[str, ...]:
+    text = one_line(text)
+    return (text,) if 0 < len(text) <= room else tuple(textwrap.wrap(text, room, break_on_hyphens=False))
 
 
 def narrowed(line: Line, width: int) -> Line:
@@ -50,6 +65,7 @@ def narrowed(line: Line, width: int) -> Line:
     return line
 
 
+@lru_cache(_TEXTS_KEPT)
 def clip(text: str, width: int) -> str:
     """One line of exactly this width."""
     text = one_line(text)
