@@ -8,6 +8,7 @@ from pathlib import Path
 import jsonschema
 import msgspec
 import openpyxl
+import polars as pl
 import pytest
 from cyclonedx.schema import SchemaVersion
 from cyclonedx.validation.json import JsonStrictValidator
@@ -108,6 +109,19 @@ def test_xlsx_holds_every_result_and_finding_as_plain_values(report):
 def test_xlsx_keeps_hostile_text(reports):
     sheet = openpyxl.load_workbook(io.BytesIO(written(reports["hostile"], "xlsx")))["Findings"]
     assert [cell.value.strip() for cell in sheet["B"][1:5]] == list(HOSTILE[:4])
+
+
+def test_xlsx_has_its_size_filter_and_percentages_and_any_text(analyzer):
+    text = "XSS by _x0041_ & </sheetData> in \uffff <r>names</r>"
+    content = written(analyzer.map(text, "SQL injection"), "xlsx")
+    sheet = openpyxl.load_workbook(io.BytesIO(content), read_only=True)["Vulnerabilities"]
+    headings, first, _ = sheet.rows
+    confidence = first[[cell.value for cell in headings].index("top_weakness_confidence")]
+    assert confidence.number_format == "0.0%" and 0 < confidence.value <= 1
+    filtered = openpyxl.load_workbook(io.BytesIO(content))["Vulnerabilities"].auto_filter.ref
+    assert filtered == sheet.calculate_dimension()
+    # Unlike openpyxl, this reader undoes Excel's codes.
+    assert pl.read_excel(content, sheet_name="Vulnerabilities")["description"][0] == text
 
 
 def test_layers_load_in_mitreattack_python(report, capsys):

@@ -2,6 +2,7 @@
 
 import re
 from enum import StrEnum
+from functools import lru_cache
 
 
 class IdKind(StrEnum):
@@ -27,6 +28,7 @@ _FORMS = {
 }
 
 
+@lru_cache(maxsize=1024)
 def kind_of(entry_id: str) -> IdKind | None:
     """The kind of an id in MITRE's own spelling, such as `CWE-79` or `T1059.007`. None for anything else."""
     return next((kind for kind, form in _FORMS.items() if form.fullmatch(entry_id)), None)

@@ -3,16 +3,18 @@
 import csv
 import io
 from collections.abc import Iterable, Sequence
+from itertools import batched
 from typing import IO
 
 from cvelens.domain.incomplete import Incomplete, causes_of
 from cvelens.domain.report import Report
 from cvelens.text.display import explain_cause
 from cvelens.writers.formats import Layout
-from cvelens.writers.rows import COLUMNS, Cell, as_row
+from cvelens.writers.rows import COLUMNS, Cell, as_rows
 
 # Spreadsheets start a formula at these, and in some locales at their full-width forms.
 _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
+_ROWS_AT_ONCE = 100
 
 
 def write(parts: Iterable[Report], out: IO[bytes], layout: Layout) -> None:
@@ -24,7 +26,7 @@ def write(parts: Iterable[Report], out: IO[bytes], layout: Layout) -> None:
         if part.results and not has_rows:
             has_rows = True
             out.write(encoded([COLUMNS]))
-        out.write(encoded(as_row(result, part.catalogue) for result in part))
+        out.writelines(map(encoded, batched(as_rows(part), _ROWS_AT_ONCE, strict=False)))
     if not has_rows:
         out.write(encoded([(*COLUMNS, *map(explain_cause, causes_of(incomplete)))]))
 

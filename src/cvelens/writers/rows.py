@@ -1,11 +1,12 @@
 """A result as one flat row, for CSV and spreadsheets."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, partial
 
 from cvelens.defences.credibility import credible, is_speculative
 from cvelens.defences.paths import mitigations
 from cvelens.defences.risk import exposed_assets, is_exposed, risk, severity
-from cvelens.domain.report import Catalogue, Result, Role, Technique, Verdict, Weakness
+from cvelens.domain.report import Catalogue, Report, Result, Role, Technique, Verdict, Weakness
 from cvelens.text.advice import explain_analytic, explain_rules, explain_suggestion
 from cvelens.text.display import basis, explain_cause, notes_on, one_line, short_name
 from cvelens.text.vex import justification
@@ -25,7 +26,12 @@ COLUMNS = (
 )
 
 
-def as_row(result: Result, catalogue: Catalogue) -> list[Cell]:
+def as_rows(report: Report) -> Iterator[list[Cell]]:
+    explain = cache(partial(explain_analytic, catalogue=report.catalogue))
+    return (_row(result, report.catalogue, explain) for result in report)
+
+
+def _row(result: Result, catalogue: Catalogue, explain: Callable[[str], str]) -> list[Cell]:
     tactics = (tactic for technique in credible(result, result.techniques) for tactic in technique.tactics)
     return [
         one_line(result.id),
@@ -52,7 +58,7 @@ def as_row(result: Result, catalogue: Catalogue) -> list[Cell]:
         *_urgency(result),
         *_suggestion(result),
         *(_ranking([t for t in result.techniques if t.role is role]) for role in Role),
-        *_advice(result, catalogue),
+        *_advice(result, catalogue, explain),
     ]
 
 
@@ -74,13 +80,13 @@ def _suggestion(result: Result) -> Sequence[Cell]:
     return (suggested.vector, explain_suggestion(suggested)) if suggested else (None, None)
 
 
-def _advice(result: Result, catalogue: Catalogue) -> Sequence[Cell]:
+def _advice(result: Result, catalogue: Catalogue, explain: Callable[[str], str]) -> Sequence[Cell]:
     countermeasures = (found for defence in result.defences for found in defence.countermeasures)
     analytics = (analytic for detection in result.detections for analytic in detection.analytics)
     return (
         " | ".join(f"{defence.id} {defence.name}: {defence.reason}" for defence in result.defences),
         "; ".join(f"{found} {catalogue[found].name}" for found in dict.fromkeys(countermeasures)),
-        " | ".join(explain_analytic(analytic, catalogue) for analytic in analytics),
+        " | ".join(map(explain, analytics)),
         one_line(" | ".join(explain_rules(result.rules))) if result.rules else None,
     )
 

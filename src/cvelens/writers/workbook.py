@@ -2,25 +2,20 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from operator import attrgetter
-from tempfile import TemporaryDirectory
 from typing import IO
-
-from xlsxwriter import Workbook
-from xlsxwriter.exceptions import FileCreateError
 
 from cvelens.defences.fleet import Exposure, Fleet
 from cvelens.domain.change import Changes
-from cvelens.domain.errors import CvelensError
 from cvelens.domain.report import Report
 from cvelens.domain.vulnerability import Finding
-from cvelens.text.display import MITRE_NOTICE, one_line
+from cvelens.text.display import MITRE_NOTICE
 from cvelens.text.plan import lists_of
 from cvelens.text.vex import justification, vex_line
 from cvelens.writers.formats import Layout
 from cvelens.writers.plan_rows import TICKET_COLUMNS, ticket_rows
-from cvelens.writers.rows import COLUMNS, Cell, as_row
+from cvelens.writers.rows import COLUMNS, Cell, as_rows
+from cvelens.writers.worksheets import Book, Column, Sheet
 
-_MAX_ROWS, _MAX_CHARACTERS = 1_048_576, 32_767
 _FINDING = ("asset", "package", "version", "fix", "severity", "state", "location", "purl")
 _CHANGED = ("change", "vulnerability", "priority", "reason", "assets", "packages", "findings")
 _EXPOSURE = ("id", "name", "exposure", "share", "predicted", "count", "vulnerabilities")
@@ -33,25 +28,21 @@ _PERCENTAGES = ("confidence", "share", "predicted", "adds", "covered", "epss")
 
 
 def write(parts: Iterable[Report], out: IO[bytes], layout: Layout) -> None:
-    with TemporaryDirectory() as scratch:
-        book = Workbook(out, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
+    with Book() as book:
         _fill(book, parts, layout)
-        try:
-            book.close()
-        except FileCreateError as error:
-            raise error.args[0] from error
+        book.save(out)
 
 
-def _fill(book: Workbook, parts: Iterable[Report], layout: Layout) -> None:
-    vulnerabilities = _Sheet(book, "Vulnerabilities", COLUMNS)
-    techniques = _Sheet(book, "Techniques", (*_EXPOSURE, "detected") if layout.coverage else _EXPOSURE)
-    weaknesses = _Sheet(book, "Weaknesses", _EXPOSURE)
-    plan = _Sheet(book, "Mitigations", ("id", "name", "adds", "covered", "techniques", "purpose", "reason"))
-    findings = _Sheet(book, "Findings", ("id", *_FINDING, "fix_state", "change", "justification"))
-    about = _Sheet(book, "About", ("item", "value"))
+def _fill(book: Book, parts: Iterable[Report], layout: Layout) -> None:
+    vulnerabilities = _sheet(book, "Vulnerabilities", COLUMNS)
+    techniques = _sheet(book, "Techniques", (*_EXPOSURE, "detected") if layout.coverage else _EXPOSURE)
+    weaknesses = _sheet(book, "Weaknesses", _EXPOSURE)
+    plan = _sheet(book, "Mitigations", ("id", "name", "adds", "covered", "techniques", "purpose", "reason"))
+    findings = _sheet(book, "Findings", ("id", *_FINDING, "fix_state", "change", "justification"))
+    about = _sheet(book, "About", ("item", "value"))
     fleet = layout.fleet
     for part in fleet.watching(parts):
-        vulnerabilities.extend(as_row(result, part.catalogue) for result in part)
+        vulnerabilities.extend(as_rows(part))
         findings.extend(_finding(result.id, finding) for result in part for finding in result.findings)
     summary = fleet.summary()
     techniques.extend((*_exposure(technique), technique.detected) for technique in summary.techniques)
@@ -62,7 +53,7 @@ def _fill(book: Workbook, parts: Iterable[Report], layout: Layout) -> None:
     )
     _add_work(book, fleet)
     if fleet.vex:
-        ruled_out = _Sheet(
+        ruled_out = _sheet(
             book, "Ruled out", ("vulnerability", "asset", "package", "justification", "document")
         )
         ruled_out.extend(
@@ -71,22 +62,22 @@ def _fill(book: Workbook, parts: Iterable[Report], layout: Layout) -> None:
         )
         about.extend([("vex", vex_line(fleet.vex))])
     if fleet.incomplete:
-        incomplete = _Sheet(book, "Incomplete", ("cause", "message", "examples"))
+        incomplete = _sheet(book, "Incomplete", ("cause", "message", "examples"))
         incomplete.extend((item.cause, item.message, "; ".join(item.examples)) for item in fleet.incomplete)
     about.extend((f"gate {gate.gate}", gate.state) for gate in fleet.gates)
     about.extend([*fleet.versions.items(), ("notice", MITRE_NOTICE)])
 
 
-def _add_work(book: Workbook, fleet: Fleet) -> None:
+def _add_work(book: Book, fleet: Fleet) -> None:
     """The sheets on what to do. The workbook opens at the changes or, without any, at the plan."""
     for name, steps in (("Plan", fleet.patch_plan), ("No fix", fleet.unfixed)):
         if steps:
-            sheet = _Sheet(book, name, TICKET_COLUMNS)
+            sheet = _sheet(book, name, TICKET_COLUMNS)
             sheet.extend(ticket_rows(steps, fleet.catalogue, by_owner=False))
             if steps is fleet.patch_plan:
                 sheet.open_first()
     if fleet.changes:
-        sheet = _Sheet(book, "Changes", _CHANGED)
+        sheet = _sheet(book, "Changes", _CHANGED)
         sheet.extend(_changes(fleet.changes))
         sheet.open_first()
 
@@ -118,44 +109,15 @@ def _exposure(item: Exposure) -> Sequence[Cell]:
     )
 
 
-class _Sheet:
-    def __init__(self, book: Workbook, name: str, columns: Sequence[str]) -> None:
-        self._sheet, self._last_column, self._row = book.add_worksheet(name), len(columns) - 1, 0
-        percentage = book.add_format({"num_format": "0.0%"})
-        for place, column in enumerate(columns):
-            style = percentage if column.endswith(_PERCENTAGES) else None
-            self._sheet.set_column(place, place, _width(column, place), style)
-        heading = book.add_format({"bold": True, "font_color": "#FFFFFF", "bg_color": "#1F2A44"})
-        self._sheet.write_row(0, 0, columns, heading)
-        self._sheet.freeze_panes(1, 1)
-
-    def open_first(self) -> None:
-        self._sheet.activate()
-
-    def extend(self, rows: Iterable[Sequence[Cell]]) -> None:
-        for row in rows:
-            self._row += 1
-            if self._row >= _MAX_ROWS:
-                raise CvelensError(f"a worksheet holds {_MAX_ROWS - 1:,} rows at most; write CSV or JSONL")
-            for place, cell in enumerate(row):
-                if isinstance(cell, str):
-                    if cell:
-                        self._sheet.write_string(self._row, place, _literal(cell))
-                elif isinstance(cell, bool):
-                    self._sheet.write_boolean(self._row, place, cell)
-                elif cell is not None:
-                    self._sheet.write_number(self._row, place, cell)
-        self._sheet.autofilter(0, 0, self._row, self._last_column)
+def _sheet(book: Book, name: str, headings: Sequence[str]) -> Sheet:
+    columns = [
+        Column(heading, _width(heading, place), heading.endswith(_PERCENTAGES))
+        for place, heading in enumerate(headings)
+    ]
+    return book.add(name, columns)
 
 
 def _width(column: str, place: int) -> int:
     if column == "message":
         return 140
     return 44 if column.endswith(_WIDE) else max(len(column) + 4, 18 if place == 0 else 13)
-
-
-def _literal(text: str) -> str:
-    text = one_line(text)
-    text = text if len(text) < _MAX_CHARACTERS else text[: _MAX_CHARACTERS - 2] + "…"
-    # XlsxWriter takes `<r>...</r>` for its own rich text, and would write it as XML.
-    return f"{text} " if text.endswith("</r>") else text
