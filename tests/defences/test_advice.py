@@ -10,6 +10,7 @@ from cvelens import Analyzer
 from cvelens.analyzer.models import Models
 from cvelens.defences.advisor import Advisor
 from cvelens.defences.clues import Trait
+from cvelens.defences.cwe_advice import best_sentence
 from cvelens.defences.flaws import Flaw, flaw_of
 from cvelens.defences.mitigations import FleetMitigations, leading, stand_ins
 from cvelens.defences.playbook import rules
@@ -150,6 +151,18 @@ def test_an_unpublished_flaw_gets_cwes_advice_first(analyzer, models):
 def test_a_malicious_package_is_to_be_removed_though_it_has_no_fix(advise):
     report = advise({"CWE-506": 0.9}, findings=(Finding("a", "acme", fix_state=FixState.NO_FIX),))
     assert report[0].defences[0].reason.startswith("Remove")
+
+
+@pytest.mark.parametrize(
+    ("mitigation", "quoted"),
+    [
+        ("Examples of encoded output include Acme. Where possible, use Acme.", "Where possible, use Acme."),
+        ("Use these to encode output. Templates should escape [REF-1].", "Templates should escape."),
+        ("This must encode output. Finally, output gets faster.", None),
+    ],
+)
+def test_a_quoted_sentence_stands_alone_and_says_what_to_do(mitigation, quoted):
+    assert best_sentence([mitigation], "Encode output") == quoted
 
 
 def test_a_text_that_names_released_versions_is_told_to_update_first(advise):

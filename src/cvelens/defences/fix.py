@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from cvelens.defences.cwe_advice import best_sentence
 from cvelens.defences.fixes import Remedy, remedy_for
 from cvelens.defences.flaws import Flaw, correction, flaw_of
 from cvelens.defences.situation import Situation
@@ -32,8 +33,6 @@ _NAMES_A_RELEASE = re.compile(r"\d\.\d|CVE-\d")
 _IS_AN_UPDATE = re.compile(
     r"up(?:grad|dat)|patch|hotfix|\binstall|\bKB\d|fixed|release|^\W*v?\d", re.IGNORECASE
 )
-_STEM = re.compile(r"\b[a-z]{5}")
-_SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])")
 _LONGEST_SOLUTION = 400
 _WITHOUT_FIX = {
     Action.NO_FIX: "No fix is out yet: use the other defences, and update as soon as there is one",
@@ -69,20 +68,17 @@ class Fixes:
     def _correction(self, cwe: str) -> Defence:
         if cwe not in self._corrections:
             flaw = flaw_of(cwe, self._knowledge)
-            ours = correction(flaw) if flaw else "Correct the root cause"
+            ours = correction(flaw) if flaw else ""
+            reason = f"{ours or 'Correct the root cause'}. {self._advice(cwe, ours)}"
             name = short_name(self._knowledge[cwe].name)
-            self._corrections[cwe] = Defence(cwe, name, f"{ours}. {self._advice(cwe, ours)}", Purpose.FIX)
+            self._corrections[cwe] = Defence(cwe, name, reason, Purpose.FIX)
         return self._corrections[cwe]
 
-    def _advice(self, cwe: str, ours: str) -> str:
-        """CWE lists up to twenty mitigations in no order, so quote the sentence most like our own."""
+    def _advice(self, cwe: str, like: str) -> str:
         prose = self._knowledge.prose.get(cwe)
-        if not (prose and prose.mitigations):
-            return f"CWE's advice: cwe.mitre.org/data/definitions/{cwe.removeprefix('CWE-')}.html"
-        stems = set(_STEM.findall(ours.lower()))
-        sentences = (part for paragraph in prose.mitigations for part in _SENTENCE_END.split(paragraph))
-        best = gist(max(sentences, key=lambda text: len(stems.intersection(_STEM.findall(text.lower())))))
-        return f"CWE's advice (© MITRE): “{best}”"
+        if prose and (sentence := best_sentence(prose.mitigations, like)):
+            return f"CWE's advice (© MITRE): “{gist(sentence)}”"
+        return f"CWE's advice: cwe.mitre.org/data/definitions/{cwe.removeprefix('CWE-')}.html"
 
 
 def _fix(mitigation: str, reason: str) -> Defence:

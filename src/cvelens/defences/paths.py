@@ -21,8 +21,12 @@ class Path(NamedTuple):
 
 
 def paths(result: Result, catalogue: Catalogue) -> list[Path]:
-    """One for each credible technique, from a weakness that CAPEC joins to it or else from the first."""
+    """One for each credible technique, from a weakness that CAPEC joins to it or else from the first.
+
+    Where a text describes several flaws, nothing else tells which of them a technique belongs to.
+    """
     weaknesses = [weakness.id for weakness in credible(result, result.weaknesses)]
+    first = weaknesses[0] if weaknesses and not result.flaws else None
     found = []
     for technique in credible(result, result.techniques):
         catalogued = (
@@ -31,7 +35,7 @@ def paths(result: Result, catalogue: Catalogue) -> list[Path]:
             for pattern in catalogue[weakness].leads_to
             if technique.id in catalogue[pattern].leads_to
         )
-        found.append(next(catalogued, Path(technique, next(iter(weaknesses), None), None)))
+        found.append(next(catalogued, Path(technique, first, None)))
     return found
 
 

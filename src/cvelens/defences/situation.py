@@ -171,7 +171,8 @@ def _way_in(
     result: Result, techniques: list[Technique], flaws: tuple[Flaw, ...], conditions: frozenset[str]
 ) -> WayIn | None:
     """An analyst's word, then the model of the way in, then what the flaw, techniques or vector imply."""
-    if flaws and flaws[0] in _IN_THE_BROWSER:
+    # The first CWE of a chain says how it starts. Of separate flaws, any may be the gravest.
+    if flaws and all(flaw in _IN_THE_BROWSER for flaw in (flaws if result.flaws else flaws[:1])):
         return _IN_THE_BROWSER[flaws[0]]
     predicted = result.exposure.way_in if result.exposure else None
     # The list leads with its way in whatever the confidence, and the advice must not tell of another.
