@@ -23,7 +23,8 @@ EXPOSURE_RECIPE = RegressionRecipe(
     weaknesses=0.15,
     conditions=0.15,
     own_convention=0,
-    penalty=0.5,
+    penalty=1.0,
+    term_count=40_000,
     rarity_power=0.5,
 )
 _DENIAL_OF_SERVICE = "T1499"
