@@ -1,8 +1,12 @@
 """Finding the catalogue entry that someone means, from an id, a name or a typo."""
 
 import re
+from collections.abc import Collection
 from difflib import get_close_matches
+from functools import cache
+from pathlib import Path
 
+from cvelens.domain.entry_ids import without_subtechnique
 from cvelens.knowledge import Entry, Kind, Knowledge
 from cvelens.text.display import short_name
 
@@ -10,6 +14,7 @@ _ID = re.compile(r"(CWE|CAPEC|DET|TA|T|M)?[\W_]*0*(\d{1,6})(?:[./](\d{1,3}))?", 
 _COUNTERMEASURE = re.compile(r"D3[\W_]*([A-Z]{2,7})", re.IGNORECASE)
 _LINK = re.compile(r"https?://(cwe|capec|attack)\.mitre\.org/\S*?((?:[A-Z]+\d+/)?[A-Z]*\d+)(?:\.html|/)?")
 _LAST = (Kind.DETECTION, Kind.CATEGORY, Kind.COUNTERMEASURE)
+_NUMBER_ALONE = re.compile(r"[\d./]+")
 _MAX_QUERY = 200
 _ID_SUGGESTIONS, _NAME_SUGGESTIONS = 5, 10
 
@@ -41,10 +46,31 @@ def find_by_name(knowledge: Knowledge, text: str) -> list[Entry]:
     return [entry for entry in found if entry.kind is not Kind.COUNTERMEASURE] or found
 
 
-def suggest(knowledge: Knowledge, text: str) -> list[Entry]:
+def search(knowledge: Knowledge, text: str, kinds: Collection[Kind] = ()) -> list[Entry]:
+    """What a search box offers for the text: the entry with that id and those below it, or else suggestions.
+
+    `kinds` narrows the catalogue before the best are picked.
+    """
+    text = text.strip()[:_MAX_QUERY]
+    # `CWE-79: Cross-site Scripting`, as it is copied from a page, is an id too.
+    typed = text if parse_id(text) else re.split(r"[:\s]", text)[0].rstrip(".")
+    if typed != text and _NUMBER_ALONE.fullmatch(typed):
+        return suggest(knowledge, text, kinds)
+    spellings = (typed, f"T{typed}") if _NUMBER_ALONE.fullmatch(typed) else (typed,)
+    ids = [knowledge.current(found) for found in map(parse_id, spellings) if found]
+    named = [knowledge[id] for id in ids if id in knowledge]
+    below = [
+        e for e in knowledge.entries if e.active and e.id not in ids and without_subtechnique(e.id) in ids
+    ]
+    if not named:
+        return suggest(knowledge, text, kinds)
+    return [entry for entry in (*named, *below) if not kinds or entry.kind in kinds]
+
+
+def suggest(knowledge: Knowledge, text: str, kinds: Collection[Kind] = ()) -> list[Entry]:
     """A few active entries that a mistyped id or a part of a name may mean, the likeliest first."""
     text = text[:_MAX_QUERY]
-    entries = [entry for entry in knowledge.entries if entry.active]
+    entries = [entry for entry in knowledge.entries if entry.active and (not kinds or entry.kind in kinds)]
     if re.search(r"\d\d", text) and len(text.split()) == 1:
         typed_id, ids = parse_id(text) or text.upper(), [entry.id for entry in entries]
         if close_ids := get_close_matches(typed_id, ids, n=_ID_SUGGESTIONS, cutoff=0.7):
@@ -53,24 +79,61 @@ def suggest(knowledge: Knowledge, text: str) -> list[Entry]:
 
 
 def _matching_words(knowledge: Knowledge, entries: list[Entry], text: str) -> list[Entry]:
-    """The entries whose names have every typed word, its completion or its correction. Short names first."""
-    words = {entry.id: set(_words(_all_names(knowledge, entry))) for entry in entries}
+    """The entries that have every typed word, its completion or its correction, in some name of theirs.
+
+    First come those with a name that is just the text, then those that have the words whole, then those
+    that have them in their short name, and then short names before long ones.
+    """
+    typed = _words(text)
+    names = {entry.id: list(map(_words, _names(knowledge, entry))) for entry in entries}
+    words = {entry.id: {_initials(entry)}.union(*names[entry.id]) for entry in entries}
     vocabulary = set().union(*words.values())
     wanted = [
         {known for known in vocabulary if known.startswith(word)}
-        or set(get_close_matches(word, vocabulary, n=3, cutoff=0.75))
-        for word in _words(text)
+        or set(get_close_matches(word, vocabulary, n=3, cutoff=0.75) if len(word) > 3 else ())
+        for word in typed
     ]
-    matches = [e for e in entries if wanted and all(spellings & words[e.id] for spellings in wanted)]
-    matches.sort(key=lambda e: (e.kind in _LAST, len(_words(short_name(e.name)))))
-    return matches
+
+    def place_of_exact_name(entry: Entry) -> int | None:
+        # Joined, so that `useafterfree` and `hard coded` are names too.
+        joined = ["".join(name) for name in names[entry.id]]
+        return joined.index("".join(typed)) if "".join(typed) in joined else None
+
+    def rank(entry: Entry) -> tuple[int, ...]:
+        exact, own_words = place_of_exact_name(entry), _words(short_name(entry.name))
+        return (
+            entry.kind in _LAST,
+            2 if exact is None else min(exact, 1),
+            not words[entry.id].issuperset(typed),
+            not all(spellings.intersection(own_words) for spellings in wanted),
+            len(own_words),
+        )
+
+    matches = [
+        entry
+        for entry in entries
+        if all(spellings & words[entry.id] for spellings in wanted) or place_of_exact_name(entry) is not None
+    ]
+    return sorted(matches, key=rank) if typed else []
 
 
-def _all_names(knowledge: Knowledge, entry: Entry) -> str:
-    """The name, its synonyms and its initials, so that `uaf` and `xss` are found too."""
-    initials = "".join("x" if word == "cross" else word[0] for word in _words(short_name(entry.name)))
+def _names(knowledge: Knowledge, entry: Entry) -> list[str]:
+    """All that an entry is called, with its short name first."""
     prose = knowledge.prose.get(entry.id) if entry.kind is Kind.WEAKNESS else None
-    return " ".join((entry.name, initials, *(prose.terms if prose else ())))
+    alternate_terms = [term for terms in (prose.terms if prose else ()) for term in terms.split(" / ")]
+    abbreviations = re.findall(r"\(([A-Z]+)\)", entry.name)
+    return [short_name(entry.name), entry.name, *abbreviations, *_terms().get(entry.id, ()), *alternate_terms]
+
+
+def _initials(entry: Entry) -> str:
+    """Such as `uaf` and `xss`."""
+    return "".join("x" if word == "cross" else word[0] for word in _words(short_name(entry.name)))
+
+
+@cache
+def _terms() -> dict[str, list[str]]:
+    _, *lines = Path(__file__).with_name("terms.tsv").read_text("utf-8").splitlines()
+    return {id: terms.split(", ") for id, terms in (line.split("\t") for line in lines)}
 
 
 def _words(text: str) -> list[str]:
