@@ -1,10 +1,12 @@
 import json
 import os
+import shutil
 import sqlite3
 import stat
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import msgspec
@@ -13,6 +15,7 @@ import pytest
 import tiny_data
 from hypothesis import given
 from hypothesis import strategies as st
+from project import ROOT
 from serving import SHELL, SQL
 
 from cvelens import Analyzer, CvelensError
@@ -247,3 +250,73 @@ def test_a_model_learns_from_decisions(tmp_path):
     result = Analyzer(models=tmp_path / "mine", store=False).map(wording.format("new"))[0]
     likeliest = max(result.techniques, key=lambda technique: technique.confidence)
     assert (result.weaknesses[0].id, likeliest.id) == ("CWE-476", "T1499")
+
+
+def test_undo_takes_back_the_last_decision_alone(team):
+    before = team.map(SHELL)[0]
+    team.decide(decision("accept", "CWE-88"))
+    mistake = team.decide(decision("reject", "CWE-88"))
+    undo = team.decide(Decision(description=SHELL, action="undo"))
+    assert (undo.answer, undo.undoes) == ("CWE-88", mistake.time)
+    assert decided(team.map(SHELL)[0]) == ["CWE-88"]
+    team.decide(decision("withdraw", "CWE-88"))
+    team.decide(decision("accept", "T1485"))
+    team.decide(decision("undo", "CWE-88"))
+    assert decided(team.map(SHELL)[0]) == ["CWE-88", "T1485"]
+    for _ in range(2):
+        team.decide(decision("undo", ""))
+    assert team.map(SHELL)[0] == before
+    with pytest.raises(CvelensError, match="no decision on this vulnerability to undo"):
+        team.decide(decision("undo", ""))
+
+
+def test_an_undo_of_a_decision_that_is_no_longer_the_last_is_refused(team):
+    seen = team.decide(decision("reject", "CWE-88"))
+    team.decide(decision("accept", "CWE-88"))
+    with pytest.raises(CvelensError, match="no longer the last"):
+        team.decide(decision("undo", "CWE-88", description=SHELL, undoes=seen.time))
+    assert decided(team.map(SHELL)[0]) == ["CWE-88"]
+
+
+def test_two_sites_that_undo_the_same_mistake_keep_what_stood_before_it(team, tmp_path):
+    here, there = Decisions(Store()), Decisions(Store(tmp_path))
+    there.merge([team.decide(decision(action, "CWE-88")) for action in ("accept", "reject")])
+    for site in (here, there):
+        site.record(decision("undo", "CWE-88"))
+    assert here.merge(read_decisions(write_decisions(there.history()), "export")) == 1
+    assert decided(team.map(SHELL)[0]) == ["CWE-88"]
+
+
+def test_the_command_undoes_without_an_answer(team):
+    team.decide(decision("accept", "CWE-88", id="CVE-2099-0001"))
+    application()(["decisions", "add", "undo", "--id", "CVE-2099-0001"], standalone_mode=False)
+    assert decided(team.map("CVE-2099-0001")[0]) == []
+
+
+@pytest.mark.parametrize("taking_back", ["undo", "withdraw"])
+def test_an_item_returns_to_the_queue_when_its_decisions_are_all_taken_back(team, taking_back):
+    decisions, record = Decisions(Store()), Vulnerability.of(description=SHELL, cwe="20")
+    decisions.enqueue([(record, 1.0)])
+    (key,) = decisions.queue(1)[1]
+    accepted = team.decide(decision("accept", "CWE-88"))
+    team.decide(decision("reject", "T1190"))
+    decisions.dismiss(key)
+    team.decide(decision(taking_back, "T1190"))
+    assert decisions.queue(1) == (0, {})
+    team.decide(decision(taking_back, "CWE-88"))
+    decisions.merge([accepted])
+    assert decisions.queue(1) == (1, {key: record})
+
+
+def test_a_file_of_format_1_is_read_unchanged_and_its_items_can_return(team):
+    decisions = Decisions(Store())
+    shutil.copy(ROOT / "tests/released/0.2.0/home/decisions.sqlite", decisions.path)
+    with closing(sqlite3.connect(decisions.path)) as database, database:
+        # As that release left an item that had been decided.
+        database.execute("INSERT INTO queue VALUES ('CVE-2002-1000', 1.0, NULL)")
+    stored, history, (_, waiting) = decisions.path.read_bytes(), decisions.history(), decisions.queue(5)
+    assert (len(history), len(waiting), decisions.reviewed()) == (5, 1, {})
+    assert decisions.revision() and decisions.path.read_bytes() == stored
+    undo = team.decide(decision("undo", "", id="CVE-2002-1000"))
+    assert decisions.history() == [*history, undo]
+    assert decisions.queue(5) == (2, {"CVE-2002-1000": Vulnerability("CVE-2002-1000"), **waiting})

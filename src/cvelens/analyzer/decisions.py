@@ -64,7 +64,11 @@ def _normalised(decision: Decision) -> Decision:
     decision.key()  # Raises if the decision does not say which vulnerability it is about.
     if (decision.action == Action.REPLACE) != (decision.replacement is not None):
         raise CvelensError("replace needs a replacement, and no other action takes one")
-    answer = _answer_id(decision.answer)
+    if decision.undoes and decision.action != Action.UNDO:
+        raise CvelensError("only an undo takes `undoes`")
+    if not decision.answer and decision.action != Action.UNDO:
+        raise CvelensError(f"{decision.action} needs an answer, such as CWE-79 or T1190")
+    answer = decision.answer and _answer_id(decision.answer)
     replacement = None if decision.replacement is None else _answer_id(decision.replacement)
     if replacement and (replacement == answer or kind_of(replacement) is not kind_of(answer)):
         raise CvelensError(f"replace {answer} with another {kind_of(answer)}")

@@ -20,19 +20,20 @@ app = typer.Typer(no_args_is_help=True, help="Record, export and import analysts
 
 @app.command()
 def add(
-    action: Annotated[Action, Argument(metavar="ACTION", help="accept, reject, replace or withdraw.")],
-    answer: Annotated[str, Argument(help="A CWE, a technique or a sub-technique.")],
+    action: Annotated[Action, Argument(metavar="ACTION", help="accept, reject, replace, withdraw or undo.")],
+    answer: Annotated[str, Argument(help="A CWE, a technique or a sub-technique. Undo needs none.")] = "",
     replacement: Annotated[str | None, Argument(help="What replaces it.")] = None,
     id: Annotated[str | None, Option(help="A CVE or advisory id, or your own together with --text.")] = None,
     text: Annotated[str, Option(help="The description, as it will be mapped.")] = "",
     why: Annotated[str, Option("--note", help="Why.")] = "",
     analyst: Annotated[str, Option(help="Who decided.")] = "",
 ) -> None:
-    """Accept, reject or replace an answer, or withdraw such a decision.
+    """Accept, reject or replace an answer, withdraw all decisions on it, or undo the last one.
 
     \b
     cvelens decisions add replace CWE-20 CWE-78 --id CVE-2030-1234 --note "reaches a shell"
     cvelens decisions add reject T1190 --id ACME-17 --text "The importer runs ..."
+    cvelens decisions add undo --id CVE-2030-1234
     """
     from cvelens.analyzer.analyzer import Analyzer
 

@@ -24,6 +24,8 @@ class Action(StrEnum):
     REPLACE = "replace"
     WITHDRAW = "withdraw"
     """Takes back the earlier decisions on the answer. They stay in the history."""
+    UNDO = "undo"
+    """Takes back the last decision alone, so that what stood before it stands again."""
 
 
 class Subject(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -40,13 +42,16 @@ class Subject(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 class Decision(Subject, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
     action: Action
-    answer: Annotated[str, Meta(examples=["CWE-78", "T1190"])]
-    """A CWE, a technique or a sub-technique."""
+    answer: Annotated[str, Meta(examples=["CWE-78", "T1190"])] = ""
+    """A CWE, a technique or a sub-technique. An undo without one is of the last decision on any answer."""
     replacement: str | None = None
     note: Annotated[str, Meta(max_length=MAX_NOTE_CHARS)] = ""
     analyst: Annotated[str, Meta(max_length=200)] = ""
     time: Annotated[datetime, Meta(tz=True)] | None = None
     """Set when the decision is recorded."""
+    undoes: Annotated[datetime, Meta(tz=True)] | None = None
+    """The `time` of the decision that an undo takes back. It is set when the undo is recorded, so that the
+    undo keeps its meaning when histories are merged."""
 
     @property
     def accepted(self) -> str | None:
