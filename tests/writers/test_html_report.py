@@ -3,7 +3,9 @@ from importlib.resources import files
 import msgspec
 import pytest
 from outputs import HOSTILE, SQL, Invent, hostile_rows, mixed_rows, three_flaws, written
+from pages import accessibility_faults
 from playwright.sync_api import expect
+from scans import flaw, found
 
 from cvelens.defences.coverage import Coverage
 from cvelens.defences.paths import paths
@@ -66,6 +68,7 @@ def test_searching_filtering_and_paging(page, visit, models):
     position = page.get_by_role("status")
     page.get_by_role("button", name="Next").click()
     expect(position).to_have_text("26\u201350 of 232")
+    expect(page.locator("summary.row").first).to_be_focused()
     page.get_by_label("Search").fill("TAG217x sql")
     open_every_row(page)
     expect(page.locator(".description")).to_have_text("tag217x")
@@ -141,3 +144,83 @@ def test_an_incomplete_report_never_looks_clean(page, visit, analyzer):
     expect(page.locator(".checks").first).to_contain_text(f"{HOSTILE[2]}: never scanned")
     expect(page.locator(".checks").last).to_contain_text("--allow-incomplete=sbom")
     expect(page.locator("body")).not_to_contain_text("No vulnerabilities")
+
+
+def fleet(analyzer, **options):
+    """Two upgrades on three assets, one flaw without a fix, and a bare description."""
+    rows = [
+        flaw(1, found("web", "acme", fix="1.1"), found("db", "acme", fix="1.1"), kev=True),
+        flaw(2, found("web", "acme", fix="1.2", severity="low")),
+        flaw(3, found("mail", "postal", fix="2.0", severity="critical", location="/opt/postal")),
+        flaw(4, found("db", "orphan")),
+    ]
+    return analyzer.run(rows, SQL, cwe_engine="fast", **options).report
+
+
+def test_the_plan_comes_first_and_leads_to_assets_and_vulnerabilities_by_keyboard(page, visit, analyzer):
+    visit(fleet(analyzer))
+    expect(page.locator("main > :not(.checks) h2").first).to_have_text("Patch plan")
+    for key in ("Tab", "Enter"):
+        page.keyboard.press(key)
+    expect(page.locator("summary.step").first).to_contain_text("Upgrade acme to 1.2")
+    asset, listed = page.get_by_role("button", name="db", exact=True), page.locator("summary.row b")
+    asset.press("Enter")
+    expect(listed).to_have_text(["CVE-2099-0001", "CVE-2099-0004"])
+    for key in ("Tab", "Enter"):
+        page.keyboard.press(key)
+    expect(asset).to_be_focused()
+    page.get_by_role("button", name="CVE-2099-0002").press("Enter")
+    expect(listed).to_have_text(["CVE-2099-0002"])
+    expect(page.locator(".findings")).to_contain_text("1.2")
+    page.keyboard.press("Enter")
+    expect(page.get_by_label("Search")).to_be_focused()
+    expect(listed).to_have_count(5)
+
+
+def test_every_word_that_a_row_shows_finds_it(page, visit, analyzer):
+    visit(fleet(analyzer))
+    missed = page.evaluate("""() => {
+        const search = document.querySelector("[type=search]");
+        const rows = () => [...document.querySelectorAll("summary.row")];
+        const idOf = (row) => row.querySelector("b").textContent;
+        const shown = rows().map((row) => [idOf(row), row.querySelectorAll("*")]);
+        const misses = (id, words) => {
+            search.value = words;
+            search.oninput();
+            return !rows().some((row) => idOf(row) === id);
+        };
+        return shown.flatMap(([id, parts]) => [...parts].filter((part) => part.childElementCount === 0)
+            .map((part) => part.textContent).filter((words) => misses(id, words)));
+    }""")
+    assert missed == []
+    for words, id in (("kev exploited 2 assets", "CVE-2099-0001"), ("mail /opt/postal", "CVE-2099-0003")):
+        page.get_by_label("Search").fill(words)
+        expect(page.locator("summary.row b")).to_have_text([id])
+
+
+def test_the_headline_says_what_was_not_read_or_checked(page, visit, analyzer):
+    visit(analyzer.run(flaw(1, found(fix="1.1")), Incomplete(Cause.SCAN, "cut short")).report)
+    expect(page.locator("header")).to_contain_text("only a part of the scan was read")
+    expect(page.locator("header")).to_contain_text("Not checked against a current KEV")
+
+
+@pytest.mark.parametrize(
+    ("text", "headline"),
+    [
+        ("The quarterly picnic has moved to Thursday.", "This is not a scan"),
+        (SQL, "1 description, and no scan"),
+    ],
+)
+def test_a_text_is_not_reported_as_an_exposed_vulnerability(page, visit, analyzer, text, headline):
+    visit(analyzer.map(text))
+    expect(page.locator("h1")).to_have_text(headline)
+
+
+def test_axe_finds_no_fault_in_a_report(page, visit, analyzer, tmp_path):
+    analyzer.run(flaw(3, found("mail", "postal")), flaw(9, found("web")), output=tmp_path / "before.json")
+    report = fleet(analyzer, baseline=tmp_path / "before.json", fail_on="kev,T1486")
+    visit(report, coverage=Coverage(frozenset({"T1190"})))
+    for summary in ("summary.step", "summary.row"):
+        page.locator(summary).first.click()
+    expect(page.locator(".vulnerability")).to_be_visible()
+    assert accessibility_faults(page) == []

@@ -1,9 +1,10 @@
 """Which results are doubtful enough to queue for an analyst's review."""
 
 from cvelens.defences.risk import is_exposed, risk
-from cvelens.domain.report import NO_FLAW_REASONS, FlagKind, Report, Result, Status, Verdict
+from cvelens.domain.report import FlagKind, Report, Result, Status, Verdict
 from cvelens.domain.vulnerability import Vulnerability
 from cvelens.store.decisions import Decisions
+from cvelens.writers.result_view import is_stray
 
 
 def doubt(result: Result) -> str | None:
@@ -24,14 +25,10 @@ def queue_doubtful(
 ) -> None:
     """Queue the records behind a part's doubtful results. With its first argument bound, it is a `Watcher`.
 
-    An uploaded text that has no id and describes no flaw is a stray file, and is left out.
+    An uploaded stray file is left out.
     """
     decisions.enqueue(
         (record, risk(result))
         for record, result in zip(records, part, strict=True)
-        if doubt(result) and not (uploaded and _is_stray(record, result))
+        if doubt(result) and not (uploaded and is_stray(result, total))
     )
-
-
-def _is_stray(record: Vulnerability, result: Result) -> bool:
-    return record.anonymous and not record.findings and result.reason in NO_FLAW_REASONS

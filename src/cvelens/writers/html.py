@@ -3,9 +3,11 @@
 import gzip
 import hashlib
 from base64 import b64encode
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from importlib.resources import files
+from itertools import chain
 from typing import IO
 
 import msgspec
@@ -25,7 +27,7 @@ from cvelens.text.display import MITRE_NOTICE, explain_gate
 from cvelens.text.plan import changes_line, leading_steps, plan_headline, step_title
 from cvelens.text.vex import justification, vex_line
 from cvelens.writers.formats import Layout
-from cvelens.writers.result_view import view_of
+from cvelens.writers.result_view import is_bare_text, is_stray, view_of
 
 SCRIPTS = (
     "elements.js",
@@ -47,7 +49,7 @@ type _Numbered = tuple[int | None, PlanStep]
 
 def write(parts: Iterable[Report], out: IO[bytes], layout: Layout) -> None:
     style, script = asset("report.css"), "\n".join([*map(asset, SCRIPTS), "showReport();"])
-    fleet = layout.fleet
+    fleet, texts = layout.fleet, Counter[str]()
     template = Environment(autoescape=True, trim_blocks=True).from_string(asset("report.html"))
     pieces = template.generate(
         policy=f"default-src 'none'; img-src data:; style-src {digest(style)}; script-src {digest(script)}",
@@ -55,10 +57,18 @@ def write(parts: Iterable[Report], out: IO[bytes], layout: Layout) -> None:
         script=Markup(script),
         date=datetime.now(UTC).date().isoformat(),
         notice=MITRE_NOTICE,
-        chunks=map(_embedded, _chunks(fleet.watching(parts))),
-        overview=lambda: _embedded(_overview(fleet)),
+        chunks=map(_embedded, _chunks(_counting_texts(fleet.watching(parts), texts, layout.total))),
+        overview=lambda: _embedded(_overview(fleet, texts)),
     )
     out.writelines(piece.encode() for piece in pieces)
+
+
+def _counting_texts(parts: Iterable[Report], texts: Counter[str], total: int) -> Iterator[Report]:
+    """The same parts. `texts` counts their results that come from no scan, and those that are stray."""
+    for part in parts:
+        bare = [result for result in part if is_vulnerability(result) and is_bare_text(result)]
+        texts.update(bare=len(bare), stray=sum(is_stray(result, total) for result in bare))
+        yield part
 
 
 def _chunks(parts: Iterable[Report]) -> Iterator[object]:
@@ -75,12 +85,14 @@ def _chunks(parts: Iterable[Report]) -> Iterator[object]:
 
 def _row(result: Result) -> object:
     weaknesses, techniques = credible(result, result.weaknesses), credible(result, result.techniques)
-    places = (name for finding in result.findings for name in (finding.asset, finding.package) if name)
+    assets = exposed_assets(result)
+    places = ((f.asset, f.package, f.version, f.fix, f.location) for f in result.findings)
+    keywords = chain(result.aliases, result.cwe, *places)
     row = {
         "id": result.id,
         "status": result.status,
         "description": result.description,
-        "keywords": " ".join(dict.fromkeys((*result.aliases, *places))),
+        "keywords": " ".join(word for word in dict.fromkeys(keywords) if word and word not in assets),
         "weaknesses": {w.id: w.confidence if w.source is Source.PREDICTED else w.source for w in weaknesses},
         "techniques": {t.id: t.confidence if t.source is Source.PREDICTED else t.source for t in techniques},
         "tier": is_exposed(result) and tier_of(result),
@@ -89,19 +101,21 @@ def _row(result: Result) -> object:
         "isNew": result.change is Change.NEW and is_exposed(result),
         "newlyExploited": result.newly_exploited,
         "severity": severity(result),
-        "assets": len(exposed_assets(result)),
+        "assets": sorted(assets),
         "kev": result.kev,
         "closed": is_vulnerability(result) and not is_exposed(result),
     }
     return {name: value for name, value in row.items() if value}
 
 
-def _overview(fleet: Fleet) -> object:
+def _overview(fleet: Fleet, texts: Counter[str]) -> object:
     summary = replace(fleet.summary(), riskiest=[])
     plan: list[_Numbered] = list(enumerate(fleet.patch_plan, 1))
     unfixed: list[_Numbered] = [(None, step) for step in fleet.unfixed]
     return {
         "summary": summary,
+        "bareTexts": texts["bare"],
+        "strayTexts": texts["stray"],
         "plan": _listed(plan, _step),
         "unfixed": _listed(unfixed, _step),
         "planHeadline": plan_headline(fleet.patch_plan, fleet.unfixed),

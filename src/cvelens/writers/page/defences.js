@@ -46,7 +46,9 @@ function grid(kind, items, view) {
   const cell = (item) => h("div", view(item)); // So that a card is only as high as its content.
   const cards = h(`div.columns.${kind}`, items.slice(0, CARDS_SHOWN).map(cell));
   const more = h("button.more", { onclick: () => {
-    cards.append(...items.slice(cards.children.length, cards.children.length + CARDS_ADDED).map(cell));
+    const added = items.slice(cards.children.length, cards.children.length + CARDS_ADDED).map(cell);
+    cards.append(...added);
+    focusOn(added[0]);
     more.hidden = cards.children.length === items.length;
   } }, "Show more");
   return [cards, items.length > CARDS_SHOWN && more];

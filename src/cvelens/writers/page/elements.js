@@ -46,6 +46,21 @@ const shortName = (name) => name.match(/\('(.+?)'\)$/)?.[1] ?? name;
 const sentence = (text) => text[0].toUpperCase() + text.slice(1);
 const spaced = (word) => word.replaceAll("_", " ");
 
+/** Gives the focus to an element, even one that Tab passes over, so that a keyboard goes on from there. */
+function focusOn(element, options) {
+  if (element.tabIndex < 0) element.tabIndex = -1;
+  element.focus(options);
+}
+
+/** Puts `added` in the place of the control that asked for them, and hands its focus on. */
+function unfold(control, added) {
+  control.replaceWith(...added);
+  focusOn(added[0].querySelector("summary, button") ?? added[0]);
+}
+
+/** A box that scrolls sideways, which a keyboard must be able to reach. */
+const scrolling = (label, content) => h("div.scroll", { tabindex: 0, role: "group", "aria-label": label }, content);
+
 function meter(part) {
   return h("span.meter", { "aria-hidden": true }, h("i", { "--part": part }));
 }

@@ -17,8 +17,8 @@ function flowView(summary, select) {
     "Each band is exposure. Weaknesses lead to techniques by each vulnerability’s mapping, mostly predicted. " +
       "Each technique goes on to the first mitigation in the plan that works against it for these flaws.",
     h("p.explanation.sideways", "Scroll sideways for the rest →"),
-    h("div.scroll",
-      svg("svg.flow", { viewBox: `0 -4 ${FLOW.width} ${height + 8}`, role: "img", "aria-label": "Flow diagram" },
+    scrolling("Flow diagram",
+      svg("svg.flow", { viewBox: `0 -4 ${FLOW.width} ${height + 8}`, role: "img", "aria-label": "The root causes, techniques and mitigations that are ranked above, joined by bands" },
         bands.map(({ path }) => path),
         columns.flat().map((node) => flowNodeView(node, select, focus)))));
 }

@@ -1,9 +1,10 @@
 // The patch plan, what has no fix, and what changed or was ruled out.
-// `show(label, ids)` lists those vulnerabilities in the table.
+// `show(label, keys)` lists the vulnerabilities with those ids or assets in the table.
 "use strict";
 
 const ITEMS_SHOWN = 5;
 const NAMES_SHOWN = 3;
+const LINKS_SHOWN = 12;
 const NAMES_IN_FULL = 200;
 
 function planView({ plan, unfixed, planHeadline, leadingSteps, changes, catalogue }, show) {
@@ -29,10 +30,10 @@ function stepView(step, catalogue, show) {
     h("span.tags", ids.map((id) => h(`span.tag.${kind}`, mitreLink(id), h("span", catalogue[id].name))));
   const facts = () => Object.entries({
     Solution: step.action === "patch" && step.fix,
-    Assets: firstOf(step.assets, NAMES_IN_FULL),
+    Assets: linksTo(step.assets, (asset) => show(`Open on ${asset}`, [assetKey(asset)])),
     Owners: firstOf(step.owners, NAMES_IN_FULL),
-    Vulnerabilities: [firstOf(step.vulnerabilities, NAMES_IN_FULL), " ",
-      h("button.more", { onclick: () => show(step.title, step.vulnerabilities) }, "Show in the table")],
+    Vulnerabilities: linksTo(step.vulnerabilities, (id) => show(id, [id]),
+      h("button.more", { onclick: () => show(step.title, step.vulnerabilities) }, "Show in the table")),
     [step.fix ? "Takes away" : "Enables"]: entries("technique", step.techniques),
     Mitigate: entries("mitigation", step.mitigations),
     Detect: entries("rest", step.detections),
@@ -41,7 +42,7 @@ function stepView(step, catalogue, show) {
     details.ontoggle = null;
     details.append(h("dl.step-facts", facts()));
   };
-  const installed = step.installed.length > 0 && ` ${step.fix ? "from " : ""}${firstOf(step.installed, NAMES_SHOWN)}`;
+  const installed = step.installed.length > 0 && ` ${step.fix ? "from " : "in "}${firstOf(step.installed, NAMES_SHOWN)}`;
   const details = h("details", { ontoggle: open },
     h("summary.step",
       h("small", step.number),
@@ -52,6 +53,18 @@ function stepView(step, catalogue, show) {
       h("span", firstOf(step.assets, NAMES_SHOWN), step.owners.length > 0 && h("small", `For ${firstOf(step.owners, NAMES_SHOWN)}`)),
       h("span", vulnerabilities(step.vulnerabilities.length), meter(step.share), h("small", `${share(step.share)} of the exposure`))));
   return details;
+}
+
+/** A button for each of the first names, after any `leading` control. */
+function linksTo(names, follow, leading) {
+  const link = (name) => h("button.chip", { onclick: () => follow(name) }, name);
+  const beyond = names.length - NAMES_IN_FULL;
+  const unfoldRest = () => unfold(more, [
+    ...names.slice(LINKS_SHOWN, NAMES_IN_FULL).map(link),
+    ...(beyond > 0 ? [h("small", `and ${number(beyond)} more`)] : []),
+  ]);
+  const more = h("button.more", { onclick: unfoldRest }, `${number(names.length - LINKS_SHOWN)} more`);
+  return names.length > 0 && h("span.chips", leading, names.slice(0, LINKS_SHOWN).map(link), names.length > LINKS_SHOWN && more);
 }
 
 function changesView(changes, catalogue, show) {
@@ -86,7 +99,7 @@ function listing({ items, total }, shown, view) {
   const views = (start, end) => items.slice(start, end).map(view);
   const beyond = total > items.length
     ? [h("p.explanation", `The Excel and JSON reports have ${number(total - items.length)} more.`)] : [];
-  const more = h("button.more", { onclick: () => more.replaceWith(...views(shown), ...beyond) }, `${number(total - shown)} more`);
+  const more = h("button.more", { onclick: () => unfold(more, [...views(shown), ...beyond]) }, `${number(total - shown)} more`);
   return h("div.listing", views(0, shown), total > shown && more);
 }
 

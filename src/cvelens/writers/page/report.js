@@ -18,7 +18,7 @@ function byUrgency({ urgency: a }, { urgency: b }) {
 }
 
 async function embeddedResult({ details, place, description }) {
-  const packed = new Blob([Uint8Array.from(atob(details), (character) => character.charCodeAt(0))]);
+  const packed = new Blob([Uint8Array.fromBase64(details)]);
   const pairs = await new Response(packed.stream().pipeThrough(new DecompressionStream("gzip"))).json();
   const [result, view] = pairs[place];
   return { ...result, description, view };
@@ -38,20 +38,15 @@ function gateView({ state, text }) {
 /** `source` is the report's document: this page, or one that the workbench has fetched. */
 function reportViews(source) {
   const overview = JSON.parse(source.getElementById("overview").textContent);
-  const { summary, catalogue, versions, method, incomplete, gates, changes, vex } = overview;
+  const { summary, catalogue, method, incomplete, gates, changes, vex } = overview;
   const rows = embeddedRows(source);
   const table = tableView(rows, catalogue, embeddedResult, changes ? "New or newly exploited" : "All");
-  const show = (label, ids) => {
-    table.narrow(label, ids);
-    table.element.scrollIntoView();
-  };
+  const { show } = table;
   const select = (id) => {
     const mitigated = summary.plan.find((step) => step.id === id)?.vulnerabilities;
     show(`${id} ${shortName(catalogue[id].name)}`, mitigated ?? [id]);
   };
-  const sections = [
-    incompleteView(incomplete),
-    gates.length > 0 && h("section.card.checks", h("h2", "Gates"), gates.map(gateView)),
+  const findings = [
     changes && changesView(changes, catalogue, show),
     planView(overview, show),
     unfixedView(overview, show),
@@ -60,10 +55,15 @@ function reportViews(source) {
     matrixView(summary, catalogue, select),
     flowView(summary, select),
     coverageView(summary, catalogue, show),
+  ];
+  const sections = [
+    incompleteView(incomplete),
+    gates.length > 0 && h("section.card.checks", h("h2", "Gates"), gates.map(gateView)),
+    !isNoScan(overview) && findings,
     rows.length > 0 ? table.element : incomplete.length === 0 && card("No vulnerabilities", "The input holds none."),
     rows.length > 0 && card("How to read this", method),
   ];
-  return { headline: headlineView(overview), sections, versions };
+  return { headline: headlineView(overview), sections, overview };
 }
 
 function versionsLine(versions) {
@@ -71,8 +71,8 @@ function versionsLine(versions) {
 }
 
 function showReport() {
-  const { headline, sections, versions } = reportViews(document);
+  const { headline, sections, overview } = reportViews(document);
   document.getElementById("headline").append(headline);
   fill(document.getElementById("report"), [], sections);
-  document.getElementById("versions").textContent = versionsLine(versions);
+  document.getElementById("versions").textContent = versionsLine(overview.versions);
 }

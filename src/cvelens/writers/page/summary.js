@@ -5,23 +5,46 @@ const RANKS_SHOWN = 7;
 const CELLS_SHOWN = 4;
 const TACTICS_ABREAST = 10;
 
-function headlineView({ summary: { totals, techniques, tiers }, plan, planHeadline, changes, incomplete }) {
+/** What is missing from a report, by the causes in its `incomplete`. */
+const CAVEATS = {
+  "Incomplete: only a part of the scan was read": ["invalid", "scan"],
+  "Incomplete: an SBOM may never have been scanned": ["sbom"],
+  "Not checked against a current KEV, so exploited flaws may rank too low": ["kev"],
+};
+
+/** Whether the input seems to be some other file, given by mistake. */
+function isNoScan({ summary: { totals }, strayTexts, incomplete }) {
+  return (strayTexts > 0 && strayTexts === totals.vulnerabilities) || incomplete.some(({ cause }) => cause === "input");
+}
+
+function reportTitle({ summary: { totals }, plan, planHeadline, changes, incomplete, bareTexts }) {
+  if (changes) return changes.line;
+  if (plan.total > 0) return planHeadline;
+  if (bareTexts > 0 && bareTexts === totals.vulnerabilities) return `${counted(bareTexts, "description")}, and no scan`;
+  if (totals.exposed > 0) return `${vulnerabilities(totals.exposed)} exposed`;
+  return incomplete.length > 0 ? "Incomplete: this may not be a clean result" : "Nothing is exposed";
+}
+
+function headlineView(overview) {
+  if (isNoScan(overview)) {
+    return h("div.headline", h("div", h("h1", "This is not a scan"), h("p", "Nothing in the input reads as a vulnerability.")));
+  }
+  const { summary: { totals, techniques, tiers }, incomplete, strayTexts } = overview;
   const gaps = techniques.filter((technique) => technique.detected === "no");
   const figure = (value, label, alarm) =>
     h(`div.figure${alarm && value ? ".alarm" : ""}`, h("b", number(value)), h("span", label));
   const withTechnique = totals.exposed - totals.without_technique;
-  const title = changes ? changes.line
-    : plan.total > 0 ? planHeadline
-    : totals.exposed > 0 ? `${vulnerabilities(totals.exposed)} exposed`
-    : incomplete.length > 0 ? "Incomplete: this may not be a clean result" : "Nothing is exposed";
   const byTier = Object.entries(tiers).map(([tier, count]) => `${number(count)} ${tier}`).join(", ");
+  const caveats = Object.keys(CAVEATS).filter((words) => incomplete.some(({ cause }) => CAVEATS[words].includes(cause)));
+  if (strayTexts > 0) caveats.push(`The figures include ${counted(strayTexts, "text")} that may describe no vulnerability`);
   return h("div.headline",
     h("div",
-      h("h1", title),
+      h("h1", reportTitle(overview)),
       h("p",
         byTier && `By priority: ${byTier}. `,
         totals.without_technique > 0 && `A technique is credible for ${number(withTechnique)} of ${number(totals.exposed)}. `,
-        techniques.length > 0 && ["The most risk runs through ", h("b", techniques[0].name), ` (${techniques[0].id}).`])),
+        techniques.length > 0 && ["The most risk runs through ", h("b", techniques[0].name), ` (${techniques[0].id}).`]),
+      caveats.map((words) => h("p.caveat", words))),
     h("div.figures",
       figure(totals.exposed, totals.exposed === 1 ? "vulnerability" : "vulnerabilities"),
       totals.findings > 0 && figure(totals.findings, totals.findings === 1 ? "finding" : "findings"),
@@ -73,7 +96,7 @@ function matrixView({ techniques }, catalogue, select) {
   const quiet = tactics.filter(({ exposed }) => exposed.length === 0).map(({ name }) => name);
   const column = ({ name, exposed }) => {
     const hidden = exposed.slice(CELLS_SHOWN);
-    const more = h("button.more", { onclick: () => more.replaceWith(...hidden.map(cell)) }, `${hidden.length} more`);
+    const more = h("button.more", { onclick: () => unfold(more, hidden.map(cell)) }, `${hidden.length} more`);
     return h("div", h("h3", name), exposed.slice(0, CELLS_SHOWN).map(cell), hidden.length > 0 && more);
   };
   const active = tactics.filter(({ exposed }) => exposed.length > 0);

@@ -12,17 +12,21 @@ const VIEWS = {
   "Not exposed": (row) => !row.tier,
 };
 
+/** What stands for an asset among the keys of `show`, where no id can be mistaken for it. */
+const assetKey = (name) => `\n${name}`;
+
 /**
  * `load(row)` promises the row's full result. The table opens with `firstView`, if that has any rows.
- * `narrow(label, ids)` keeps the exposed rows that have one of those ids, or an answer that has.
+ * `show(label, keys)` goes to the table, and keeps the exposed rows that have one of those ids, answers or assets.
  */
 function tableView(rows, catalogue, load, firstView) {
-  const state = { words: [], view: VIEWS.All, ids: null, page: 0 };
+  const state = { words: [], view: VIEWS.All, keys: null, page: 0 };
   const body = h("div.rows");
   const position = h("span", { role: "status" });
-  const filter = h("button.filter", { hidden: "", onclick: () => narrow("", null), title: "Remove this filter" });
-  const previous = h("button.plain", { onclick: () => turn(state.page - 1) }, "Previous");
-  const next = h("button.plain", { onclick: () => turn(state.page + 1) }, "Next");
+  const filter = h("button.filter", { hidden: "", onclick: () => (search.focus(), narrow("", null)), title: "Remove this filter" });
+  const back = h("button.more", { hidden: "" }, "Back to where I was");
+  const turner = (label, pages) => h("button.plain", { onclick: () => turn(state.page + pages) }, label);
+  const [previous, next] = [turner("Previous", -1), turner("Next", 1)];
   const search = h("input", {
     type: "search",
     placeholder: "Search ids, text, assets, packages",
@@ -33,21 +37,15 @@ function tableView(rows, catalogue, load, firstView) {
     Object.keys(VIEWS).filter((name) => name === "All" || rows.some(VIEWS[name])).map((name) => h("option", name)));
   let matches = rows;
 
-  function searchable(row) {
-    const answers = row.answers.map((id) => `${id} ${catalogue[id].name}`);
-    return (row.text ??= [row.id, row.keywords, row.severity, row.description, ...answers].join(" ").toLowerCase());
-  }
-
   function update(change) {
-    const { words, view, ids } = Object.assign(state, change);
+    const { words, view, keys } = Object.assign(state, change);
+    const isPicked = (row) => row.tier && [row.id, ...row.answers, ...(row.assets ?? []).map(assetKey)].some((key) => keys.has(key));
     matches = rows.filter((row) =>
-      view(row) &&
-      (!ids || (row.tier && [row.id, ...row.answers].some((id) => ids.has(id)))) &&
-      words.every((word) => searchable(row).includes(word)));
-    turn(0);
+      view(row) && (!keys || isPicked(row)) && words.every((word) => (row.text ??= searchable(row, catalogue)).includes(word)));
+    draw(0);
   }
 
-  function turn(page) {
+  function draw(page) {
     const start = (state.page = page) * PAGE_ROWS;
     const shown = matches.slice(start, start + PAGE_ROWS);
     body.replaceChildren(...shown.map((row) => rowView(row, catalogue, load)));
@@ -59,31 +57,66 @@ function tableView(rows, catalogue, load, firstView) {
     next.disabled = start + PAGE_ROWS >= matches.length;
   }
 
-  function narrow(label, ids) {
-    filter.textContent = `${label} ×`;
-    filter.hidden = !ids;
+  /** A reader goes on from the new page's first row, and so does a keyboard. */
+  function turn(page) {
+    draw(page);
+    body.querySelector("summary").focus();
+  }
+
+  function narrow(label, keys) {
+    filter.textContent = printable(`${label} ×`);
+    filter.hidden = back.hidden = !keys;
     search.value = "";
     views.value = "All";
-    update({ ids: ids && new Set(ids), words: [], view: VIEWS.All });
+    update({ keys: keys && new Set(keys), words: [], view: VIEWS.All });
+  }
+
+  function show(label, keys) {
+    const [origin, top] = [document.activeElement, scrollY];
+    back.onclick = () => (origin.focus({ preventScroll: true }), scrollTo({ top }));
+    narrow(label, keys);
+    if (matches.length === 1) body.firstChild.open = true;
+    filter.focus({ preventScroll: true });
+    element.scrollIntoView();
   }
 
   views.value = rows.some(VIEWS[firstView]) ? firstView : "All";
   update({ view: VIEWS[views.value] });
   const element = card("Vulnerabilities",
     "Most urgent first. Open one for its evidence and defences. A percentage marks a prediction.",
-    h("div.controls", search, views, filter),
+    h("div.controls", search, views, filter, back),
     h("div.row.heading", ["Vulnerability", "Root cause", "Techniques", "Severity", "Priority"].map((name) => h("span", name))),
     body,
     h("div.controls.pager", position, previous, next));
-  return { element, narrow };
+  return { element, show };
+}
+
+/** The words and the tone of each badge beside a row's id. */
+function badgesOf({ kev, isNew, newlyExploited, status, closed }) {
+  return [
+    kev && ["KEV", ".alarm"],
+    isNew && ["new", ".doubt"],
+    newlyExploited && ["newly exploited", ".alarm"],
+    status !== "mapped" && [status, ".doubt"],
+    closed && ["not exposed", ""],
+  ].filter(Boolean);
+}
+
+const basisLabel = (basis) => (typeof basis === "number" ? percent(basis) : basis);
+const reachOf = ({ ssvc, assets }) => [ssvc, assets && counted(assets.length, "asset")].filter(Boolean).join(" · ");
+
+/** All that the row shows, with the rest of its description and the names in its findings. */
+function searchable(row, catalogue) {
+  const answers = Object.entries({ ...row.weaknesses, ...row.techniques }).map(([id, basis]) => [id, catalogue[id].name, basisLabel(basis)]);
+  const badges = badgesOf(row).map(([words]) => words);
+  return [row.id, badges, row.description, answers, row.severity, row.tier, reachOf(row), row.assets, row.keywords]
+    .flat(2).join(" ").toLowerCase();
 }
 
 function rowView(row, catalogue, load) {
-  const tag = (kind, id, basis, label) =>
-    h(`span.tag.${kind}`, { title: `${id} ${catalogue[id].name}` },
-      h("span", label), h("small", typeof basis === "number" ? percent(basis) : basis));
-  const weaknesses = Object.entries(row.weaknesses ?? {});
-  const techniques = Object.entries(row.techniques ?? {});
+  const tags = (kind, answers = {}, label) =>
+    h("span.tags", Object.entries(answers).map(([id, basis]) =>
+      h(`span.tag.${kind}`, { title: `${id} ${catalogue[id].name}` }, h("span", label(id)), h("small", basisLabel(basis)))));
   const open = async () => {
     details.ontoggle = null;
     details.append(vulnerabilityView(await load(row), catalogue));
@@ -91,16 +124,12 @@ function rowView(row, catalogue, load) {
   const details = h("details", { ontoggle: open },
     h("summary.row",
       h("span.what",
-        h("b", row.id), row.kev && kevBadge(),
-        row.isNew && newBadge(), row.newlyExploited && h("span.badge.alarm", "newly exploited"),
-        row.status !== "mapped" && h("span.badge.doubt", row.status),
-        row.closed && h("span.badge", "not exposed"),
+        h("b", row.id), badgesOf(row).map(([words, tone]) => h(`span.badge${tone}`, words)),
         h("span.excerpt", row.description?.slice(0, 200))),
-      h("span.tags", weaknesses.map(([id, basis]) => tag("weakness", id, basis, shortName(catalogue[id].name)))),
-      h("span.tags", techniques.map(([id, basis]) => tag("technique", id, basis, id))),
+      tags("weakness", row.weaknesses, (id) => shortName(catalogue[id].name)),
+      tags("technique", row.techniques, (id) => id),
       h("span", severityBadge(row.severity)),
       h("span.priority", row.tier ? tierBadge(row.tier) : "–",
-        h("small", { title: row.ssvc && "CISA’s SSVC decision. Open the row to see which points are inferred." },
-          [row.ssvc, row.assets && counted(row.assets, "asset")].filter(Boolean).join(" · ")))));
+        h("small", { title: row.ssvc && "CISA’s SSVC decision. Open the row to see which points are inferred." }, reachOf(row)))));
   return details;
 }
