@@ -1,5 +1,6 @@
 import gzip
 import json
+import re
 import subprocess
 import sys
 import time
@@ -19,6 +20,7 @@ from cvelens.web.server import check_access
 from cvelens.writers import FORMATS
 
 SCAN = ROOT / "examples" / "scan.json"
+UNCLEAR = "An issue in the Example Router firmware allows an attacker to cause an unspecified impact."
 ROWS = [
     {"id": "ACME-1", "description": SHELL, "cvss": "CVSS:3.1/AV:N/AC:L/PR:N/UI:N/S:U/C:H/I:H/A:H"},
     {"id": "cve_2099_0001", "description": SQL, "cwe": [89]},
@@ -72,6 +74,30 @@ def test_every_format_can_be_asked_for(http, format):
     assert (b"PK" if format == "xlsx" else b"ACME-1") in reply.raise_for_status().content
 
 
+def test_a_lone_block_names_its_candidates_or_has_a_cwe_and_never_names_a_place(http):
+    rows = [{"description": UNCLEAR}]
+    refusal = http.post("/v1/map?format=cve", json=rows)
+    assert (refusal.status_code, "The candidates are CWE-" in refusal.text) == (400, True)
+    for reply in (
+        http.post("/v1/map?format=cve&only=attack", json=rows),
+        http.post("/v1/map", params={"format": "cve", "text": SHELL}),
+        http.post("/v1/block", json={"row": rows[0]}),
+    ):
+        assert not re.search(r"(request|text):1", reply.raise_for_status().text)
+    assert reply.json()["problemTypes"]
+
+
+def test_a_saved_report_is_exported_as_it_would_have_been_written(http):
+    files = {"file": ("scan.json", SCAN.read_bytes())}
+    saved = http.post("/v1/upload?format=json", files=files).content
+    assert http.post("/v1/export?format=json", content=saved).json() == json.loads(saved)
+    for format in ("tickets", "markdown", "navigator", "sarif", "csv"):
+        expected = http.post("/v1/upload", params={"format": format, "explain": True}, files=files)
+        assert http.post("/v1/export", params={"format": format}, content=saved).text == expected.text
+    # Padding sends it to a worker process.
+    assert http.post("/v1/export?format=csv", content=saved + b" " * 5_000_000).text == expected.text
+
+
 def test_a_description_can_be_typed_in_the_query(http):
     (result,) = http.post("/v1/map", params={"text": SQL, "cwe": "20"}).json()
     assert (result["id"], result["cwe"], result["weaknesses"][1]["id"]) == ("text:1", ["CWE-20"], "CWE-89")
@@ -122,6 +148,12 @@ def test_health_and_entries(http, analyzer):
         ("/v1/map?summary=true&format=csv", {"json": []}, 422, "csv has no place for the summary"),
         ("/v1/upload", {"files": {"file": ("a", b"[]"), "rules": ("b", b"")}}, 422, "rules: not a part"),
         ("/v1/upload", {"files": {"file": ("a", b"[]")}, "data": {"fail_on": "kev"}}, 422, "in the query"),
+        ("/v1/map?format=cve", {"json": [{"description": VAGUE}]}, 400, "no CWE to write"),
+        ("/v1/block", {"json": {"row": {"text": SQL}, "answers": ["CWE-416"]}}, 400, "not among the answers"),
+        ("/v1/export?format=csv", {"json": []}, 400, "not a report"),
+        ("/v1/export?format=csv&top=1", {"json": {}}, 422, "top: no such parameter"),
+        ("/v1/decisions", {"json": {"id": "CVE-2099-7777", "action": "undo"}}, 400, "no decision"),
+        ("/v1/decisions", {"json": {"id": "CVE-2099-7777", "action": "reject"}}, 400, "needs an answer"),
         ("/v1/decisions/import?dry_run=1", {"content": ""}, 422, "dry_run: no such parameter"),
         ("/v1/view?scope=all&scope=nvd", {"json": {}}, 422, "scope: is given more than once"),
         ("/v1/map", {"content": b" " * 8_000_001}, 413, "limit of 8 MB"),

@@ -2,30 +2,34 @@
 
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated
 
-from fastapi import APIRouter, Depends, FastAPI, HTTPException, Query, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.requests import ClientDisconnect
 
 from cvelens.analyzer.analyzer import Analyzer
 from cvelens.domain.errors import CvelensError, OptionError
 from cvelens.domain.vulnerability import Vulnerability
-from cvelens.knowledge import Entry
-from cvelens.knowledge.lookup import find_by_name, parse_id, suggest
-from cvelens.knowledge.pages import Page
 from cvelens.store import Store
 from cvelens.store.database import StoreError
 from cvelens.store.decisions import Decisions
 from cvelens.text.display import MITRE_NOTICE, one_line
 from cvelens.version import __version__
+from cvelens.web.entries import entry_routes
 from cvelens.web.guard import Guard
 from cvelens.web.mapping import mapping_routes
 from cvelens.web.reviewing import review_routes
-from cvelens.web.schema import Health, Problem, components, content, reply
+from cvelens.web.schema import Health, Problem, components, content, refuse_unknown, reply
+from cvelens.web.viewing import view_routes
 from cvelens.writers import html
 
-_SCRIPTS = ("client.js", "hierarchy.js", "result.js", "describe.js", "scan.js", "review.js", "workbench.js")
+_SCRIPTS = (
+    *("widgets.js", "client.js"),
+    *("picker.js", "decisions.js", "block.js", "hierarchy.js", "result.js", "describe.js"),
+    *("folders.js", "kept.js", "scan.js"),
+    *("worklist.js", "review.js", "decided.js"),
+    "workbench.js",
+)
 
 
 def create_app(models: Path, store: Store, *, token: str | None, max_upload_mb: int) -> FastAPI:
@@ -46,8 +50,13 @@ def create_app(models: Path, store: Store, *, token: str | None, max_upload_mb: 
     for error in (CvelensError, RequestValidationError, ClientDisconnect):
         app.add_exception_handler(error, _refusal)
     app.include_router(mapping_routes(analyzer.resources, store), prefix="/v1")
-    for router in (_entry_routes(analyzer), review_routes(analyzer, Decisions(store))):
-        app.include_router(router, prefix="/v1", dependencies=[Depends(_refuse_unknown_parameters)])
+    decisions = Decisions(store)
+    for router in (
+        entry_routes(analyzer),
+        view_routes(analyzer, decisions),
+        review_routes(analyzer, decisions),
+    ):
+        app.include_router(router, prefix="/v1", dependencies=[Depends(refuse_unknown)])
     _add_workbench(app)
     # This also loads the models, so that the first request is as quick as the rest.
     versions = next(analyzer.stream([Vulnerability.of(description="A buffer overflow.")])).versions
@@ -64,47 +73,12 @@ def create_app(models: Path, store: Store, *, token: str | None, max_upload_mb: 
     return app
 
 
-async def _refuse_unknown_parameters(request: Request) -> None:
-    known = {parameter.alias for parameter in request.scope["route"].dependant.query_params}
-    for name in request.query_params:
-        if name not in known:
-            raise OptionError(name[:80], "no such parameter")
-        if len(request.query_params.getlist(name)) > 1:
-            raise OptionError(name, "is given more than once")
-
-
 async def _refusal(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         causes = (f"{'.'.join(map(str, found['loc'][1:2]))}: {found['msg']}" for found in error.errors()[:5])
         return reply(Problem(one_line("; ".join(causes))), 422)
     status = 422 if isinstance(error, OptionError) else 503 if isinstance(error, StoreError) else 400
     return reply(Problem(one_line(str(error))), status)
-
-
-def _entry_routes(analyzer: Analyzer) -> APIRouter:
-    router, knowledge = APIRouter(tags=["catalogues"]), analyzer.models.knowledge
-
-    @router.get("/entries", responses={200: content(list[Entry])})
-    def search(
-        q: Annotated[str, Query(max_length=200, description="An id, a name or a near miss.")],
-    ) -> Response:
-        """Find entries of CWE, CAPEC and ATT&CK."""
-        exact = knowledge.get(knowledge.current(parse_id(q) or ""))
-        return reply(
-            [exact] if exact else list(dict.fromkeys((*find_by_name(knowledge, q), *suggest(knowledge, q))))
-        )
-
-    @router.get("/entries/{id}", responses={200: content(Page)})
-    def entry(id: str) -> Response:
-        """An entry with its links. A revoked id gives its successor."""
-        try:
-            return reply(analyzer.show(id))
-        except StoreError:
-            raise
-        except CvelensError as error:
-            raise HTTPException(404, str(error)) from error
-
-    return router
 
 
 def _add_workbench(app: FastAPI) -> None:

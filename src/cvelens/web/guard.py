@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from cvelens.writers import html
 
 MAX_OTHER_BODY_MB = 16
-_BULK_PATHS = ("/v1/map", "/v1/upload")
+_BULK_PATHS = ("/v1/map", "/v1/upload", "/v1/export")
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([^:\[\]]+))(?::\d+)?")
 
 

@@ -8,8 +8,10 @@ from typing import IO, Annotated
 
 from anyio import CapacityLimiter, to_thread
 from fastapi import APIRouter, Depends, Request, Response
+from msgspec.structs import replace
 from starlette.datastructures import UploadFile
 
+from cvelens.analyzer.options import FormatName
 from cvelens.analyzer.resources import Resources
 from cvelens.domain.errors import OptionError
 from cvelens.domain.report import Result
@@ -24,13 +26,15 @@ from cvelens.text.display import one_line
 from cvelens.web import schema
 from cvelens.web.jobs import Job
 from cvelens.web.parameters import INPUT_PART, form_description, parse_request, query_description
-from cvelens.web.schema import JSON, content, schema_of, takes
+from cvelens.web.schema import JSON, content, refuse_unknown, schema_of, takes
 from cvelens.web.workers import Workers
 from cvelens.writers import FORMATS
 
 # Past either of these, a request is worth the start of a process.
 _SMALL_BYTES, _SMALL_ANSWERS = 1 << 20, 5_000
 _SMALL_BASELINE_BYTES = 1 << 16
+# A finished report is far longer than its input, and only has to be written.
+_SMALL_REPORT_BYTES = 4 << 20
 _USUAL_TOP = 5
 # More threads would only queue for the interpreter lock.
 _THREADS = 4
@@ -70,7 +74,7 @@ def mapping_routes(resources: Resources, store: Store) -> APIRouter:
 
     def reply_if_small(job: Job, files: Sequence[IO[bytes]]) -> Response | None:
         """Map the job in this process. None if it turns out to be large."""
-        rows = _rows_if_few(job, files)
+        rows = [] if job.export_as else _rows_if_few(job, files)
         if rows is None:
             return None
         out = io.BytesIO()
@@ -80,7 +84,8 @@ def mapping_routes(resources: Resources, store: Store) -> APIRouter:
     async def answer(
         request: Request, cleanup: AsyncExitStack, job: Job, files: Sequence[IO[bytes]]
     ) -> Response:
-        small = sum(file.seek(0, io.SEEK_END) for file in files) <= _SMALL_BYTES
+        size = sum(file.seek(0, io.SEEK_END) for file in files)
+        small = size <= (_SMALL_REPORT_BYTES if job.export_as else _SMALL_BYTES)
         reply = await to_thread.run_sync(reply_if_small, job, files, limiter=threads) if small else None
         return reply or await workers.run(job, files, request, cleanup)
 
@@ -88,10 +93,7 @@ def mapping_routes(resources: Resources, store: Store) -> APIRouter:
     async def map_rows(request: Request, cleanup: Cleanup) -> Response:
         """Map a JSON array of rows. A bad row among them is reported as `invalid`."""
         parse_request(request.query_params.multi_items())  # A bad query is refused before the body is read.
-        body = cleanup.enter_context(SpooledTemporaryFile(_SMALL_BYTES))  # noqa: SIM115
-        async for chunk in request.stream():
-            body.write(chunk)
-        return await answer(request, cleanup, job_of(request, None), [body])
+        return await answer(request, cleanup, job_of(request, None), [await _spooled_body(request, cleanup)])
 
     @router.post("/upload", openapi_extra=query | takes(form_description()))
     async def upload(request: Request, cleanup: Cleanup) -> Response:
@@ -107,7 +109,20 @@ def mapping_routes(resources: Resources, store: Store) -> APIRouter:
             raise OptionError(INPUT_PART, "send one or more form parts of this name")
         return await answer(request, cleanup, job_of(request, parts), files)
 
+    @router.post("/export", dependencies=[Depends(refuse_unknown)], openapi_extra=takes(content(dict)))
+    async def export(request: Request, cleanup: Cleanup, format: FormatName) -> Response:
+        """Write a finished JSON report in another format. Nothing is mapped, planned or checked again."""
+        job = replace(job_of(request, None), export_as=format.value)
+        return await answer(request, cleanup, job, [await _spooled_body(request, cleanup)])
+
     return router
+
+
+async def _spooled_body(request: Request, cleanup: AsyncExitStack) -> IO[bytes]:
+    body = cleanup.enter_context(SpooledTemporaryFile(_SMALL_BYTES))  # noqa: SIM115
+    async for chunk in request.stream():
+        body.write(chunk)
+    return body
 
 
 def _rows_if_few(job: Job, files: Sequence[IO[bytes]]) -> list[Row] | None:

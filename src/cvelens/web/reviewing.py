@@ -1,38 +1,35 @@
-"""Routes for an analyst's work: one result at a time, the queue, and decisions."""
+"""Routes for the queue, and for making and finding decisions."""
 
+from collections.abc import Mapping
 from typing import Annotated
 
-import msgspec
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from cvelens.analyzer.analyzer import Analyzer
+from cvelens.analyzer.decided import Decided, find_decided
 from cvelens.analyzer.decisions import read_decisions, write_decisions
 from cvelens.analyzer.review import doubt
 from cvelens.domain.decision import Decision, Subject, subject_key
-from cvelens.domain.errors import InputError
-from cvelens.domain.ids import public_id
-from cvelens.domain.options import Scope
 from cvelens.domain.report import Report
 from cvelens.domain.vulnerability import Vulnerability
-from cvelens.readers.rows import read_row
 from cvelens.store.decisions import Decisions
-from cvelens.store.standing import not_withdrawn
+from cvelens.store.store import StoredCve
 from cvelens.web.schema import (
     JSONL,
+    DecidedItem,
+    DecidedItems,
     Imported,
-    PastDecision,
     Queue,
     Row,
-    TypedRow,
-    Viewed,
+    Search,
     Waiting,
     body_of,
     content,
     reply,
     takes,
 )
-from cvelens.writers.result_view import view_of
+from cvelens.web.viewing import annotated
 
 _TEXT = {"schema": {"type": "string", "description": "One Decision a line."}}
 
@@ -40,27 +37,28 @@ _TEXT = {"schema": {"type": "string", "description": "One Decision a line."}}
 def review_routes(analyzer: Analyzer, decisions: Decisions) -> APIRouter:
     router = APIRouter(tags=["review"])
 
-    @router.post("/view", responses={200: content(Viewed)}, openapi_extra=takes(content(TypedRow)))
-    async def view(request: Request, scope: Scope = analyzer.options.scope) -> Response:
-        """Map one row, and add what the workbench needs to show it."""
-        typed = await body_of(request, TypedRow)
-        return reply(await run_in_threadpool(_viewed, analyzer, decisions, typed, scope))
-
     @router.get("/review", responses={200: content(Queue)})
     def queue(limit: Annotated[int, Query(ge=0, le=200)] = 50) -> Response:
         """The unsure and contradicted results that wait, riskiest first."""
+        # The revision is read first, so that it is never newer than the items.
+        revision = decisions.revision()
         total, records = decisions.queue(limit)
         report = Report.join(list(analyzer.stream(records.values())))
         items = [
-            Waiting(key, _row(record), doubt(result), result)
+            Waiting(key, _row(record, result.description), doubt(result), result)
             for (key, record), result in zip(records.items(), report, strict=True)
         ]
-        return reply(Queue(total, items, report.catalogue))
+        return reply(Queue(total, items, report.catalogue, revision))
 
     @router.delete("/review/{key}", status_code=204)
     def dismiss(key: str) -> None:
         """Take a result off the queue without a decision."""
         decisions.dismiss(key)
+
+    @router.put("/review/{key}", status_code=204)
+    def reopen(key: str) -> None:
+        """Put a result that has left the queue back on it."""
+        decisions.reopen(key)
 
     @router.post(
         "/decisions",
@@ -80,6 +78,13 @@ def review_routes(analyzer: Analyzer, decisions: Decisions) -> APIRouter:
         """The decisions on one vulnerability, oldest first. A POST keeps descriptions out of addresses."""
         subject = await body_of(request, Subject)
         return reply(await run_in_threadpool(_history, decisions, subject))
+
+    @router.post(
+        "/decisions/search", responses={200: content(DecidedItems)}, openapi_extra=takes(content(Search))
+    )
+    async def search_decisions(request: Request) -> Response:
+        """The vulnerabilities that have a decision or were marked done, the latest first."""
+        return reply(await run_in_threadpool(_found, analyzer, decisions, await body_of(request, Search)))
 
     @router.get("/decisions", response_class=Response, responses={200: {"content": {JSONL: _TEXT}}})
     def export_decisions() -> Response:
@@ -104,22 +109,23 @@ def _history(decisions: Decisions, subject: Subject) -> list[Decision]:
     return decisions.history([key] if key else [])
 
 
-def _viewed(analyzer: Analyzer, decisions: Decisions, typed: TypedRow, scope: Scope) -> Viewed:
-    fields = msgspec.structs.asdict(typed)
-    if text := fields.pop("text"):
-        fields["id" if public_id(text) else "description"] = text
-    report = analyzer.run(read_row(fields, "request", "item", 1), scope=scope).report
-    if len(report) != 1:
-        raise InputError("request", "the row names several vulnerabilities; use /v1/map")
-    row, result = Row(**fields), report[0]
-    # The id of a row without one only names its place.
-    history = _history(decisions, Subject(id=result.id if row.id else None, description=result.description))
-    past = list(map(PastDecision, history, not_withdrawn(history), strict=True))
-    return Viewed(row, result, view_of(result, report.catalogue), report.catalogue, report.incomplete, past)
+def _found(analyzer: Analyzer, decisions: Decisions, search: Search) -> DecidedItems:
+    found = find_decided(decisions, analyzer.models.knowledge, search.text)
+    shown, store = found[search.offset :][: search.limit], analyzer.store
+    borrowing = [decided.record.id for decided in shown if decided.record.borrowed]
+    stored = store.known(borrowing) if borrowing and store and store.exists() else {}
+    return DecidedItems(len(found), [_item(decided, stored) for decided in shown])
 
 
-def _row(record: Vulnerability) -> Row:
+def _item(decided: Decided, stored: Mapping[str, StoredCve]) -> DecidedItem:
+    record, queued = decided.record, decided.queued
+    own_text = record.borrowed and record.id in stored and stored[record.id].record.description
+    row = _row(record, own_text or decided.description)
+    can_reopen = bool(queued and not queued.waiting)
+    return DecidedItem(decided.key, row, annotated(decided.history), decided.dismissed, can_reopen)
+
+
+def _row(record: Vulnerability, description: str) -> Row:
+    """The record as a row. `description` is the text that it maps with: for a bulletin's CVE, its own."""
     name = None if record.anonymous else record.id
-    return Row(
-        name, record.description, list(record.cwe), record.cvss, list(record.capec), list(record.aliases)
-    )
+    return Row(name, description, list(record.cwe), record.cvss, list(record.capec), list(record.aliases))

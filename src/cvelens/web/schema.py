@@ -1,14 +1,16 @@
 """JSON in and out, and its OpenAPI schemas: FastAPI knows Pydantic's types, and ours are msgspec's."""
 
-from typing import Any
+from datetime import datetime
+from typing import Annotated, Any
 
 import msgspec
 from fastapi import Request, Response
+from msgspec import Meta
 
 from cvelens.domain.decision import Decision, Subject
-from cvelens.domain.errors import InputError
+from cvelens.domain.errors import InputError, OptionError
 from cvelens.domain.incomplete import Incomplete
-from cvelens.domain.report import Catalogue, Result
+from cvelens.domain.report import Catalogue, Result, Weakness
 from cvelens.knowledge import Entry
 from cvelens.knowledge.pages import Page
 from cvelens.writers.result_view import ResultView
@@ -35,7 +37,29 @@ class TypedRow(Row):
 
 class PastDecision(msgspec.Struct):
     decision: Decision
-    withdrawable: bool
+    in_force: bool
+    """It accepts, rejects or replaces, and has been neither undone nor withdrawn."""
+    taken_back: bool
+    undoable: bool
+    """It is the last decision on the vulnerability that has not been undone."""
+
+
+class Choices(msgspec.Struct):
+    """What may go into a CVE record block, besides the result's techniques."""
+
+    weaknesses: list[Weakness]
+    proposed: list[str]
+    """The ids of the weaknesses and techniques to start from."""
+
+
+class BlockRequest(msgspec.Struct, forbid_unknown_fields=True):
+    row: TypedRow
+    answers: list[str] | None = None
+    """The ids of the weaknesses and techniques to write. By default, those that the view proposes."""
+    patterns: bool = True
+    """Add the weaknesses' CAPEC patterns, as `impacts`."""
+    metrics: bool = False
+    """Add the stated or suggested CVSS vector."""
 
 
 class Viewed(msgspec.Struct):
@@ -44,11 +68,16 @@ class Viewed(msgspec.Struct):
     row: Row
     """What `POST /v1/map` maps to the same result."""
     result: Result
+    subject: Subject
+    """What a decision on it takes."""
     view: ResultView
     catalogue: Catalogue
     incomplete: list[Incomplete]
     history: list[PastDecision]
     """The decisions on it, oldest first."""
+    choices: Choices
+    undescribed: bool
+    """The row is a published id, of which neither it nor the store has a description."""
 
 
 class Problem(msgspec.Struct):
@@ -74,6 +103,31 @@ class Queue(msgspec.Struct):
     total: int
     items: list[Waiting]
     catalogue: Catalogue
+    revision: str
+    """Changes whenever the queue or the decisions do."""
+
+
+class Search(msgspec.Struct, forbid_unknown_fields=True):
+    text: Annotated[str, Meta(max_length=200)] = ""
+    limit: Annotated[int, Meta(ge=0, le=200)] = 50
+    offset: Annotated[int, Meta(ge=0)] = 0
+
+
+class DecidedItem(msgspec.Struct):
+    """A vulnerability that has a decision, or was marked done."""
+
+    key: str
+    row: Row
+    history: list[PastDecision]
+    dismissed: datetime | None
+    """When it was marked done."""
+    can_reopen: bool
+    """It has left the queue, and `PUT /v1/review/{key}` would put it back."""
+
+
+class DecidedItems(msgspec.Struct):
+    total: int
+    items: list[DecidedItem]
 
 
 class Imported(msgspec.Struct):
@@ -81,8 +135,9 @@ class Imported(msgspec.Struct):
 
 
 def components() -> dict[str, Any]:
-    types = (Row, TypedRow, Viewed, Problem, Health, Queue, Imported, Decision, Subject, Page, Entry)
-    return msgspec.json.schema_components(types, ref_template=_REFERENCE)[1]
+    bodies = (Row, TypedRow, BlockRequest, Search, Decision, Subject)
+    replies = (Viewed, Problem, Health, Queue, DecidedItems, Imported, Page, Entry)
+    return msgspec.json.schema_components((*bodies, *replies), ref_template=_REFERENCE)[1]
 
 
 def schema_of(kind: object) -> dict[str, Any]:
@@ -101,6 +156,16 @@ def takes(body: dict[str, Any]) -> dict[str, Any]:
 
 def reply(value: object, status: int = 200) -> Response:
     return Response(msgspec.json.encode(value), status, media_type=JSON)
+
+
+async def refuse_unknown(request: Request) -> None:
+    """For a route that declares its own parameters: any other is refused, and so is one that is repeated."""
+    known = {parameter.alias for parameter in request.scope["route"].dependant.query_params}
+    for name in request.query_params:
+        if name not in known:
+            raise OptionError(name[:80], "no such parameter")
+        if len(request.query_params.getlist(name)) > 1:
+            raise OptionError(name, "is given more than once")
 
 
 async def body_of[Body](request: Request, kind: type[Body]) -> Body:

@@ -1,15 +1,13 @@
 """A CVE record's `problemTypes`, `impacts`, `metrics` and `taxonomyMappings`, ready for its CNA container."""
 
-import re
 from collections.abc import Iterable
-from typing import IO
+from typing import IO, NamedTuple
 
 import msgspec
 
 from cvelens.defences.credibility import publishable
 from cvelens.domain.attack_pattern import AttackPattern
 from cvelens.domain.errors import CvelensError
-from cvelens.domain.ids import is_published
 from cvelens.domain.options import Question
 from cvelens.domain.report import Report, Result, Source, Status, Technique, Weakness
 from cvelens.domain.suggested_cvss import SuggestedCvss
@@ -17,11 +15,20 @@ from cvelens.text.display import MITRE_NOTICE, basis, explain_cause, explain_fla
 from cvelens.writers.cve_metrics import cvss_metric
 from cvelens.writers.formats import Layout
 from cvelens.writers.json_stream import write_array
+from cvelens.writers.result_view import own_id
 
 _MAX_VALUE = 2048
-# What a row without an id is called: `text`, or its input and its number there, such as `scan.json:3.1`.
-_PLACE = re.compile(r"\Atext\Z|:\d+(?:\.\d+)?\Z")
 _WITHOUT_AN_ID = "this vulnerability"
+
+
+class Selection(NamedTuple):
+    """What a block holds."""
+
+    weaknesses: list[Weakness]
+    patterns: list[AttackPattern]
+    techniques: list[Technique]
+    with_metrics: bool
+    """The stated CVSS vector, or else the suggested one."""
 
 
 def write(parts: Iterable[Report], out: IO[bytes], layout: Layout) -> None:
@@ -31,9 +38,9 @@ def write(parts: Iterable[Report], out: IO[bytes], layout: Layout) -> None:
         [(result, part)] = results
         if layout.needs_cwe and _asked(part) in (None, Question.CWE) and not _weaknesses(result):
             raise CvelensError(_why_no_cwe(result))
-        out.write(msgspec.json.format(msgspec.json.encode(_block(result, part, layout))))
+        out.write(msgspec.json.format(msgspec.json.encode(_published(result, part, layout))))
     else:
-        write_array(out, (_block(result, part, layout) for result, part in results))
+        write_array(out, (_published(result, part, layout) for result, part in results))
     out.write(b"\n")
 
 
@@ -60,12 +67,24 @@ def _why_no_cwe(result: Result) -> str:
     return f"{message}. The candidates are {', '.join(candidates)}. State a CWE, or describe the root cause"
 
 
-def _block(result: Result, report: Report, layout: Layout) -> dict[str, object]:
+def _published(result: Result, report: Report, layout: Layout) -> dict[str, object]:
+    with_metrics = layout.cve_metrics or _asked(report) is Question.CVSS
+    return block_of(result, reliable(result, with_metrics=with_metrics), report.versions["attack"])
+
+
+def reliable(result: Result, *, with_metrics: bool = False) -> Selection:
+    """What goes into a block unless someone chooses: the facts, and what the models are sure of."""
     weaknesses = _weaknesses(result)
     stands_for = {None, *(weakness.id for weakness in weaknesses)}
-    patterns = list({p.id: p for p in result.attack_patterns if p.predicted_for in stands_for}.values())
+    patterns = [pattern for pattern in result.attack_patterns if pattern.predicted_for in stands_for]
     techniques = publishable(result.techniques, result.technique_verdict)
-    with_metrics = layout.cve_metrics or _asked(report) is Question.CVSS
+    return Selection(weaknesses, patterns, techniques, with_metrics)
+
+
+def block_of(result: Result, selection: Selection, attack_version: str) -> dict[str, object]:
+    """The members to paste into a CNA container. `x_cvelens` says where each answer comes from."""
+    weaknesses, patterns, techniques, with_metrics = selection
+    patterns = list({pattern.id: pattern for pattern in patterns}.values())
     suggested = result.suggested_cvss if with_metrics else None
     vector = suggested.vector if suggested else result.cvss
     origins = [
@@ -74,31 +93,25 @@ def _block(result: Result, report: Report, layout: Layout) -> dict[str, object]:
         *([_vector_origin(suggested)] if suggested else []),
         *map(_origin, techniques),
     ]
-    id = _own_id(result)
+    id = own_id(result)
     block = {
         "problemTypes": [{"descriptions": [_problem(w)]} for w in weaknesses],
         "impacts": [
             {"capecId": p.id, "descriptions": [{"lang": "en", "value": f"{p.id} {p.name}"}]} for p in patterns
         ],
         "metrics": [cvss_metric(vector)] if with_metrics and vector else [],
-        "taxonomyMappings": [_mapping(techniques, id, report.versions["attack"])] if techniques else [],
+        "taxonomyMappings": [_mapping(techniques, id, attack_version)] if techniques else [],
         # The schema allows extensions only under `x_`.
         "x_cvelens": {
             **({"id": id} if id else {}),
             "status": result.status,
             "answers": origins,
-            "notes": _notes(result),
+            "notes": _notes(result, weaknesses),
             "notice": MITRE_NOTICE,
         },
     }
     # The schema allows no empty list.
     return {name: value for name, value in block.items() if value}
-
-
-def _own_id(result: Result) -> str | None:
-    """The result's id, unless that only names its place in the input, which no record should publish."""
-    is_place = result.status is Status.INVALID or _PLACE.search(result.id)
-    return None if is_place and not is_published(result.id) else result.id
 
 
 def _problem(weakness: Weakness) -> dict[str, str]:
@@ -118,12 +131,13 @@ def _mapping(techniques: list[Technique], id: str | None, attack_version: str) -
     return {"taxonomyName": "ATT&CK", "taxonomyVersion": attack_version, "taxonomyRelations": relations}
 
 
-def _notes(result: Result) -> list[str]:
+def _notes(result: Result, published: list[Weakness]) -> list[str]:
     # An invalid row's reason names its file and line.
     reason = "the input's row could not be read" if result.status is Status.INVALID else result.reason
-    published = publishable(result.weaknesses, result.weakness_verdict)
     left_out = (
-        f"left out {flaw.id}, as that flaw is unsure" for flaw in result.flaws if flaw not in published
+        f"left out {flaw.id}, as that flaw is unsure"
+        for flaw in result.flaws
+        if flaw not in published and flaw not in publishable(result.weaknesses, result.weakness_verdict)
     )
     notes = (reason, *map(explain_flag, result.flags), *map(explain_cause, result.incomplete), *left_out)
     return list(filter(None, notes))

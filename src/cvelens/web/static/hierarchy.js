@@ -16,13 +16,9 @@ function hierarchyView(start, accept) {
 
   function group(title, entries) {
     const rest = entries.slice(NEIGHBOURS_SHOWN).map(item);
-    const expand = () => {
-      more.replaceWith(...rest);
-      rest[0].firstChild.focus();
-    };
-    const more = h("li", h("button.more", { onclick: expand }, `${rest.length} more`));
+    const more = h("li", h("button.more", { onclick: () => unfold(more, rest) }, `${rest.length} more`));
     return entries.length > 0 &&
-      [h("h4", title), h("ol", entries.slice(0, NEIGHBOURS_SHOWN).map(item), rest.length > 0 && more)];
+      [h("h3", title), h("ol", entries.slice(0, NEIGHBOURS_SHOWN).map(item), rest.length > 0 && more)];
   }
 
   async function neighbourhood(id, signal) {

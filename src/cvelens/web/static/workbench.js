@@ -2,7 +2,7 @@
 "use strict";
 
 function startWorkbench() {
-  const screens = { "#describe": describeScreen(), "#scan": scanScreen(), "#review": reviewScreen() };
+  const screens = { "#describe": describeScreen(), "#scan": scanScreen(), "#review": reviewScreen(), "#decided": decidedScreen() };
   const current = () => (location.hash in screens ? location.hash : "#describe");
 
   function show() {
@@ -26,13 +26,15 @@ function startWorkbench() {
   window.ondragleave = () => document.body.classList.remove("dropping");
   window.ondrop = (event) => {
     document.body.classList.remove("dropping");
-    if (event.dataTransfer.files.length === 0) return;
+    if (!event.dataTransfer.types.includes("Files")) return;
     event.preventDefault();
     location.hash = "#scan";
-    screens["#scan"].upload([...event.dataTransfer.files]);
+    screens["#scan"].upload(droppedFiles(event.dataTransfer));
   };
+  guardDoubleClicks();
   show();
-  countWaiting()
+  reviewState.check()
+    .finally(() => reviewState.watch(() => screens[current()].refresh?.()))
     .then(() => fetchJson("healthz"))
     .then(({ versions = {} }) => (document.getElementById("versions").textContent = versionsLine(versions)))
     .catch((error) => toast(error.message));
