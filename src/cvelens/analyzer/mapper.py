@@ -73,9 +73,9 @@ class Mapper:
         if Question.ATTACK in asked:
             ranker, ranker_versions = models.trace(llm) if uses_trace else (models.techniques, {})
             curated = models.curated if options.curated else {}
-            conditions = None if uses_trace else SeverityAnswers(models.severity, weaknesses).conditions
+            severity = None if uses_trace else SeverityAnswers(models.severity, weaknesses)
             stages.append(
-                TechniqueAnswers(ranker, weaknesses, models.knowledge, curated, self._top, conditions)
+                TechniqueAnswers(ranker, weaknesses, models.knowledge, curated, self._top, severity)
             )
             versions = ranker_versions | versions
         self._pipeline = Pipeline(

@@ -15,6 +15,7 @@ from cvelens.models.stage import Answers
 from cvelens.severity.blending import blended, needs_encoder, signals
 from cvelens.severity.model import SeverityModel
 from cvelens.severity.settings import Confidence
+from cvelens.severity.several import gravest_flaws
 from cvelens.severity.vectors import BASE_VECTOR, PREFIX, Choice
 from cvelens.weaknesses.answers import WeaknessAnswers
 from cvelens.weaknesses.careful.engine import CarefulWeaknesses
@@ -57,7 +58,14 @@ class SeverityAnswers:
 
     def conditions(self, batch: Batch) -> Floats:
         """Records by `domain.cvss.CONDITIONS`: the probability of each, from the text less its denials."""
-        return self._model.conditions(self._weaknesses.affirmed(batch))
+        return self._model.conditions(self.gravest(batch))
+
+    def gravest(self, batch: Batch) -> Batch:
+        """The batch without its denials, and with only the gravest flaw of a text that has several."""
+        return batch.once(self._gravest)
+
+    def _gravest(self, batch: Batch) -> Batch:
+        return gravest_flaws(batch.once(self._weaknesses.engine.predict), self._model)
 
     def _suggest(self, batch: Batch) -> _Suggestions:
         suggestions = _Suggestions([None] * len(batch), np.zeros(len(batch), bool))
@@ -69,12 +77,12 @@ class SeverityAnswers:
         if not unscored.any():
             return suggestions
 
-        model, engine, affirmed = self._model, self._weaknesses.engine, self._weaknesses.affirmed(batch)
+        model, engine, affirmed = self._model, self._weaknesses.engine, self.gravest(batch)
         choice = affirmed.once(model.choose)
         if isinstance(engine, CarefulWeaknesses) and (blend := model.settings.blend):
             sent = unscored & needs_encoder(batch, engine, choice)
             if sent.any():
-                encoded = engine.encoded(batch, np.flatnonzero(sent).tolist())
+                encoded = engine.encoded(affirmed, np.flatnonzero(sent).tolist())
                 weighed = signals(affirmed.once(model.probabilities)[sent], choice.of_values[sent], encoded)
                 together = model.candidates.choose(blended(blend, model.candidates, weighed))
                 self._enter(suggestions, sent, together, blend.confidence)

@@ -1,6 +1,6 @@
 """The technique stage: from an engine's ranking to each record's ATT&CK techniques."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import repeat
@@ -12,10 +12,11 @@ from cvelens.domain.entry_ids import without_subtechnique
 from cvelens.domain.report import Answer, Evidence, EvidenceKind, Role, Source, Technique
 from cvelens.knowledge import Kind, Knowledge, Relation
 from cvelens.knowledge.curated import EXPLOITS, Curated, CuratedLabel
-from cvelens.models.arrays import Floats, Ints, Mask
+from cvelens.models.arrays import Ints, Mask
 from cvelens.models.batch import Batch
 from cvelens.models.shortlist import Cell, Selection, Shortlist
 from cvelens.models.stage import Answers, Fields, Reporting
+from cvelens.severity.answers import SeverityAnswers
 from cvelens.techniques.engine import NO_LEAD, TechniqueEngine, TechniqueRanking
 from cvelens.weaknesses.answers import WeaknessAnswers
 
@@ -41,10 +42,10 @@ class TechniqueAnswers:
         knowledge: Knowledge,
         curated: Curated,
         top: int,
-        conditions: Callable[[Batch], Floats] | None = None,
+        severity: SeverityAnswers | None = None,
     ) -> None:
-        """`conditions` gives the CVSS conditions that the severity stage reads in a batch's descriptions."""
-        self._conditions = conditions
+        """`severity` reads CVSS conditions in the descriptions, and picks the gravest of several flaws."""
+        self._severity = severity
         self.engine, self._weaknesses, self._knowledge = engine, weaknesses, knowledge
         self._curated, self._top = curated, top
         self._names = [knowledge[technique].name for technique in engine.ids]
@@ -66,10 +67,9 @@ class TechniqueAnswers:
         )
 
     def answer(self, batch: Batch) -> Answers:
-        conditions = self._conditions(batch) if self._conditions else None
-        ranking = self.engine.rank(
-            self._weaknesses.affirmed(batch), self._weaknesses.shares(batch), conditions
-        )
+        read = self._severity.gravest(batch) if self._severity else self._weaknesses.affirmed(batch)
+        conditions = self._severity.conditions(batch) if self._severity else None
+        ranking = self.engine.rank(read, self._weaknesses.shares(batch), conditions)
         known = _Known(self._curated_labels(batch), self._current_decisions(batch))
         curated = {(row, column): Source.CURATED for row, own in known.curated.items() for column in own}
         has_input = [
