@@ -5,11 +5,13 @@ from itertools import compress
 
 from cvelens.domain.decision import Action, Decision, Standing
 from cvelens.domain.entry_ids import without_subtechnique
+from cvelens.store.undoing import not_undone
 
 
 def standing(history: Sequence[Decision]) -> Standing:
     """What stands after these decisions, given oldest first. The latest decision on an answer wins."""
     accepted: Standing = {}
+    history = not_undone(history)
     for decision in compress(history, not_withdrawn(history)):
         accepted[decision.answer] = decision.action == Action.ACCEPT
         if answer := decision.accepted:
