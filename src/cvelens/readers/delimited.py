@@ -4,11 +4,13 @@ import csv
 import re
 from collections.abc import Generator, Iterator
 from contextlib import closing
+from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
 from cvelens.domain.errors import InputError
 from cvelens.domain.vulnerability import Row
+from cvelens.readers.columns import Chosen
 from cvelens.readers.grid import (
     NO_HEADER,
     TITLE_ROWS,
@@ -66,10 +68,16 @@ def read_delimited(source: Source) -> Iterator[Row]:
 
 
 def _find_header(source: Source) -> _Header:
+    return _best_header(tuple(_opening_lines(source)), source.options.columns)
+
+
+# Telling the format and reading the file both ask.
+@lru_cache(maxsize=1)
+def _best_header(lines: tuple[str, ...], chosen: Chosen) -> _Header:
     """The line and separator that give the most known columns, and of those the first line."""
     candidates = (
-        _Header(header_score(cells, source.options.columns), number, delimiter, len(cells))
-        for number, line in enumerate(_opening_lines(source), 1)
+        _Header(header_score(cells, chosen), number, delimiter, len(cells))
+        for number, line in enumerate(lines, 1)
         for delimiter in _DELIMITERS
         if delimiter in line or delimiter == ","
         for cells in [_cells(line, delimiter)]

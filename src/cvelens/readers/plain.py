@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -54,14 +55,16 @@ class _Entry(NamedTuple):
 
 def is_id_list(source: Source) -> bool:
     """Whether most lines name an id, with at most a short title above them."""
-    entries = list(islice(_entries(source.opening), _SAMPLED_LINES))
+    is_rows = cache(lambda: source.options.lines or has_columns(source))
+    entries = []
+    for entry in islice(_entries(source.opening), _SAMPLED_LINES):
+        if (source.options.columns or entry.is_annotated) and is_rows():
+            return False
+        entries.append(entry)
     if not entries or _SCREEN_REPORT.search(source.opening):
         return False
     if len(entries) == 1 and entries[0].is_annotated and not named_cves(entries[0].text):
         # One sentence that starts with an id is an advisory. Several are a list.
-        return False
-    may_be_rows = source.options.columns or any(entry.is_annotated for entry in entries)
-    if may_be_rows and (source.options.lines or has_columns(source)):
         return False
     if not entries[0].ids:
         # A sentence with ids beneath it is an advisory, and several headers make a table.

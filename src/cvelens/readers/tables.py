@@ -63,6 +63,8 @@ def _columns(headers: tuple[str, ...], origin: str, chosen: Chosen) -> dict[str,
 def _may_hold_cves(column: pl.Series) -> bool:
     import polars as pl
 
+    if column.dtype == pl.List(pl.String):
+        column = column.list.join(" ")
     if column.dtype in (pl.String, pl.Categorical, pl.Enum) and "CVE" not in column.name:
         return bool(column.cast(pl.String).str.contains("(?i)cve").any())
     return column.dtype.is_nested() or "CVE" in column.name
