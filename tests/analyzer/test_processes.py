@@ -19,7 +19,7 @@ ROWS = [{"id": f"CVE-2030-{1000 + n}", "description": f"{FLAWS[n % 3]} of Acme 1
 
 def test_processes_give_the_report_that_threads_do(models, monkeypatch):
     Decisions(Store()).record(Decision(id="CVE-2030-1200", action=Action.ACCEPT, answer="CWE-22"))
-    # So many answers make a batch of 100 rows.
+    # So many answers make batches of at most 100 rows.
     options = Options(cwe_engine="fast", top=50, explain=False, fail_on="T1190")
     by_threads = run(ROWS, options, Resources(models, Store()))
 

@@ -9,6 +9,8 @@ from cvelens.domain.vulnerability import Vulnerability
 
 # Memory grows with the answers asked for and the text behind each, so both limit a batch.
 _ANSWERS, _FEWEST_ANSWERS = 5_000, 5
+# Threads do better with long arrays, but each process has memory of its own.
+_ANSWERS_IN_A_PROCESS = 2_500
 _CHARACTERS_A_RECORD = 600
 _SLOW_RECORDS = 128
 _MAX_WORKERS = 4
@@ -31,14 +33,17 @@ def in_batches[Done](
     top: int,
     *,
     slow: bool = False,
+    processes: int = 0,
 ) -> Iterator[Done]:
     """The result of `work` on each batch of `records`, in order. No records make one empty batch.
 
     `top` is how many answers each record gets. `slow` is for a transformer, which uses the cores by itself:
-    its batches run one at a time, and are small so that results keep coming.
+    its batches run one at a time, and are small so that results keep coming. `processes` is how many others
+    `work` hands its batches to.
     """
     answers = max(top, _FEWEST_ANSWERS)
-    most_records = min(_ANSWERS // answers, _SLOW_RECORDS) if slow else _ANSWERS // answers
+    most_records = (_ANSWERS_IN_A_PROCESS if processes else _ANSWERS) // answers
+    most_records = min(most_records, _SLOW_RECORDS) if slow else most_records
     batches = _cut(records, most_records, most_records * _CHARACTERS_A_RECORD)
     opening = list(islice(batches, 2))
     if len(opening) < 2:
@@ -52,8 +57,9 @@ def in_batches[Done](
     from threadpoolctl import threadpool_limits
 
     is_scan = all(record.findings for record in opening[0])
+    most_workers = _MAX_WORKERS_FOR_A_SCAN if is_scan and not processes else _MAX_WORKERS
     # One more than the cores, since a worker often waits for the interpreter.
-    workers = min((os.process_cpu_count() or 1) + 1, _MAX_WORKERS_FOR_A_SCAN if is_scan else _MAX_WORKERS)
+    workers = min((os.process_cpu_count() or 1) + 1, most_workers)
     # NumPy releases the interpreter lock, so a thread a batch beats threads inside BLAS.
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(workers) as pool:
         running: deque[Future[Done]] = deque()

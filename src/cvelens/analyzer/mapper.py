@@ -88,6 +88,7 @@ class Mapper:
             least_credible=least_credible,
             supporting=supporting,
             patterns=models.patterns if Question.CWE in asked else None,
+            combines=not self._slow,
         )
 
     def reports(self, vulnerabilities: Iterable[Vulnerability], total: int = 0) -> Iterator[Report]:
@@ -96,7 +97,7 @@ class Mapper:
             from cvelens.analyzer.processes import Processes
 
             with Processes(self._pipeline.report, self._rebuild, count) as report:
-                yield from self._in_batches(report, vulnerabilities)
+                yield from self._in_batches(report, vulnerabilities, count)
         else:
             yield from self._in_batches(self._pipeline.report, vulnerabilities)
 
@@ -105,10 +106,12 @@ class Mapper:
         return self._in_batches(self._pipeline.analyse, vulnerabilities)
 
     def _in_batches[Done](
-        self, work: Callable[[list[Vulnerability]], Done], rows: Iterable[Vulnerability]
+        self, work: Callable[[list[Vulnerability]], Done], rows: Iterable[Vulnerability], processes: int = 0
     ) -> Iterator[Done]:
         resolver = Resolver(self._store, self._online, self._advise)
-        return in_batches(lambda part: work(resolver.fill(part)), rows, self._top, slow=self._slow)
+        return in_batches(
+            lambda part: work(resolver.fill(part)), rows, self._top, slow=self._slow, processes=processes
+        )
 
 
 def _rebuilt(

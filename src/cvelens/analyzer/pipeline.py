@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
+from cvelens.analyzer.combining import Combiner
 from cvelens.defences.advisor import Advisor
 from cvelens.defences.credibility import CREDIBLE
 from cvelens.defences.references import References
@@ -73,6 +74,8 @@ class Pipeline:
     """Their answers are reported, but have no verdict and make no result `mapped`."""
     patterns: AttackPatterns | None = None
     """Given where weaknesses were asked for."""
+    combines: bool = False
+    """Small batches that threads bring at the same time go through the stages as one."""
 
     def analyse(self, records: list[Vulnerability]) -> Analysis:
         """Run every stage. Rejected and invalid records keep their rows, as blanks."""
@@ -88,6 +91,13 @@ class Pipeline:
 
     def report(self, records: list[Vulnerability]) -> Report:
         """One result for each record, and the catalogue entries behind their answers."""
+        results = self._combined_results(records) if self.combines else self._results(records)
+        catalogue = self._references.behind(_answer_ids(results))
+        report = Report(versions=self.versions, results=results, catalogue=catalogue)
+        has_techniques = any(stage.verdict_field == "technique_verdict" for stage in self.stages)
+        return self._advisor.advised(report) if has_techniques else report
+
+    def _results(self, records: list[Vulnerability]) -> list[Result]:
         analysis, reporting = self.analyse(records), Reporting(self.explain, self.least_credible)
         fields: dict[str, Any] = dict(self._record_fields(analysis))
         for stage, answers in analysis.answers.items():
@@ -97,10 +107,7 @@ class Pipeline:
         if self.patterns:
             weaknesses = fields["weaknesses"] = list(fields["weaknesses"])
             fields["attack_patterns"] = self.patterns.of(records, weaknesses, fields["weakness_verdict"])
-        results = _results(fields)
-        catalogue = self._references.behind(_answer_ids(results))
-        report = Report(versions=self.versions, results=results, catalogue=catalogue)
-        return self._advisor.advised(report) if "techniques" in fields else report
+        return _as_results(fields)
 
     def _record_fields(self, analysis: Analysis) -> Fields:
         """The fields of a Result that belong to no stage."""
@@ -115,6 +122,10 @@ class Pipeline:
             "rejected_cwe": rejected,
             "used_by": [self._references.reported_uses(record.id) for record in records],
         }
+
+    @cached_property
+    def _combined_results(self) -> Combiner[Result]:
+        return Combiner(self._results)
 
     @cached_property
     def _references(self) -> References:
@@ -150,12 +161,12 @@ def _why_not_mapped(record: Vulnerability, answered: bool, no_flaw: str | None) 
         return Status.INVALID, record.error
     if record.rejected:
         return _REJECTED
-    if not answered:
+    if not (answered or record.description):
         return _UNRESOLVED
     return (Status.UNSURE, no_flaw) if no_flaw and record.description else _UNSURE
 
 
-def _results(fields: Fields) -> list[Result]:
+def _as_results(fields: Fields) -> list[Result]:
     """From a column for each field to a Result for each record."""
     if unknown := fields.keys() - _DEFAULTS.keys():
         raise TypeError(f"a Result has no field {', '.join(unknown)}")
