@@ -104,6 +104,8 @@ class EntryGate(Gate):
             return Cause.OPTIONS
         answers = result.answers_to(self.question)
         if not answers:
+            if result.description and result.verdict_on(self.question):
+                return None  # It was read, and describes no flaw.
             not_asked = result.status is not Status.UNRESOLVED and result.verdict_on(self.question) is None
             return Cause.OPTIONS if not_asked else Cause.UNRESOLVED
         if settings and settings.least_credible <= self.threshold:

@@ -30,7 +30,7 @@ def chosen_rules(situation: Situation) -> Iterator[tuple[Rule, str | None]]:
     terms = _terms(situation)
     used: set[str] = set()
     room = dict(MOST)
-    for rule in rules():
+    for rule in _rules_for(*_setting(situation)):
         if room[rule.purpose] and rule.mitigation not in used and rule.fits(terms):
             used.add(rule.mitigation)
             room[rule.purpose] -= 1
@@ -41,6 +41,16 @@ def chosen_rules(situation: Situation) -> Iterator[tuple[Rule, str | None]]:
 def rules() -> list[Rule]:
     lines = Path(__file__).with_suffix(".tsv").read_text("utf-8").splitlines()
     return [_rule(*line.split("\t")) for line in lines if line and not line.startswith("#")]
+
+
+@cache
+def _rules_for(way_in: str, product: str) -> list[Rule]:
+    """Those that these two terms do not rule out. Most rules ask for another way in or product."""
+
+    def may_be_met(need: frozenset[str]) -> bool:
+        return way_in in need or product in need or not min(need).startswith(("by:", "in:"))
+
+    return [rule for rule in rules() if all(map(may_be_met, rule.needs))]
 
 
 def _rule(purpose: str, when: str, mitigation: str, countermeasures: str, reason: str) -> Rule:
@@ -56,10 +66,13 @@ def _rule(purpose: str, when: str, mitigation: str, countermeasures: str, reason
     return Rule(Purpose(purpose), tuple(needs), frozenset(excludes), mitigation, named, reason)
 
 
+def _setting(situation: Situation) -> tuple[str, str]:
+    return f"by:{situation.way_in or 'unknown'}", f"in:{situation.product or 'unknown'}"
+
+
 def _terms(situation: Situation) -> set[str]:
     return {
-        f"by:{situation.way_in or 'unknown'}",
-        f"in:{situation.product or 'unknown'}",
+        *_setting(situation),
         *(f"flaw:{flaw}" for flaw in situation.flaws),
         *(f"gives:{gain}" for gain, _ in situation.gains),
         *(f"has:{trait}" for trait in situation.traits),

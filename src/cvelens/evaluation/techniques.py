@@ -10,6 +10,8 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from cvelens.domain.options import Scope
+from cvelens.domain.report import TOP_WEAKNESSES
 from cvelens.evaluation import folds, metrics
 from cvelens.evaluation.figures import mean_of
 from cvelens.evaluation.folds import Fold
@@ -17,6 +19,7 @@ from cvelens.evaluation.setup import Setup
 from cvelens.knowledge import Knowledge
 from cvelens.models.arrays import Floats, Mask
 from cvelens.models.batch import Batch
+from cvelens.severity.answers import SeverityAnswers
 from cvelens.techniques.engine import TechniqueEngine, TechniqueRanking, listing_order
 from cvelens.training.corpus import label_matrix
 from cvelens.training.technique_exposure import fit_exposure
@@ -30,11 +33,13 @@ from cvelens.training.technique_labels import (
 from cvelens.training.technique_views import as_vulnerabilities
 from cvelens.training.techniques import TechniqueTrainer
 from cvelens.training.trace import commonest_roles
+from cvelens.weaknesses.answers import WeaknessAnswers
 
 TRACE_ATTACK_VERSION = "14.1"
 _GROUPS = {"unseen": 0, "tail": 1, "medium": 20, "head": 51}
 NDCG, MRR = ("NDCG@10", partial(metrics.ndcg_at, k=10)), ("MRR", metrics.reciprocal_rank)
 HIT = ("Hit@10", partial(metrics.hit_at, k=10))
+_FIRST = ("Hit@1", partial(metrics.hit_at, k=1))
 _RECALL = ("Recall@5", partial(metrics.recall_at, k=5))
 _NO_IDS = pl.lit([], pl.List(pl.String))
 # A record's attack patterns stand for its weaknesses, so they are withheld together.
@@ -51,6 +56,8 @@ class Tally:
     def __init__(self, setup: Setup, benchmark: str) -> None:
         self._setup, self._benchmark = setup, benchmark
         self._values: defaultdict[tuple[str, str], list[pl.DataFrame]] = defaultdict(list)
+        self.shared: dict[object, object] = {}
+        """For every batch of the benchmark, so that the encoder reads a text once."""
 
     def add(
         self,
@@ -87,10 +94,15 @@ class Trial:
         *,
         with_severity: bool = True,
     ) -> None:
+        """The engine builds on the default stages. Without `with_severity`, on the word model alone."""
         self._tally, self._fold, self._engine, self._rows = tally, fold, engine, rows
         batch = Batch(as_vulnerabilities(rows))
-        conditions = setup.models.severity.conditions(batch) if with_severity else None
-        self._ranking: TechniqueRanking = engine.rank(batch, setup.models.weaknesses.score(batch), conditions)
+        batch.shared = tally.shared
+        self._ranking = (
+            _rank_as_users_do(setup, engine, batch)
+            if with_severity
+            else engine.rank(batch, setup.models.weaknesses.score(batch))
+        )
         self._listed = listing_order(self._ranking.scores, self._ranking.leads)
         self.gold: Mask = label_matrix(rows["parents"], engine.ids).toarray() > 0
         self._analysts = fold.train.filter(pl.col("dataset").is_in(ANALYST_SETS))
@@ -170,6 +182,13 @@ class Trial:
         self.ranks(f"{subset}, by confidence", *measures, as_listed=False)
 
 
+def _rank_as_users_do(setup: Setup, engine: TechniqueEngine, batch: Batch) -> TechniqueRanking:
+    *_, default = setup.engines.values()
+    weaknesses = WeaknessAnswers(default, setup.models.knowledge, Scope.ALLOWED, TOP_WEAKNESSES)
+    severity = SeverityAnswers(setup.models.severity, weaknesses)
+    return engine.rank(severity.gravest(batch), weaknesses.shares(batch), severity.conditions(batch))
+
+
 def without(rows: pl.DataFrame, *columns: str) -> pl.DataFrame:
     """The rows with these columns emptied, as if their records did not state them."""
     return rows.with_columns(**{name: empty for column in columns for name, empty in _ABSENT[column].items()})
@@ -236,7 +255,7 @@ def shipped(setup: Setup, benchmark: str) -> None:
             trial = partial(Trial, setup, tally, fold)
             trial(trainer.engine({name: 1}), rows).ranks(name, NDCG, as_listed=False)
             as_shipped, subset = trial(default, rows), f"{name}, default"
-            as_shipped.both_orders(subset, NDCG)
+            as_shipped.both_orders(subset, NDCG, _FIRST)
             firsts.append(as_shipped.first_answers())
             if name in CURATED_SETS:
                 as_shipped.roles(subset)
@@ -257,9 +276,9 @@ def _report_confidence(setup: Setup, benchmark: str, firsts: pl.DataFrame) -> No
         by_ctid["confidence"].to_numpy(),
         by_ctid["right"].to_numpy(),
     )
-    for subset, rows in (("all, default", firsts), ("CTID, default", by_ctid)):
+    for subset, rows in {"all": firsts, "CTID": by_ctid, "kev": firsts.filter(dataset="kev")}.items():
         confidence, right, sure = (rows[name].to_numpy() for name in ("confidence", "right", "sure"))
-        add = partial(setup.scores.add, benchmark, subset)
+        add = partial(setup.scores.add, benchmark, f"{subset}, default")
         add("calibration error", rows["id"].to_list(), partial(metrics.calibration_error, confidence, right))
         add("answered", rows["id"].to_list(), mean_of(sure))
         add("precision", rows.filter("sure")["id"].to_list(), mean_of(right[sure]))

@@ -35,7 +35,7 @@ class _Run:
     trainer: TraceTrainer
 
     def trial(self, engine: TechniqueEngine, rows: pl.DataFrame) -> Trial:
-        return Trial(self.setup, self.tally, self.fold, engine, rows)
+        return Trial(self.setup, self.tally, self.fold, engine, rows, with_severity=False)
 
     def trials(self, engine: TechniqueEngine, label: str) -> Iterator[tuple[Trial, str]]:
         for name, rows in self.fold.datasets():
