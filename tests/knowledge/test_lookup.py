@@ -37,6 +37,8 @@ def test_suggestions(models, text, entry):
         ("command injection", ["CWE-77", "CWE-78"]),
         ("path traversal", ["CWE-22"]),
         ("useafterfree", ["CWE-416"]),
+        ("auth bypass", ["CWE-287"]),
+        ("info", ["CWE-200"]),
         ("SSRF", ["CWE-918"]),
         ("idor", ["CWE-639"]),
         ("clickjacking", ["CWE-1021"]),

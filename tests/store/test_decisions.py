@@ -320,3 +320,9 @@ def test_a_file_of_format_1_is_read_unchanged_and_its_items_can_return(team):
     undo = team.decide(decision("undo", "", id="CVE-2002-1000"))
     assert decisions.history() == [*history, undo]
     assert decisions.queue(5) == (2, {"CVE-2002-1000": Vulnerability("CVE-2002-1000"), **waiting})
+
+
+def test_training_sees_what_an_undo_leaves(tmp_path):
+    tiny_data.write_data(tmp_path)
+    history = [decision(action, "CWE-22") for action in ("accept", "reject", "undo")]
+    assert with_decisions(Corpus.load(tmp_path), history, "kev").cves["cwe_cna"][-1].to_list() == ["CWE-22"]

@@ -257,7 +257,8 @@ def test_a_double_click_dismisses_one_item_however_fast_the_next_appears(page, s
 
 
 def test_the_list_follows_a_decision_made_elsewhere(page, server, queued):
-    page.keyboard.press("j")
+    for key in ("Shift+Tab", "ArrowDown", "Enter"):
+        page.keyboard.press(key)
     expect(heading(page)).to_contain_text("Q-2")
     for id in ("Q-1", "Q-2"):
         decision = {"id": id, "description": UNCLEAR, "action": "accept", "answer": "CWE-22"}

@@ -82,7 +82,7 @@ def _matching_words(knowledge: Knowledge, entries: list[Entry], text: str) -> li
     """The entries that have every typed word, its completion or its correction, in some name of theirs.
 
     First come those with a name that is just the text, then those that have the words whole, then those
-    that have them in their short name, and then short names before long ones.
+    with a name that starts so, then those with the words in their short name, and then the shortest.
     """
     typed = _words(text)
     names = {entry.id: list(map(_words, _names(knowledge, entry))) for entry in entries}
@@ -99,12 +99,17 @@ def _matching_words(knowledge: Knowledge, entries: list[Entry], text: str) -> li
         joined = ["".join(name) for name in names[entry.id]]
         return joined.index("".join(typed)) if "".join(typed) in joined else None
 
+    def shortest_completion(entry: Entry) -> int:
+        """The length of its shortest name that starts with the typed words, or their completions."""
+        starting = (name for name in names[entry.id] if all(map(str.startswith, name, typed)))
+        return min((len(name) for name in starting if len(name) >= len(typed)), default=_MAX_QUERY)
+
     def rank(entry: Entry) -> tuple[int, ...]:
         exact, own_words = place_of_exact_name(entry), _words(short_name(entry.name))
         return (
             entry.kind in _LAST,
             2 if exact is None else min(exact, 1),
-            not words[entry.id].issuperset(typed),
+            0 if words[entry.id].issuperset(typed) else shortest_completion(entry),
             not all(spellings.intersection(own_words) for spellings in wanted),
             len(own_words),
         )

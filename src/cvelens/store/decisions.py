@@ -23,7 +23,7 @@ from cvelens.domain.vulnerability import Vulnerability
 from cvelens.store.database import as_store_error, connect, format_of, migrate, transaction
 from cvelens.store.standing import not_withdrawn, standing
 from cvelens.store.store import Store
-from cvelens.store.undoing import not_undone, takes_back
+from cvelens.store.undoing import not_undone
 
 _MIGRATIONS = (
     (
@@ -126,7 +126,7 @@ class Decisions:
         for decision in self.history(list(histories_with)):
             for history in histories_with[decision.key()]:
                 history.append(decision)
-        outcomes = {keys: standing(not_undone(history)) for keys, history in histories.items() if history}
+        outcomes = {keys: standing(history) for keys, history in histories.items() if history}
         return {index: outcomes[keys] for index, keys in keys_of.items() if keys in outcomes}
 
     def enqueue(self, doubtful: Iterable[tuple[Vulnerability, float]]) -> None:
@@ -227,7 +227,7 @@ def _history(database: sqlite3.Connection, key: str) -> list[Decision]:
 
 def _aimed(undo: Decision, history: list[Decision]) -> Decision:
     """The undo, naming the last decision that it fits. Raises if there is none, or it named another."""
-    fitting = [made for made in not_undone(history) if takes_back(replace(undo, undoes=None), made)]
+    fitting = [made for made in not_undone(history) if undo.answer in ("", made.answer, made.replacement)]
     if not fitting:
         raise CvelensError(f"there is no decision on {undo.answer or 'this vulnerability'} to undo")
     last = fitting[-1]

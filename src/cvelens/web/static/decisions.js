@@ -11,15 +11,16 @@ const ACTIONS = {
 
 /**
  * Asks for a note and records a decision. `about` has the vulnerability's id and description, and for an undo
- * its `undoes`. Without an `answer`, the analyst names one to accept.
+ * its `undoes`. Without an `answer`, the analyst names one to accept. A `reminder` says what is undone.
  */
-async function decide(about, action, answer) {
+async function decide(about, action, answer, reminder) {
   const note = h("textarea", { rows: 3, maxlength: 10000, onkeydown: submitOnEnter });
   const among = !answer ? "answers" : answer.id.startsWith("CWE") ? "weaknesses" : "techniques";
   const picker = (action === "replace" || !answer) && entryPicker(among, () => note.focus());
   const analyst = h("input", { maxlength: 200, value: localStorage.getItem("analyst") ?? "" });
   const { verb, effect = "Later runs follow this decision. It is stored with the description." } = ACTIONS[action];
   const fields = [
+    reminder && h("p", reminder, "."),
     picker && [field(answer ? "With" : "CWE or technique", picker.input), picker.options],
     field("Note", note),
     field("Your name", analyst),
@@ -34,9 +35,9 @@ async function decide(about, action, answer) {
   await reviewState.check().catch((error) => toast(error.message));
 }
 
-function decisionButton(about, action, answer) {
+function decisionButton(about, action, answer, reminder) {
   const { verb } = ACTIONS[action];
-  return h("button.act", { onclick: () => decide(about, action, answer), "aria-label": `${verb} ${answer.id}` }, verb);
+  return h("button.act", { onclick: () => decide(about, action, answer, reminder), "aria-label": `${verb} ${answer.id}` }, verb);
 }
 
 function submitOnEnter(event) {
@@ -59,7 +60,7 @@ function historyView(history) {
       h("span",
         h(takenBack ? "s" : "span", decisionWords(decision, mitreLink)), takenBack && h("span.badge", "taken back"), " ",
         timeView(decision.time), decision.note && h("q", decision.note)),
-      undoable && decisionButton({ ...about, undoes: decision.time }, "undo", answer),
+      undoable && decisionButton({ ...about, undoes: decision.time }, "undo", answer, decisionWords(decision, String)),
       inForce && decisionButton(about, "withdraw", answer));
   };
   return history.length > 0 && h("section.history", h("h3", "Decisions"), h("ol", history.toReversed().map(line)));

@@ -59,6 +59,7 @@ function scanScreen() {
       signal.throwIfAborted();
       await keptReports.put(report).catch(() => toast("This browser cannot keep the report. Download it before you reload."));
       signal.throwIfAborted();
+      stopMapping();
       show(report, views);
       if (element.isConnected) focusOn(output.querySelector("h1"), { preventScroll: true });
     } catch (error) {
@@ -103,7 +104,6 @@ function scanScreen() {
   }
 
   function show(report, { headline, sections }) {
-    stopMapping();
     [shown, options] = [report, report.options];
     sessionStorage.setItem("report", report.time);
     redraw(output,
@@ -114,7 +114,6 @@ function scanScreen() {
   }
 
   function showNothing() {
-    stopMapping();
     [shown, options] = [null, {}];
     sessionStorage.removeItem("report");
     redraw(output, screenTitle("Scan"), stateView("Drop a scan anywhere on this page",
@@ -135,6 +134,11 @@ function scanScreen() {
     const isShown = report.time === shown?.time;
     const name = namesOf(report.scans);
     const act = (label, action) => h("button.act", { onclick: attempt(action), "aria-label": `${label}: ${name}` }, label);
+    const open = async () => {
+      stopMapping();
+      show(report, await viewsOf(report));
+      focusOn(output.querySelector("h1"));
+    };
     const remove = async () => {
       await keptReports.remove(report);
       choose.focus();
@@ -144,7 +148,7 @@ function scanScreen() {
     return h("li",
       h("span", h("b", name), " ", timeView(report.time), isShown && h("span.badge", "shown")),
       !isShown && [
-        act("Open", async () => (show(report, await viewsOf(report)), focusOn(output.querySelector("h1")))),
+        act("Open", open),
         act("Use as the baseline", () => setOption("baseline", [new File([report.json], `${name} (report).json`)])),
       ],
       act("Remove", remove));
@@ -154,7 +158,7 @@ function scanScreen() {
     const time = Number(sessionStorage.getItem("report"));
     const report = (await keptReports.all()).find((kept) => kept.time === time);
     const views = report && await viewsOf(report);
-    if (progress.hasChildNodes()) return;
+    if (shown) return;
     if (report) show(report, views);
     else showNothing();
   }

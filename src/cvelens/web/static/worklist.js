@@ -38,9 +38,20 @@ function worklist({ name, explanation, above, below, fetchItems, itemView, butto
   }
 
   function markOpened() {
-    for (const button of list.element.querySelectorAll("button")) button.ariaCurrent = button.dataset.key === opened?.key;
     if (openedPlace() >= 0) place = openedPlace();
+    list.element.querySelectorAll("button").forEach((button, its) => {
+      button.ariaCurrent = button.dataset.key === opened?.key;
+      // The list is one stop for Tab, and the arrows move within it.
+      button.tabIndex = its === Math.min(place, items.length - 1) ? 0 : -1;
+    });
   }
+
+  list.element.onkeydown = (event) => {
+    const neighbour = { ArrowDown: "nextSibling", ArrowUp: "previousSibling" }[event.key];
+    if (!neighbour) return;
+    event.preventDefault();
+    event.target.parentNode[neighbour]?.firstChild.focus();
+  };
 
   const openedPlace = () => items.findIndex(({ key }) => key === opened?.key);
 

@@ -29,14 +29,14 @@ function headlineView(overview) {
   if (isNoScan(overview)) {
     return h("div.headline", h("div", h("h1", "This is not a scan"), h("p", "Nothing in the input reads as a vulnerability.")));
   }
-  const { summary: { totals, techniques, tiers }, incomplete, strayTexts } = overview;
+  const { summary: { totals, techniques, tiers }, incomplete, bareTexts } = overview;
   const gaps = techniques.filter((technique) => technique.detected === "no");
   const figure = (value, label, alarm) =>
     h(`div.figure${alarm && value ? ".alarm" : ""}`, h("b", number(value)), h("span", label));
   const withTechnique = totals.exposed - totals.without_technique;
   const byTier = Object.entries(tiers).map(([tier, count]) => `${number(count)} ${tier}`).join(", ");
   const caveats = Object.keys(CAVEATS).filter((words) => incomplete.some(({ cause }) => CAVEATS[words].includes(cause)));
-  if (strayTexts > 0) caveats.push(`The figures include ${counted(strayTexts, "text")} that may describe no vulnerability`);
+  if (bareTexts > 0 && bareTexts < totals.vulnerabilities) caveats.push(`The figures include ${counted(bareTexts, "text")} with no id, from no scan`);
   return h("div.headline",
     h("div",
       h("h1", reportTitle(overview)),
