@@ -63,6 +63,17 @@ def test_a_bare_denial_is_sure_of_nothing(models, engine, text):
     assert (result.status, result.technique_verdict, result.reason) == ("unsure", "unsure", ONLY_A_DENIAL)
 
 
+@pytest.mark.parametrize(
+    ("text", "denied"),
+    [
+        ("Not session fixation. The server fails to verify who the user is.", 384),
+        ("CSRF? No, it has a token.", 352),
+    ],
+)
+def test_fast_is_not_sure_of_a_flaw_that_is_denied_in_passing(fast, text, denied):
+    assert f"CWE-{denied}" not in sure_weaknesses(fast.map(text)[0])
+
+
 def test_a_missing_safeguard_is_a_flaw(analyzer):
     assert sure_weaknesses(analyzer.map("The transfer form is not protected against CSRF.")[0]) == ["CWE-352"]
 

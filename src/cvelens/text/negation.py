@@ -31,15 +31,17 @@ _DISMISSING = """
     free_from protected_against protected_from hardened_against secure_against red_herring looked_like
     sounds_like seemed_like smelled_like we_thought i_thought first_thought reported_as filed_as flagged_as
     triaged_as labelled_as labeled_as mistook was_wrong as_invalid is_absent
-    excluded excludes precludes dispute disputes groundless supposed alleged blamed misfiled cleared_of
+    excluded excludes precludes dispute disputes groundless alleged blamed misfiled cleared_of
     non_issue without_success guards_against wrong_label is_out looks_like wrongly_referred doubted
-    discounted eliminated_as set_aside misattribution misleading inaccurate in_error far_from contrary_to
+    discounted eliminated_as set_aside misattribution misleading in_error far_from contrary_to
+    superseded declined found_safe predates
 """
 # In a short note, these often say that something is in order.
 _REASSURING = """
     correctly adequately safe safely harmless fine intentional hardened blocked filtered sanitised sanitized
     refused rejected tested fails guess mistake sorry wrong although invalid does_have does_check in_bounds
-    as_expected is_right report_says
+    as_expected is_right report_says properly effective appropriate clean redacted stopped caught unlike already
+    are_off is_off before_any
 """
 _ABSENT = """
     vulnerable affected exploitable susceptible prone impacted reproduce reproduced reproducible applicable
@@ -53,18 +55,18 @@ _FLAWS = """
     confusion corruption bypass escalation disclosure memory_leak information_leak info_leak exposure
     code_execution command_execution denial_of missing_authorization missing_authentication brute_force
     mass_assignment by_zero format_string hard_coded hardcoded inclusion external_entity
-    direct_object zip_slip timing_attack side_channel infinite_loop by_one
+    unquoted billion_laughs direct_object zip_slip timing_attack side_channel infinite_loop by_one
 """
 # The beginnings of words. To negate one of these is to state a flaw.
 _SAFEGUARDS = """
     validat saniti check escap verif enforc restrict protect encod filter limit auth encrypt implement handl
-    prevent ensur requir need neutrali guard defen mitigat token nonce block stop reject fix patch address
-    detect quot bound initiali releas freed frees cleared proper sufficient adequate correctly enough known
+    prevent ensur requir need neutrali guard defen mitigat token nonce block stop reject fixed fixes patch address
+    detect quot bound initiali releas freed frees cleared proper sufficient adequate correct including enough known
     respond lock hash permission login privileg interaction avoid only just merely doubt question
 """
 _LINKS = "cause causes causing caused lead leads leading result results resulting allow allows via once due"
 # A text with one of these is a formal description.
-_FORMAL = "attacker attackers cve before_0 through_0 to_0 version_0 versions plugin been_resolved"
+_FORMAL = "attackers allows cve before_0 through_0 to_0 version_0 versions plugin been_resolved"
 # The tokenizer makes "t" a word of "isn't".
 _CUE_LISTS = (f"{_NEGATIVE} t", _DISMISSING, _REASSURING, _ABSENT, _FLAWS, _FORMAL)
 _REACH = 6

@@ -38,7 +38,10 @@ def predict_without_denials(score: Callable[[Batch], Floats], batch: Batch) -> P
     spoken_of = score(Batch.of_texts([batch.texts[row][slice(*clause.span)] for row, clause in clauses]))
     for (row, clause), of_clause in zip(clauses, spoken_of, strict=True):
         hold_back(scores[row], of_clause, denied=clause.denies)
-    for row in negations:
+    for row, found in negations.items():
+        # Words cannot tell what a doubtful sentence refers to, as in "XSS? Not with that encoder."
+        if not all(clause.denies for clause in found):
+            doubt(scores[row])
         if not any(map(str.isalpha, affirmed.texts[row])):
             scores[row] *= _DENIED_SHARE
     return Prediction(scores, affirmed, {row for row, spans in denied.items() if spans})

@@ -15,6 +15,14 @@ _IN_DENIAL, _PERHAPS_IN_DENIAL, _NOT_IN_DENIAL = 0.5, 0.2, 0.01
 _FEWEST_TOKENS = 2
 
 
+def worded_denials(encoded: EncodedText, negated: list[NegatedClause]) -> list[Span]:
+    """The clauses that are worded as denials. In a CVE record, where few are, the encoder can overrule."""
+    is_a_record = encoded.like_a_record >= 0.5
+    return [
+        c.span for c in negated if c.denies and not (is_a_record and _is_plainly_no_denial(encoded, c.span))
+    ]
+
+
 def denied_passages(text: str, whole: EncodedText, rest: EncodedText) -> list[Span]:
     """The runs of tokens that the encoder takes for a denial, each to the end of its clause.
 
@@ -34,16 +42,18 @@ def in_context(rest: EncodedText, whole: EncodedText) -> EncodedText:
 
 
 def doubtful_passages(text: str, encoded: EncodedText, negated: list[NegatedClause]) -> list[Span]:
-    """The clauses that may deny a flaw, by the encoder's tags or, unless it disagrees, by their wording."""
-    starts = encoded.spans[:, 0]
-    suspects = starts[encoded.in_denial >= _PERHAPS_IN_DENIAL].tolist()
+    """The clauses that may deny a flaw, by the encoder's tags or by their wording."""
+    suspects = encoded.spans[encoded.in_denial >= _PERHAPS_IN_DENIAL, 0].tolist()
     by_clause = Counter(clause_around(text, start) for start in suspects)
     tagged = [clause for clause, tokens in by_clause.items() if tokens >= _FEWEST_TOKENS]
-    return tagged + [
-        (start, end)
-        for start, end in (clause.span for clause in negated)
-        if (encoded.in_denial[(start <= starts) & (starts < end)] > _NOT_IN_DENIAL).any()
-    ]
+    return tagged + [c.span for c in negated if c.denies or not _is_plainly_no_denial(encoded, c.span)]
+
+
+def _is_plainly_no_denial(encoded: EncodedText, span: Span) -> bool:
+    """False for a passage that the encoder did not read."""
+    starts = encoded.spans[:, 0]
+    tags = encoded.in_denial[(span[0] <= starts) & (starts < span[1])]
+    return bool(len(tags) and tags.max() < _NOT_IN_DENIAL)
 
 
 def _smoothed(encoded: EncodedText) -> Floats:
