@@ -38,6 +38,8 @@ _SMALL_REPORT_BYTES = 4 << 20
 _USUAL_TOP = 5
 # More threads would only queue for the interpreter lock.
 _THREADS = 4
+# Requests of a row or two are mapped as one batch, for which they must wait side by side.
+_TINY_BYTES, _THREADS_FOR_TINY = 1 << 12, 64
 _OUTCOME_HEADERS = {
     "Cvelens-Exit-Code": "The command's: 0, 2 where a gate could not check everything, 3 where one tripped.",
     "Cvelens-Gates": "Each gate, and whether it `passed`, `tripped` or was `incomplete`.",
@@ -67,6 +69,7 @@ Cleanup = Annotated[AsyncExitStack, Depends(_until_sent)]
 def mapping_routes(resources: Resources, store: Store) -> APIRouter:
     router = APIRouter(tags=["mapping"], responses={200: _RESULTS})
     workers, threads = Workers(), CapacityLimiter(_THREADS)
+    threads_for_tiny = CapacityLimiter(_THREADS_FOR_TINY)
     query = {"parameters": query_description()}
 
     def job_of(request: Request, parts: list[tuple[str, str]] | None) -> Job:
@@ -86,7 +89,8 @@ def mapping_routes(resources: Resources, store: Store) -> APIRouter:
     ) -> Response:
         size = sum(file.seek(0, io.SEEK_END) for file in files)
         small = size <= (_SMALL_REPORT_BYTES if job.export_as else _SMALL_BYTES)
-        reply = await to_thread.run_sync(reply_if_small, job, files, limiter=threads) if small else None
+        limiter = threads_for_tiny if size <= _TINY_BYTES else threads
+        reply = await to_thread.run_sync(reply_if_small, job, files, limiter=limiter) if small else None
         return reply or await workers.run(job, files, request, cleanup)
 
     @router.post("/map", openapi_extra=query | takes(content(list[schema.Row])))
