@@ -42,7 +42,8 @@ function stepView(step, catalogue, show) {
     details.ontoggle = null;
     details.append(h("dl.step-facts", facts()));
   };
-  const installed = step.installed.length > 0 && ` ${step.fix ? "from " : "in "}${firstOf(step.installed, NAMES_SHOWN)}`;
+  const versions = firstOf(step.installed, NAMES_SHOWN);
+  const installed = versions && (step.fix ? ` from ${versions}` : ` ${versions} installed`);
   const details = h("details", { ontoggle: open },
     h("summary.step",
       h("small", step.number),
