@@ -101,7 +101,7 @@ def _matching_words(knowledge: Knowledge, entries: list[Entry], text: str) -> li
 
     def shortest_completion(entry: Entry) -> int:
         """The length of its shortest name that starts with the typed words, or their completions."""
-        starting = (name for name in names[entry.id] if all(map(str.startswith, name, typed)))
+        starting = (name for name in names[entry.id] if all(map(str.startswith, name, typed, strict=False)))
         return min((len(name) for name in starting if len(name) >= len(typed)), default=_MAX_QUERY)
 
     def rank(entry: Entry) -> tuple[int, ...]:
