@@ -30,18 +30,17 @@ _DISMISSING = """
     false_positives false_alarm ruled_out rule_out rules_out ruling_out safe_from safe_against is_free
     free_from protected_against protected_from hardened_against secure_against red_herring looked_like
     sounds_like seemed_like smelled_like we_thought i_thought first_thought reported_as filed_as flagged_as
-    triaged_as labelled_as labeled_as mistook was_wrong as_invalid is_absent
-    excluded excludes precludes dispute disputes groundless alleged blamed misfiled cleared_of
-    non_issue without_success guards_against wrong_label is_out looks_like wrongly_referred doubted
-    discounted eliminated_as set_aside misattribution misleading in_error far_from contrary_to
-    superseded declined found_safe predates
+    triaged_as labelled_as labeled_as mistook was_wrong as_invalid is_absent excluded excludes precludes
+    dispute disputes groundless alleged blamed misfiled cleared_of non_issue without_success guards_against
+    wrong_label is_out looks_like wrongly_referred doubted discounted eliminated_as set_aside misattribution
+    misleading in_error far_from contrary_to superseded declined found_safe predates
 """
 # In a short note, these often say that something is in order.
 _REASSURING = """
     correctly adequately safe safely harmless fine intentional hardened blocked filtered sanitised sanitized
     refused rejected tested fails guess mistake sorry wrong although invalid does_have does_check in_bounds
-    as_expected is_right report_says properly effective appropriate clean redacted stopped caught unlike already
-    are_off is_off before_any
+    as_expected is_right report_says properly effective appropriate clean redacted stopped caught unlike
+    already are_off is_off before_any
 """
 _ABSENT = """
     vulnerable affected exploitable susceptible prone impacted reproduce reproduced reproducible applicable
@@ -49,20 +48,20 @@ _ABSENT = """
 """
 _FLAWS = """
     xss sqli csrf xsrf ssrf xxe ssti idor bola uaf lfi rfi rce redos dos oob toctou cwe injection injections
-    injectable overflow overflows overrun overread over_read underflow traversal cross_site forgery
-    after_free double_free of_bounds null_pointer null_deref dereference race deadlock deserialization
-    deserialisation open_redirect clickjacking smuggling splitting pollution poisoning fixation hijacking
-    confusion corruption bypass escalation disclosure memory_leak information_leak info_leak exposure
-    code_execution command_execution denial_of missing_authorization missing_authentication brute_force
-    mass_assignment by_zero format_string hard_coded hardcoded inclusion external_entity
-    unquoted billion_laughs direct_object zip_slip timing_attack side_channel infinite_loop by_one
+    injectable overflow overflows overrun overread over_read underflow traversal cross_site forgery after_free
+    double_free of_bounds null_pointer null_deref dereference race deadlock deserialization deserialisation
+    open_redirect clickjacking smuggling splitting pollution poisoning fixation hijacking confusion corruption
+    bypass escalation disclosure memory_leak information_leak info_leak exposure code_execution
+    command_execution denial_of missing_authorization missing_authentication brute_force mass_assignment
+    by_zero format_string hard_coded hardcoded inclusion external_entity unquoted billion_laughs direct_object
+    zip_slip timing_attack side_channel infinite_loop by_one
 """
 # The beginnings of words. To negate one of these is to state a flaw.
 _SAFEGUARDS = """
     validat saniti check escap verif enforc restrict protect encod filter limit auth encrypt implement handl
-    prevent ensur requir need neutrali guard defen mitigat token nonce block stop reject fixed fixes patch address
-    detect quot bound initiali releas freed frees cleared proper sufficient adequate correct including enough known
-    respond lock hash permission login privileg interaction avoid only just merely doubt question
+    prevent ensur requir need neutrali guard defen mitigat token nonce block stop reject fixed fixes patch
+    address detect quot bound initiali releas freed frees cleared proper sufficient adequate correct including
+    enough known respond lock hash permission login privileg interaction avoid only just merely doubt question
 """
 _LINKS = "cause causes causing caused lead leads leading result results resulting allow allows via once due"
 # A text with one of these is a formal description.
