@@ -98,6 +98,13 @@ def test_text_that_is_plainly_no_description_says_so(analyzer, text):
     assert (result.status, result.reason) == ("unsure", NOT_A_DESCRIPTION)
 
 
+def test_a_long_log_is_no_description(analyzer):
+    log = "\n".join(
+        f"Collecting lark{n}>=1.{n} (from larkfield)\n  Using cached lark{n}.whl" for n in range(60)
+    )
+    assert analyzer.map(text=log)[0].reason == NOT_A_DESCRIPTION
+
+
 def test_each_flaw_has_its_answer_passage_and_verdict_whatever_top_says(models):
     [result] = Analyzer(models=models, top=1).map(TWO_FLAWS)
     flaws = {flaw.id: flaw for flaw in result.flaws}

@@ -22,6 +22,7 @@ from cvelens.weaknesses.careful.routing import needs_encoder
 from cvelens.weaknesses.careful.scorer import Scorer
 from cvelens.weaknesses.careful.settings import CarefulSettings
 from cvelens.weaknesses.careful.several import Splitter
+from cvelens.weaknesses.careful.stray_text import discount_stray_text
 from cvelens.weaknesses.careful.titles import doubt_a_title
 from cvelens.weaknesses.denials import negations_of
 from cvelens.weaknesses.engine import DESCRIBES_A_FLAW, Prediction
@@ -82,10 +83,13 @@ class CarefulWeaknesses:
     def predict(self, batch: Batch) -> Prediction:
         rows = np.flatnonzero(batch.once(self.needs_encoder)).tolist()
         scores, affirmed, flaws = self.words.score(batch).copy(), {}, {}
+        has_flaw_by_words = np.einsum("ij->i", scores)
         splitter = Splitter(self.scorer, self._relatives)
         for row, reading in zip(rows, self._read(batch, [batch.texts[row] for row in rows]), strict=True):
             scores[row] = reading.scores
-            if found := splitter.flaws(reading.affirmed, reading.encoded):
+            discount_stray_text(scores[row], reading.affirmed, has_flaw_by_words[row], self.scorer.names)
+            has_flaw = scores[row].sum() >= DESCRIBES_A_FLAW
+            if has_flaw and (found := splitter.flaws(reading.affirmed, reading.encoded)):
                 for flaw in found:
                     reading.held_back.lower(flaw.scores)
                 flaws[row] = found

@@ -62,9 +62,9 @@ def cut_by_tags(text: str, encoded: EncodedText) -> int | None:
     """The place between two words at which the encoder finds a second flaw likeliest to begin."""
     starts, at_joints = encoded.spans[:, 0].tolist(), {joint.place for joint in joints(text)}
     # The tags are as low as the encoder's doubt that there is a second flaw at all, which is settled by now.
-    after_first_flaw = 0.95 * encoded.after_first_flaw / max(encoded.after_first_flaw.max(initial=0), 1e-6)
+    after_first_flaw = 0.95 * encoded.after_first_flaw / encoded.after_first_flaw.max(initial=1e-6)
     # Cutting before a token gains the log-odds of every token from there on.
-    gains = np.cumsum(logit(after_first_flaw.astype(np.float32))[::-1])[::-1].tolist()
+    gains = np.cumsum(logit(after_first_flaw)[::-1])[::-1].tolist()
     cuts = [
         (gain + _JOINT_BONUS * (start in at_joints), start)
         for gain, start in zip(gains[1:], starts[1:], strict=True)
