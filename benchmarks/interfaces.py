@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 WARM_UP = "A buffer overflow in the parser lets attackers run code."
-_POLL_SECONDS = 0.05
+_POLL_SECONDS = 0.1
 
 
 class Job(NamedTuple):
@@ -56,11 +56,12 @@ def peak_memory(pid: int) -> Iterator[list[int]]:
         watcher.join()
 
 
-def run_python(*arguments: object) -> tuple[float, int, str]:
+def run_python(*arguments: object, **environment: str) -> tuple[float, int, str]:
     """The seconds, megabytes and output of a whole process."""
     start = time.perf_counter()
     command = [sys.executable, *map(str, arguments)]
-    process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    pipe = subprocess.PIPE
+    process = subprocess.Popen(command, stdout=pipe, stderr=pipe, text=True, env=os.environ | environment)
     with peak_memory(process.pid) as peak:
         output, errors = process.communicate()
         seconds = time.perf_counter() - start
@@ -95,7 +96,7 @@ def by_http(job: Job, inputs: list[Path], server: tuple[int, int]) -> Cost | Non
     """None where the server does not offer the work."""
     import httpx
 
-    if job.action == "update" or any("engine" in name for name in job.options):
+    if job.action == "update" or any(value in ("v2w", "trace") for value in job.options.values()):
         return None
     (port, pid), seconds = server, []
     client = httpx.Client(base_url=f"http://127.0.0.1:{port}/v1", timeout=3600, trust_env=False)

@@ -1,4 +1,4 @@
-"""What cvelens is measured against. Only their speed counts, so their classifiers' weights are random.
+"""What cvelens is measured against. Only their speed counts, so their weights are random.
 
 Run as a script, it is the transformer: it scores the lines of a file, and prints the seconds that took.
 """
@@ -23,10 +23,12 @@ def scikit_learn(texts: list[str]) -> Callable[[], object]:
 
 def _roberta(dtype: str, texts: list[str]) -> float:
     import torch
-    from transformers import AutoModelForSequenceClassification, AutoTokenizer
+    from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
 
-    tokenizer = AutoTokenizer.from_pretrained(ROBERTA)
-    model = AutoModelForSequenceClassification.from_pretrained(ROBERTA, dtype=dtype).eval()
+    from cvelens.models.pretrained import from_hub
+
+    tokenizer, config = (from_hub(part.from_pretrained, ROBERTA) for part in (AutoTokenizer, AutoConfig))
+    model = AutoModelForSequenceClassification.from_config(config, dtype=getattr(torch, dtype)).eval()
     texts, start = sorted(texts, key=len), time.perf_counter()
     with torch.inference_mode():
         for first in range(0, len(texts), 16):
