@@ -120,3 +120,13 @@ def test_ctids_mapping_is_also_read_from_the_settings_of_an_earlier_folder(model
     settings = folder.settings(dict) | {"curated": json.loads(msgspec.json.encode(models.curated))}
     folder.save({}, settings, folder.manifest().provenance)
     assert Models(tmp_path).curated == models.curated
+
+
+def test_a_text_that_leaves_every_score_at_zero_lists_facts_alone(models):
+    outcome = Analyzer(models=models, cwe_engine="fast").run(
+        "zzqqx", {"id": "CVE-2021-44228", "description": "zzqqx"}
+    )
+    bare, curated = outcome.report
+    assert (bare.status, bare.techniques) == ("unsure", ())
+    assert {technique.source for technique in curated.techniques} == {"curated"}
+    assert "unresolved" not in [item.cause for item in outcome.incomplete]

@@ -85,7 +85,7 @@ class Completeness:
 
 def _lacks_answers(result: Result) -> bool:
     """A question that was asked has no answer, as when CTID maps a CVE whose description is missing."""
-    return bool(
+    return not result.description and bool(
         result.status is Status.UNRESOLVED
         or (result.weakness_verdict and not result.weaknesses)
         or (result.technique_verdict and not result.techniques)

@@ -76,7 +76,9 @@ class TechniqueAnswers:
             bool(record.description or record.cvss) or self._weaknesses.states_a_weakness(record.cwe)
             for record in batch.records
         ]
-        predictable, rejected = np.array(has_input, bool), self._decided(known, accepted=False)
+        # Where a text describes no flaw every score is 0, and a list would only be the first columns.
+        predictable = np.array(has_input, bool) & (ranking.scores.max(axis=1) > 0)
+        rejected = self._decided(known, accepted=False)
         facts = curated | dict.fromkeys(self._decided(known, accepted=True), Source.ANALYST)
         exploits = self._known_exploits(known, facts.keys() - rejected)
         # A lead is listed like a fact, so that it comes before the other predictions.

@@ -22,7 +22,7 @@ def product_names(words: Words, bags: Bags, profiles: Sparse, tokens: Ints, kind
     occurrence of a term in `bags`.
     """
     in_catalogue = has_values(profiles).take(bags.columns)
-    is_common = (bags.weights < _COMMON_WEIGHT).take(bags.columns)
+    is_common = bags.weights.take(bags.columns) < _COMMON_WEIGHT
     is_familiar = np.zeros(len(words.of_token), bool)
     is_familiar[tokens[(in_catalogue | is_common) & (kinds == WORD)]] = True
     familiar = ~words.marked(words.of_token[~is_familiar])

@@ -49,18 +49,18 @@ class WeaknessAnswers:
             for cwe in record.cwe
             if cwe in self._columns
         }
-        passages = self._passages(batch)
+        passages, scores = self._passages(batch), self._scores(batch)
         accepted = dict.fromkeys(self._decided(batch, accepted=True), Source.ANALYST)
         chosen = Selection(
             self.engine.ids,
             self._names,
-            self._scores(batch),
+            scores,
             self.engine.calibration,
             top=self._top,
             # Each flaw's first answer is listed like a fact, so that `top` hides no flaw.
             facts=dict.fromkeys(passages, Source.PREDICTED) | stated | accepted,
             rejected=self._decided(batch, accepted=False),
-            predictable=np.fromiter(map(bool, batch.texts), bool, len(batch)),
+            predictable=np.fromiter(map(bool, batch.texts), bool, len(batch)) & (scores.max(axis=1) > 0),
             admitted=self._admitted,
         )
         fields = partial(self._fields, batch, chosen, passages)
