@@ -38,7 +38,7 @@ jobs:
       - uses: actions/setup-python@v7
         with:
           python-version: "3.15"
-      - run: python -m pip install '.[web]' hypothesis jsonschema openpyxl pandas pyarrow pytest
+      - run: python -m pip install '.[web]' hypothesis jsonschema openpyxl pandas pyarrow pytest scipy
       - run: >
           python -m pytest --no-skips -m 'not slow'
           tests/{cli,defences,domain,knowledge,readers,released,store,text} tests/test_{llm,sameness}.py

@@ -55,8 +55,8 @@ def test_roles_tactics_and_subtechniques(analyzer):
 )
 def test_text_that_is_no_vulnerability_is_unsure(analyzer, text):
     (result,) = analyzer.map(text)
-    assert (result.status, len(result.weaknesses), len(result.techniques)) == ("unsure", 3, 5)
-    assert max(answer.confidence for answer in (*result.weaknesses, *result.techniques)) < 0.35
+    assert (result.status, result.techniques) == ("unsure", ())
+    assert all(weakness.confidence < 0.35 for weakness in result.weaknesses)
 
 
 def test_any_of_description_cwe_and_cvss_may_be_missing(analyzer):
