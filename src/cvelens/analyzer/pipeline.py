@@ -47,6 +47,7 @@ class Analysis:
     reasons: list[str | None]
     answers: dict[Stage, Answers]
     supporting: list[Answers]
+    batch: Batch
 
     def verdicts(self, stage: Stage) -> list[Verdict | None]:
         """For each record, whether the stage is sure. None where there was nothing to judge."""
@@ -87,7 +88,7 @@ class Pipeline:
         answers = {stage: stage.answer(batch) for stage in self.stages}
         supporting = [stage.answer(batch) for stage in self.supporting]
         statuses, reasons = _statuses(records, list(answers.values()), self.without_flaw(batch))
-        return Analysis(records, decisions, statuses, reasons, answers, supporting)
+        return Analysis(records, decisions, statuses, reasons, answers, supporting, batch)
 
     def report(self, records: list[Vulnerability]) -> Report:
         """One result for each record, and the catalogue entries behind their answers."""
@@ -107,7 +108,9 @@ class Pipeline:
         if self.patterns:
             weaknesses = fields["weaknesses"] = list(fields["weaknesses"])
             fields["attack_patterns"] = self.patterns.of(records, weaknesses, fields["weakness_verdict"])
-        return _as_results(fields)
+        results = _as_results(fields)
+        analysis.batch.forget()
+        return results
 
     def _record_fields(self, analysis: Analysis) -> Fields:
         """The fields of a Result that belong to no stage."""

@@ -45,3 +45,7 @@ class Batch:
         if derive not in self._derived:
             self._derived[derive] = derive(self)
         return cast(Derived, self._derived[derive])
+
+    def forget(self) -> None:
+        """Free what was derived. Some of it refers to this batch, and would wait for garbage collection."""
+        self._derived.clear()
