@@ -20,6 +20,8 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 from xml.sax.saxutils import escape
 
+from interfaces import peak_memory
+
 if TYPE_CHECKING:
     from inputs import Item
 
@@ -125,17 +127,18 @@ def write_scans(data: Path, folder: Path, findings: int, distinct: int) -> None:
 
 
 def measure(words: list[str], folder: Path) -> tuple[float, float, float]:
-    """One run's CPU seconds, wall seconds and peak megabytes."""
+    """One run's CPU seconds, wall seconds and peak megabytes, with those of the processes that it starts."""
     command = [sys.executable, "-m", "cvelens", "map", "scans", "--assets", "assets.csv", *words]
     start = time.perf_counter()
-    with subprocess.Popen(command, cwd=folder, stderr=subprocess.PIPE, text=True) as process:
+    process = subprocess.Popen(command, cwd=folder, stderr=subprocess.PIPE, text=True)
+    with process, peak_memory(process.pid) as sampled:
         assert process.stderr
         notes = process.stderr.read()
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(notes)
     peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return usage.ru_utime + usage.ru_stime, time.perf_counter() - start, peak_bytes / 1e6
+    return usage.ru_utime + usage.ru_stime, time.perf_counter() - start, max(peak_bytes / 1e6, *sampled)
 
 
 def main() -> int:
