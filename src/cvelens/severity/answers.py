@@ -12,7 +12,7 @@ from cvelens.models.arrays import Floats, Mask
 from cvelens.models.batch import Batch
 from cvelens.models.encoder import CVSS_VALUES
 from cvelens.models.stage import Answers
-from cvelens.severity.blending import blended, needs_encoder, signals
+from cvelens.severity.blending import blended, signals
 from cvelens.severity.model import SeverityModel
 from cvelens.severity.settings import Confidence
 from cvelens.severity.several import gravest_flaws
@@ -80,7 +80,7 @@ class SeverityAnswers:
         model, engine, affirmed = self._model, self._weaknesses.engine, self.gravest(batch)
         choice = affirmed.once(model.choose)
         if isinstance(engine, CarefulWeaknesses) and (blend := model.settings.blend):
-            sent = unscored & needs_encoder(batch, engine, choice)
+            sent = unscored & batch.once(engine.needs_encoder)
             if sent.any():
                 encoded = engine.encoded(affirmed, np.flatnonzero(sent).tolist())
                 weighed = signals(affirmed.once(model.probabilities)[sent], choice.of_values[sent], encoded)
