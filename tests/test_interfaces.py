@@ -62,7 +62,7 @@ def test_every_interface_gives_the_same_outcome(analyzer, server, names, options
 
 
 def test_over_http_a_gate_brings_the_whole_report_and_headers(server):
-    reply = server.http.post("/v1/map?fail_on=kev,CWE-89:0.5", json=[{"description": SQL}])
+    reply = server.http.post("/v1/map?fail_on=kev,CWE-89:0.5", json=[{"description": SQL, "asset": "web-1"}])
     assert [gate["state"] for gate in reply.json()["gates"]] == ["incomplete", "tripped"]
     told = [reply.headers[f"Cvelens-{name}"] for name in ("Exit-Code", "Gates", "Incomplete")]
     assert told == ["3", "kev=incomplete, CWE-89:0.5=tripped", "kev"]

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from outputs import SQL, written
 from publishers import epss_file, kev_file
+from scans import trivy
 
 from cvelens import Analyzer, CvelensError, Options, convert, run
 from cvelens.analyzer.options import endpoint
@@ -163,6 +164,26 @@ def test_what_is_incomplete_blocks_the_gates_that_need_it_until_it_is_allowed(
     assert [outcome.exit_code for outcome in allowing] == [0, 0, 2]
 
 
+@pytest.mark.parametrize(
+    ("text", "gate"),
+    [
+        ("django==2.2\nrequests==2.19.0", "kev"),
+        ("django==2.2\nrequests==2.19.0", "T1531"),
+        ("permission denied while trying to connect to the Docker daemon socket", "T1531"),
+        ("Segmentation fault (core dumped)", "CWE-79"),
+        ("SSL certificate problem: unable to get local issuer certificate", "epss:0.1"),
+        (SQL, "kev"),
+    ],
+)
+def test_text_in_the_place_of_a_scan_passes_no_gate(with_store, text, gate):
+    outcome = with_store(epss_age=0).run(text, fail_on=gate)
+    assert (outcome.exit_code, outcome.gates[0].blocked_by) == (2, ["input"])
+
+
+def test_a_description_that_is_understood_can_pass_a_gate_on_its_answers(with_store):
+    assert with_store().run(SQL, fail_on="CWE-79,T1531").passed
+
+
 def test_closed_findings_unsure_results_and_old_epss_block_no_gate(with_store):
     closed = {"id": "CVE-2030-0009", "asset": "web-1", "state": "fixed"}
     vague = {"id": "A-1", "description": "The quarterly picnic has moved to Thursday.", "asset": "web-1"}
@@ -171,11 +192,22 @@ def test_closed_findings_unsure_results_and_old_epss_block_no_gate(with_store):
     assert [(match.id, match.reason) for match in outcome.gates[0].near_misses] == [("A-1", "no CVE id")]
 
 
+@pytest.mark.parametrize("baseline", ["today.json", "."])
+def test_a_scan_is_never_its_own_baseline(analyzer, tmp_path, baseline):
+    scan = trivy(tmp_path / "today.json", "shop:1.0", (1, "acme", "1.1"))
+    with pytest.raises(CvelensError, match="--baseline holds this input too"):
+        analyzer.run(scan, baseline=tmp_path / baseline, fail_on="high")
+
+
 def test_only_cannot_blind_a_gate(analyzer):
     with pytest.raises(CvelensError, match="needs techniques"):
         analyzer.run([], only="cwe", fail_on="T1190")
     for only, gate in (("cwe", "T1190"), ("attack", "CWE-89")):
-        outcome = convert(analyzer.run(SQL, only=only).report, Options(fail_on=gate), analyzer.resources)
+        outcome = convert(
+            analyzer.run({"description": SQL, "asset": "web-1"}, only=only).report,
+            Options(fail_on=gate),
+            analyzer.resources,
+        )
         assert (outcome.exit_code, causes(outcome)) == (2, ["options"])
 
 

@@ -71,7 +71,7 @@ def test_a_tripped_gate_exits_3_after_writing_the_report_and_the_gaps(cli, tmp_p
 
 
 def test_a_gate_that_could_not_check_exits_2_with_the_cause_and_the_next_step(cli):
-    done = cli("map", "--text", SQL, "--fail-on", "CWE-79", "--fail-on", "kev")
+    done = cli("map", "-", "--fail-on", "CWE-79", "--fail-on", "kev", stdin=f"CVE-2099-0001: {SQL}")
     assert (done.returncode, "CWE-89" in done.stdout, "CWE-79" in done.stderr) == (2, True, False)
     for words in ("KEV was not checked", "run `cvelens update`", "--allow-incomplete=kev"):
         assert words in done.stderr
@@ -94,7 +94,7 @@ def test_a_gate_that_could_not_check_exits_2_with_the_cause_and_the_next_step(cl
 )
 def test_allow_incomplete_takes_causes_and_never_a_file(tmp_path, monkeypatch, words, code):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "rows.jsonl").write_text(json.dumps({"description": SQL}))
+    (tmp_path / "rows.jsonl").write_text(json.dumps({"id": "CVE-2099-0001", "description": SQL}))
     (tmp_path / "sbom").write_text(json.dumps({"id": "A", "cwe": "CWE-79"}))
     done = CliRunner().invoke(application(["map"]), ["map", "--fail-on", "kev,CWE-79", *words.split()])
     assert (2 if isinstance(done.exception, CvelensError) else done.exit_code) == code

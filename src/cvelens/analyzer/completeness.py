@@ -40,7 +40,7 @@ class Completeness:
         self._cve_causes = causes_of(self._scans + self._data)
         self._invalid, self._unresolved = _Tally(), _Tally()
         self._has_exposed_cve = False
-        self._results = self._stray_texts = 0
+        self._results = self._stray_texts = self._bare_texts = self._unsure_texts = 0
 
     def marked(self, part: Report) -> Report:
         """The part, with each result's `incomplete` set."""
@@ -49,7 +49,7 @@ class Completeness:
     def found(self, needed: set[Cause]) -> list[Incomplete]:
         """KEV and EPSS matter only to an exposed CVE, or to a gate that has `needed` them."""
         data = [source for source in self._data if self._has_exposed_cve or source.cause in needed]
-        return [*self._scans, *self._unmapped(), *data]
+        return [*self._scans, *self._unmapped(), *self._wrong_input(needed), *data]
 
     def _marked(self, result: Result) -> Result:
         causes = self._scan_causes
@@ -59,8 +59,10 @@ class Completeness:
         elif is_exposed(result):
             if _lacks_answers(result):
                 self._unresolved.add(result.id)
-            elif result.reason in NO_FLAW_REASONS and not (result.findings or public_id(result.id)):
-                self._stray_texts += 1
+            elif not (result.findings or public_id(result.id)):
+                self._bare_texts += 1
+                self._unsure_texts += result.status is Status.UNSURE and not result.cwe
+                self._stray_texts += result.reason in NO_FLAW_REASONS
             if self._data and is_cve(result.id):
                 self._has_exposed_cve, causes = True, self._cve_causes
         return result if result.incomplete == causes else replace(result, incomplete=causes)
@@ -76,11 +78,20 @@ class Completeness:
             number = counted(unresolved, "exposed vulnerability has", "exposed vulnerabilities have")
             message = f"{number} too little to map ({named}); give a description or a CWE{update}"
             yield Incomplete(Cause.UNRESOLVED, message, ids)
-        if self._results and self._stray_texts == self._results:
-            message = (
-                "nothing in the input reads as a vulnerability or a scan; check that it is the right one"
-            )
-            yield Incomplete(Cause.INPUT, message)
+
+    def _wrong_input(self, needed: set[Cause]) -> Iterator[Incomplete]:
+        """Text in a scan's place. The models may see a flaw in an error message, so gates ask for more."""
+        if not self._results or self._bare_texts < self._results:
+            return
+        if self._stray_texts == self._results:
+            why = "nothing in the input reads as a vulnerability or a scan"
+        elif needed & _DATA_NAMES.keys():
+            why = "the input is no scan, and has no CVE id to look up in KEV or EPSS"
+        elif Cause.INPUT in needed and self._unsure_texts == self._results:
+            why = "the input is no scan, and nothing in it could be mapped with confidence"
+        else:
+            return
+        yield Incomplete(Cause.INPUT, f"{why}; check that it is the right one")
 
 
 def _lacks_answers(result: Result) -> bool:

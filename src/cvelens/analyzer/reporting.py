@@ -151,3 +151,13 @@ def refuse_to_replace(source: object, output: Path | None, what: str) -> None:
         return
     if any(place.samefile(source) for place in (output, *output.resolve().parents)):
         raise CvelensError(f"{output}: writing there would replace {what}; choose another name")
+
+
+def refuse_own_baseline(source: object, baselines: Iterable[object]) -> None:
+    """Raises if `source` is the path of a baseline, or lies in one: nothing in it could then be new."""
+    if isinstance(source, os.PathLike):
+        scan = Path(source).resolve()
+        if any(
+            isinstance(old, os.PathLike) and scan.is_relative_to(Path(old).resolve()) for old in baselines
+        ):
+            raise CvelensError(f"{source}: --baseline holds this input too, so nothing in it could be new")

@@ -12,7 +12,7 @@ from cvelens.analyzer.mapper import Mapper
 from cvelens.analyzer.options import AnalysisOptions, Options, ReadingOptions, ReportOptions
 from cvelens.analyzer.outcome import Outcome
 from cvelens.analyzer.planning import Scan
-from cvelens.analyzer.reporting import Reporter, refuse_to_replace
+from cvelens.analyzer.reporting import Reporter, refuse_own_baseline, refuse_to_replace
 from cvelens.analyzer.resources import Resources
 from cvelens.defences.advisor import Advisor
 from cvelens.defences.credibility import CREDIBLE
@@ -48,7 +48,7 @@ def run(
     reading = reading_of(options)
     reporter = Reporter(options, resources.models.knowledge, stream, reading)
     least_credible = _least_confidence_needed(reporter.gates, options.only)
-    inputs = _unless_replaced(inputs, options.output) if options.output else inputs
+    inputs = _checked(inputs, options) if options.output or options.baseline else inputs
     with Inventory(reporter.planning.noting(read_values(inputs, reading))) as inventory:
         mapper = resources.mapper(options, explain=reporter.wants_evidence, least_credible=least_credible)
         data_versions = resources.data_versions()
@@ -78,6 +78,7 @@ def convert(
     reporter = Reporter(options, resources.models.knowledge, stream, ReadOptions())
     if not isinstance(saved, Report):
         refuse_to_replace(Path(saved), options.output, "the report")
+        refuse_own_baseline(Path(saved), options.baseline)
         saved = read_report(Path(saved))
     saved = Advisor(resources.models.knowledge).completed(saved)
     data = outdated_data(saved.versions, options.max_age, saved=True)
@@ -93,11 +94,12 @@ def reading_of(options: ReadingOptions) -> ReadOptions:
     return ReadOptions(options.lines, chosen_columns(options.column), options.sheet)
 
 
-def _unless_replaced(inputs: Input, output: Path) -> Input:
-    """The same inputs, lazily. Reading one that writing `output` would overwrite raises an error."""
+def _checked(inputs: Input, options: ReportOptions) -> Input:
+    """The same inputs, lazily. Reading one raises an error if the output or the baseline overlaps it."""
     if isinstance(inputs, list | tuple | set | Iterator):
-        return (_unless_replaced(item, output) for item in inputs)
-    refuse_to_replace(inputs, output, "an input")
+        return (_checked(item, options) for item in inputs)
+    refuse_to_replace(inputs, options.output, "an input")
+    refuse_own_baseline(inputs, options.baseline)
     return inputs
 
 

@@ -20,7 +20,7 @@ class Cause(StrEnum):
     SBOM = "sbom"
     """An SBOM lists no vulnerabilities, and may never have been scanned."""
     INPUT = "input"
-    """The input is text that reads as neither a vulnerability nor a scan, such as an error message."""
+    """The input is no scan, but text that gives a gate nothing to go by, such as an error message."""
     UNRESOLVED = "unresolved"
     """An exposed vulnerability has no description or stated fact to map."""
     KEV = "kev"

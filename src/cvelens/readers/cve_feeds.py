@@ -100,22 +100,34 @@ def cve5_record(document: Item) -> CveRecord:
         cna = containers.get("cna") or {}
         cisa = [c for c in _each(containers, "adp") if c.get("providerMetadata", {}).get("orgId") == _CISA]
         metrics = [metric for container in (cna, *cisa) for metric in _each(container, "metrics")]
-        vectors = (m[version]["vectorString"] for version in _CVE5_METRICS for m in metrics if m.get(version))
         from_cisa = [
             metric.get("other") or {} for container in cisa for metric in _each(container, "metrics")
         ]
         return CveRecord(
             _cve_id(about["cveId"]),
             _english(_each(cna, "descriptions") or _each(cna, "rejectedReasons")),
-            _text(next(vectors, None)),
+            _vector(metrics),
             rejected=about.get("state") == "REJECTED",
             published=_date(about.get("datePublished")),
             modified=_time(about.get("dateUpdated")),
             cwe_cna=_problem_types([cna]),
             cwe_cisa=_problem_types(cisa),
-            capec_cna=_ids(_CAPEC, "CAPEC", (i.get("capecId") or "" for i in _each(cna, "impacts"))),
+            capec_cna=_attack_patterns(cna),
             kev=any(metric.get("other", {}).get("type") == "kev" for metric in metrics),
             ssvc_points=_ssvc_points(m.get("content") for m in from_cisa if m.get("type") == "ssvc"),
+        )
+
+
+def cna_record(draft: Item) -> CveRecord:
+    """A CNA's container, alone or as `cnaContainer`, which is how a record is drafted. It has no id."""
+    with _shaped_as("a CNA container"):
+        cna = draft.get("cnaContainer", draft)
+        return CveRecord(
+            "",
+            _english(_each(cna, "descriptions")),
+            _vector(_each(cna, "metrics")),
+            cwe_cna=_problem_types([cna]),
+            capec_cna=_attack_patterns(cna),
         )
 
 
@@ -192,6 +204,15 @@ def _problem_types(containers: list[Item]) -> tuple[str, ...]:
     problems = (problem for container in containers for problem in _each(container, "problemTypes"))
     texts = (d.get("cweId") or d.get("description") or "" for p in problems for d in _each(p, "descriptions"))
     return _ids(_CWE, "CWE", texts)
+
+
+def _vector(metrics: list[Item]) -> str | None:
+    vectors = (m[version]["vectorString"] for version in _CVE5_METRICS for m in metrics if m.get(version))
+    return _text(next(vectors, None))
+
+
+def _attack_patterns(container: Item) -> tuple[str, ...]:
+    return _ids(_CAPEC, "CAPEC", (impact.get("capecId") or "" for impact in _each(container, "impacts")))
 
 
 def _ids(pattern: re.Pattern[str], prefix: str, texts: Iterable[str]) -> tuple[str, ...]:

@@ -15,7 +15,7 @@ class Reader(NamedTuple):
     read: Callable[[Source], Iterator[Row]]
 
 
-PLAIN_TEXT = Reader("plain text", plain.is_plain, plain.read_plain)
+PLAIN_TEXT = Reader("plain text named .txt, .md or .patch", plain.is_plain, plain.read_plain)
 # From the most distinctive format to the least.
 READERS = (
     Reader("Parquet", tables.is_parquet, tables.read_parquet),

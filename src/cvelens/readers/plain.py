@@ -19,7 +19,7 @@ from cvelens.readers.source import Source
 from cvelens.readers.text_lines import BULLET, LINE_END, lines_but_references
 from cvelens.readers.words import severity_of
 
-_SUFFIXES = ("", ".txt", ".text", ".md", ".markdown", ".rst")
+_SUFFIXES = ("", ".txt", ".text", ".md", ".markdown", ".rst", ".adoc", ".patch", ".diff")
 _SAMPLED_LINES = 200
 _TITLE_CHARS = 60
 _DESCRIPTION_WORDS = 5

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import IO
 
-from cvelens.defences.baseline import is_news
+from cvelens.defences.baseline import is_news, new_findings
 from cvelens.defences.credibility import credible, publishable
 from cvelens.defences.priority import urgency
 from cvelens.defences.risk import is_exposed
@@ -146,7 +146,8 @@ def _step(step: PlanStep) -> list[str]:
 
 def _vulnerability(result: Result) -> list[str]:
     priority = result.priority
-    places = dict.fromkeys(_package_or_asset(finding) for finding in result.findings if finding.exposed)
+    findings = new_findings(result) or [finding for finding in result.findings if finding.exposed]
+    places = dict.fromkeys(map(_place, findings))
     return [
         _id(result.id),
         f"**{priority.tier}**: {prose('; '.join(priority.reasons), _LONGEST_CELL)}" if priority else "",
@@ -159,6 +160,11 @@ def _vulnerability(result: Result) -> list[str]:
 def _suppressed(item: RuledOut) -> list[str]:
     why = prose(justification(item.finding), _LONGEST_CELL)
     return [_id(item.id), code(_package_or_asset(item.finding)), why]
+
+
+def _place(finding: Finding) -> str:
+    """In a repository, the file tells which of its projects to change."""
+    return " in ".join(filter(None, (_package_or_asset(finding), finding.location)))
 
 
 def _package_or_asset(finding: Finding) -> str:

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from cvelens.domain.vulnerability import Row
-from cvelens.readers.cve_feeds import FeedKind, cve5_record, kev_record, nvd1_record, nvd2_record
+from cvelens.readers.cve_feeds import FeedKind, cna_record, cve5_record, kev_record, nvd1_record, nvd2_record
 from cvelens.readers.node import Node
 from cvelens.readers.reports import (
     aws,
@@ -105,6 +105,8 @@ FORMATS = (
         "NVD", "result", cve_sources.reader(nvd1_record, "result", "CVE_Items"), cve_sources.is_old_nvd_reply
     ),
     Format("NVD", "cve", cve_sources.reader(nvd1_record), cve_sources.is_old_nvd_item),
+    Format("CNA", "cnaContainer", cve_sources.reader(cna_record)),
+    Format("CNA", "affected descriptions", cve_sources.reader(cna_record), cve_sources.is_bare_nvd_item),
     Format("OSV-Scanner", "results", osv.read_scan, osv.is_scan),
     Format("OSV", "id modified", osv.read_record, osv.is_record),
     Format("OSV", "id affected", osv.read_record, osv.is_record),
