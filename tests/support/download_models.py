@@ -3,7 +3,6 @@
 Run it with the Python of the environment that runs the tests.
 """
 
-import os
 import shutil
 import subprocess
 import sys
@@ -11,6 +10,10 @@ import sysconfig
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from huggingface_hub import hf_hub_download
+
+from cvelens.models.pretrained import limit_hub_timeout
 
 SPACY_MODEL = "en_core_web_sm"
 _TRANSFORMER = ("config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json")
@@ -41,10 +44,7 @@ def install_spacy_model() -> None:
 
 
 if __name__ == "__main__":
-    # Some mirrors are set up with an endless timeout, which overflows in the hub's HTTP client.
-    os.environ["HF_HUB_ETAG_TIMEOUT"] = str(min(int(os.environ.get("HF_HUB_ETAG_TIMEOUT", 10)), 86_400))
-    from huggingface_hub import hf_hub_download
-
+    limit_hub_timeout()
     for repository, files in HUB_FILES.items():
         for file in files:
             hf_hub_download(repository, file)

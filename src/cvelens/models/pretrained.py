@@ -7,6 +7,15 @@ from typing import Any
 
 from cvelens.domain.errors import ModelError
 
+_LONGEST_TIMEOUT = 86_400
+
+
+def limit_hub_timeout() -> None:
+    """Some mirrors are set up with an endless timeout, which overflows in the hub's HTTP client."""
+    from huggingface_hub import constants
+
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_TIMEOUT)
+
 
 def from_hub(load: Callable[..., Any], name: str, **options: Any) -> Any:
     """`load` is a `from_pretrained`. Once a model is on disk, the hub is never asked again."""
@@ -21,6 +30,7 @@ def from_hub(load: Callable[..., Any], name: str, **options: Any) -> Any:
         on_disk = name if Path(name).is_dir() else try_to_load_from_cache(name, "config.json")
         if isinstance(on_disk, str):
             return load(on_disk.removesuffix("config.json"), local_files_only=True, **options)
+    limit_hub_timeout()
     try:
         return load(name, **options)
     except (OSError, ValueError) as error:

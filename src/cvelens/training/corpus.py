@@ -5,14 +5,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
-from scipy.sparse import csr_array
 
 from cvelens.domain.errors import InputError
 from cvelens.knowledge import Knowledge
 from cvelens.knowledge.files import read_catalogues
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 LABELLERS = ("cwe_nvd", "cwe_top25", "cwe_cisa", "cwe_cna")
 MODEL_WRITTEN = Path(__file__).parent / "data"
@@ -101,6 +104,9 @@ class Corpus:
 
 def label_matrix(labels: pl.Series, ids: Sequence[str]) -> csr_array:
     """Rows by `ids`, from a list of labels for each row. Labels outside `ids` are left out."""
+    # `cvelens v2w data` reads a corpus without the train extra.
+    from scipy.sparse import csr_array
+
     cells = (
         labels.to_frame("label")
         .with_row_index()
