@@ -85,6 +85,26 @@ def test_another_package_or_port_is_new(compare):
     assert sorted(listed(compare(before, now))["new"]) == [1, 2, 3]
 
 
+@pytest.mark.parametrize("asset", ["shop:1.0", "shop:1.1"])
+@pytest.mark.parametrize(
+    ("before", "now", "new"),
+    [
+        (["web/pom.xml"], ["web/pom.xml", "billing/pom.xml"], ["billing/pom.xml"]),
+        (["lib/acme-1.0.jar"], ["lib/acme-1.1.jar"], []),
+        (["a/pom.xml", "b/pom.xml"], ["a/pom.xml", "c/pom.xml"], []),
+        ([None], ["a/pom.xml", "b/pom.xml"], []),
+    ],
+)
+def test_a_further_copy_of_a_package_is_new_and_a_moved_one_is_not(compare, asset, before, now, new):
+    outcome = compare(
+        flaw(1, *(found("shop:1.0", location=path) for path in before)),
+        flaw(1, *(found(asset, location=path) for path in now)),
+        fail_on="high",
+    )
+    assert [f.location for f in outcome.report.results[0].findings if f.change == "new"] == new
+    assert outcome.exit_code == (3 if new else 0)
+
+
 def test_only_a_whole_scan_of_the_asset_shows_a_fix(compare):
     before, failed = flaw(1, found()), Incomplete(Cause.SCAN, "the scan failed in part")
     assert listed(compare(before, Asset("web"))) == {"fixed": [1]}
@@ -145,7 +165,8 @@ def test_a_scan_as_the_baseline_knew_what_kev_listed_on_its_date(models, cli, tm
     before = trivy(tmp_path / "before.json", "shop:1", *both)
     now = trivy(tmp_path / "now.json", "shop:2", *both, date="2030-01-08")
     assert listed(analyzer.run(now, baseline=before)) == {"newly exploited": [2]}
-    assert listed(analyzer.run(now, baseline=now)) == {}
+    same_day = trivy(tmp_path / "same-day.json", "shop:2", *both, date="2030-01-08")
+    assert listed(analyzer.run(now, baseline=same_day)) == {}
     assert listed(analyzer.run(trivy(now, "shop:2"), baseline=before)) == {"fixed": [1, 2]}
 
 

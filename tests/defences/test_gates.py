@@ -64,7 +64,7 @@ def test_an_unsure_list_trips_only_a_gate_that_names_its_confidence(invent, judg
 
 
 def test_a_confident_technique_trips_a_gate_even_in_an_unsure_result(invent, judge):
-    result = invent.result("A", {"CWE-78": 0.45, "T1190": 0.6, "T1059": 0.85}, **UNSURE)
+    result = invent.result("CVE-2099-0001", {"CWE-78": 0.45, "T1190": 0.6, "T1059": 0.85}, **UNSURE)
     states = [judge(gate, result).state for gate in ("T1059", "T1190", "T1190:0.5")]
     assert states == ["tripped", "passed", "tripped"]
 
@@ -97,7 +97,9 @@ def test_a_revoked_id_stands_for_its_successor_and_those_of_its_sub_techniques(i
 
 def test_the_broader_entry_trips_its_gate(invent, judge):
     parent = Answer("CWE-787", "Out-of-bounds Write", 0.9)
-    split = invent.result("A", {"CWE-121": 0.45, "CWE-122": 0.45, "T1203": 0.2}, broader=parent, **UNSURE)
+    split = invent.result(
+        "CVE-2099-0001", {"CWE-121": 0.45, "CWE-122": 0.45, "T1203": 0.2}, broader=parent, **UNSURE
+    )
     assert [judge(gate, split).state for gate in ("CWE-119", "CWE-121")] == ["tripped", "passed"]
 
 

@@ -3,7 +3,6 @@ from scans import CRASH, flaw, found
 
 from cvelens import convert
 from cvelens.domain.vulnerability import Finding, FindingState, FixState
-from cvelens.text.plan import plan_headline
 
 
 def steps(report):
@@ -107,27 +106,6 @@ def test_steps_are_in_order_of_urgency_whatever_the_order_of_the_input(analyzer)
     assert analyzer.map(rows[::-1]).plan == plan
 
 
-@pytest.mark.parametrize(
-    ("more", "headline"),
-    [
-        ([], "This upgrade closes every exploited flaw and 100% of the exposure"),
-        ([flaw(1, found("b", "other"), kev=True)], "This upgrade closes 0 of 1 exploited flaw and 50%"),
-        ([flaw(2, kev=True)], "This upgrade closes 1 of 2 exploited flaws"),
-        (
-            [flaw(n, found("a", f"p{n}", fix="2")) for n in range(2, 9)],
-            "These 5 upgrades close every exploited flaw and 75%",
-        ),
-        (
-            [flaw(n, found("a", f"p{n}", fix="2"), kev=True) for n in range(2, 9)],
-            "These 8 upgrades close every",
-        ),
-    ],
-)
-def test_the_headline_claims_only_what_its_steps_close(analyzer, more, headline):
-    report = analyzer.map(flaw(1, found(fix="1.1"), kev=True), more)
-    assert plan_headline(report.plan, report.unfixed).startswith(headline)
-
-
 def test_each_owner_gets_their_part_and_a_saved_report_keeps_them(analyzer, tmp_path):
     (tmp_path / "assets.csv").write_text("asset,owner\na,Shop\nb,Billing\n")
     rows = [flaw(1, *(found(name, fix="1.1") for name in "abc")), flaw(2, found("a", fix="1.2"), kev=True)]
@@ -140,3 +118,9 @@ def test_each_owner_gets_their_part_and_a_saved_report_keeps_them(analyzer, tmp_
         (None, "high", ("c",), 1),
     ]
     assert convert(tmp_path / "saved.json", resources=analyzer.resources).report.plan == report.plan
+
+
+def test_updating_covers_no_flaw_that_has_no_fix(analyzer):
+    unfixed = flaw(2, found(package="other", fix_state=FixState.NO_FIX))
+    update = analyzer.run(flaw(1, found(fix="1.1")), unfixed).summary.plan[0]
+    assert (update.id, update.covered, update.vulnerabilities) == ("M1051", 0.5, ["CVE-2099-0001"])

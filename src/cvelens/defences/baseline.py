@@ -53,6 +53,10 @@ class _Place(NamedTuple):
         within = package.key if package else _PORT_OR_LINE.sub("", finding.location or "")
         return cls(plain_name(finding.asset), within)
 
+    @classmethod
+    def in_any_build(cls, finding: Finding) -> _Place:
+        return cls(_any_build(finding), cls.of(finding).within)
+
 
 class _Fate(Enum):
     STILL_OPEN = auto()
@@ -106,7 +110,7 @@ class Baseline:
             findings = tuple(replace(finding, change=None) for finding in result.findings)
             change = Change.KNOWN if matches else Change.NEW
             return replace(result, findings=findings, change=change, newly_exploited=False)
-        is_known = self._test_for(was_open)
+        is_known = self._test_for(was_open, _open(result.findings))
         findings = tuple(
             replace(f, change=(Change.KNOWN if is_known(f) else Change.NEW) if f.exposed else None)
             for f in result.findings
@@ -185,18 +189,23 @@ class Baseline:
                 else:
                     earlier.now.setdefault(place, closed)
 
-    def _test_for(self, was_open: list[Finding]) -> Callable[[Finding], bool]:
-        """A test of whether a finding is among these, under its asset's name or that of an earlier build."""
-        places = set(map(_Place.of, was_open))
-        in_any_build = {(_any_build(finding), _Place.of(finding).within) for finding in was_open}
+    def _test_for(self, was_open: list[Finding], now_open: list[Finding]) -> Callable[[Finding], bool]:
+        """A test of whether a finding was open, under its asset's name or that of an earlier build.
+
+        A package that has moved is known. Where it has more paths than it had, the further ones are new.
+        """
+        before, now = _paths(was_open, _Place.of), _paths(now_open, _Place.of)
+        in_any_build = _paths(was_open, _Place.in_any_build)
 
         def is_known(finding: Finding) -> bool:
             place = _Place.of(finding)
             if not any(place):
                 return bool(was_open)
-            if place.asset in self._assets:
-                return place in places
-            return (_any_build(finding), place.within) in in_any_build
+            is_same_build = place.asset in self._assets
+            paths = before.get(place) if is_same_build else in_any_build.get(_Place.in_any_build(finding))
+            if paths is None:
+                return False
+            return not paths or finding.location in paths or len(now[place]) <= len(paths)
 
         return is_known
 
@@ -230,6 +239,16 @@ class Baseline:
 def _open(findings: Sequence[Finding]) -> list[Finding]:
     """A vulnerability without findings is open, at no place in particular."""
     return [finding for finding in findings if finding.exposed] if findings else [_ANYWHERE]
+
+
+def _paths(findings: list[Finding], place_of: Callable[[Finding], _Place]) -> dict[_Place, set[str]]:
+    """For each place, the paths at which its package was found. There are none if the scan gives none."""
+    paths: dict[_Place, set[str]] = {}
+    for finding in findings:
+        found = paths.setdefault(place_of(finding), set())
+        if finding.package and finding.location:
+            found.add(finding.location)
+    return paths
 
 
 def _names(flaw: Result | Vulnerability) -> Iterator[str]:

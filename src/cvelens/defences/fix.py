@@ -81,6 +81,11 @@ class Fixes:
         return f"CWE's advice: cwe.mitre.org/data/definitions/{cwe.removeprefix('CWE-')}.html"
 
 
+def is_awaited(defence: Defence) -> bool:
+    """Whether it only says that there is no fix to install."""
+    return defence.reason in _WITHOUT_FIX.values()
+
+
 def _fix(mitigation: str, reason: str) -> Defence:
     name, countermeasure = _NAME_AND_COUNTERMEASURE[mitigation]
     return Defence(mitigation, name, reason, Purpose.FIX, None, (countermeasure,))

@@ -7,7 +7,7 @@ from typing import Protocol
 
 import msgspec
 
-from cvelens.defences.fix import UPDATE
+from cvelens.defences.fix import UPDATE, is_awaited
 from cvelens.domain.defence import Defence, Detection, Purpose
 from cvelens.domain.report import Result
 
@@ -59,7 +59,7 @@ class FleetMitigations:
         self._groups: dict[tuple[Defence, ...], _Alike] = {}
 
     def add(self, result: Result, risk: float) -> None:
-        defences = tuple(map(_general, result.defences))
+        defences = tuple(_general(defence) for defence in result.defences if not is_awaited(defence))
         group = self._groups.get(defences) or self._groups.setdefault(defences, _Alike(defences))
         group.risk += risk
         group.ids.append(result.id)
