@@ -31,7 +31,7 @@ TYPICAL = {
 HIGH = "CVSS:3.1/AV:N/AC:L/PR:L/UI:N/S:U/C:H/I:H/A:H"
 
 
-@pytest.fixture(scope="module", params=["fast"])
+@pytest.fixture(scope="module", params=["fast", "careful"])
 def severity(request, models):
     return Analyzer(models=models, only="cvss", cwe_engine=request.param, store=False)
 
