@@ -1,7 +1,6 @@
 """The patch plan and the changes since a baseline, in words that every format shares."""
 
 import math
-import textwrap
 from collections.abc import Sequence
 
 from cvelens.domain.change import Changed, Changes
@@ -9,7 +8,8 @@ from cvelens.domain.plan import Action, PlanStep, Work
 from cvelens.text.display import counted, one_line
 
 _FEWEST_HEADLINED, _MOST_HEADLINED = 5, 10
-_LONGEST_SOLUTION = 160
+_LONGEST_SUBJECT, _LONGEST_SOLUTION = 150, 160
+_LONGEST_TITLE = 254  # Jira refuses a longer summary.
 NO_FIX_WORDS = {
     Action.NO_FIX: "no fix yet",
     Action.WILL_NOT_FIX: "will not be fixed",
@@ -36,6 +36,9 @@ def plan_headline(plan: Sequence[PlanStep], unfixed: Sequence[PlanStep]) -> str:
     exposure = f"{share_of(sum(step.share for step in steps))} of the exposure"
     if not exploited:
         return f"{subject} {exposure}"
+    if not closed:
+        left = counted(len(exploited), "exploited flaw stays", "exploited flaws stay")
+        return f"{subject} {exposure}, but {left} open"
     if closed == exploited:
         return f"{subject} every exploited flaw and {exposure}"
     return f"{subject} {len(closed):,} of {counted(len(exploited), 'exploited flaw')} and {exposure}"
@@ -54,11 +57,18 @@ def step_title(step: PlanStep) -> str:
         return one_line(f"Upgrade {step.package} to {step.fix}")
     subject = step.package or step.check
     if step.action is Action.PATCH:
-        solution = textwrap.shorten((step.fix or "")[:1000], _LONGEST_SOLUTION, placeholder=" …")
+        solution = step.fix or ""
         if solution[:1].isdigit() and " " not in solution:
             solution = f"Update to {solution}"
-        return one_line(f"{subject}: {solution}" if subject else solution)
-    return one_line(f"{subject or step.vulnerabilities[0]}: {NO_FIX_WORDS[step.action]}")
+        opening = f"{_shortened(subject, _LONGEST_SUBJECT)}: " if subject else ""
+        return opening + _shortened(solution, min(_LONGEST_SOLUTION, _LONGEST_TITLE - len(opening)))
+    return f"{_shortened(subject or step.vulnerabilities[0], _LONGEST_SUBJECT)}: {NO_FIX_WORDS[step.action]}"
+
+
+def _shortened(text: str, width: int) -> str:
+    """One line of at most `width` characters, cut between words where it has several."""
+    line = one_line(text[:1000]).strip()
+    return line if len(line) <= width else f"{line[: width - 1].rsplit(' ', 1)[0][: width - 2]} …"
 
 
 def vulnerabilities_in(work: Work) -> str:
