@@ -41,3 +41,4 @@ def test_a_title_fits_a_ticket_and_still_says_what_to_do(analyzer, check):
     assert len(title) < 255
     assert title.startswith(check[:30])
     assert ": Apply the vendor's patch." in title
+    assert title.endswith("edition. …")

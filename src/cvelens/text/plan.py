@@ -1,6 +1,7 @@
 """The patch plan and the changes since a baseline, in words that every format shares."""
 
 import math
+import re
 from collections.abc import Sequence
 
 from cvelens.domain.change import Changed, Changes
@@ -10,6 +11,8 @@ from cvelens.text.display import counted, one_line
 _FEWEST_HEADLINED, _MOST_HEADLINED = 5, 10
 _LONGEST_SUBJECT, _LONGEST_SOLUTION = 150, 160
 _LONGEST_TITLE = 254  # Jira refuses a longer summary.
+_SENTENCES = re.compile(r".{20,}\.(?= )")
+_WORDS = re.compile(r".+(?= )")
 NO_FIX_WORDS = {
     Action.NO_FIX: "no fix yet",
     Action.WILL_NOT_FIX: "will not be fixed",
@@ -66,9 +69,13 @@ def step_title(step: PlanStep) -> str:
 
 
 def _shortened(text: str, width: int) -> str:
-    """One line of at most `width` characters, cut between words where it has several."""
-    line = one_line(text[:1000]).strip()
-    return line if len(line) <= width else f"{line[: width - 1].rsplit(' ', 1)[0][: width - 2]} …"
+    """One line of at most `width` characters, cut after a sentence if possible, or else after a word."""
+    line = one_line(text[:1000])
+    if len(line) <= width:
+        return line
+    room = line[: width - 1]
+    whole = _SENTENCES.match(room) or _WORDS.match(room)
+    return f"{whole[0] if whole else room[:-1]} …"
 
 
 def vulnerabilities_in(work: Work) -> str:
