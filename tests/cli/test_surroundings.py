@@ -97,3 +97,9 @@ def test_a_home_that_cannot_be_written_stops_only_what_writes(cli, tmp_path, mon
     monkeypatch.setenv("CVELENS_HOME", str(tmp_path / "file" / "home"))
     assert cli("map", "--text", SQL, "-f", "jsonl").rows()[0]["status"] == "mapped"
     assert "CVELENS_HOME" in cli("decisions", "add", "accept", "CWE-89", "--text", SQL).stderr
+
+
+def test_version_names_each_model_that_a_report_does(cli, analyzer):
+    listed = cli("--version").stdout.splitlines()
+    for name, version in analyzer.map("SQL injection in the login form").versions.items():
+        assert f"{name.replace('_', ' ')} {version}" in listed

@@ -50,10 +50,14 @@ def application(names: Iterable[str] = COMMANDS) -> typer.Typer:
 def _show_version(wanted: bool) -> None:
     if wanted:
         from cvelens.analyzer.models import Models
+        from cvelens.domain.options import CweEngine
         from cvelens.store import Store
 
         models = Models(store=Store())
-        for name, version in {"cvelens": __version__, **models.versions, **models.optional_versions}.items():
+        versions = {"cvelens": __version__, **models.versions, "severity_model": models.severity_version}
+        if models.has_encoder and CweEngine.best_installed() is CweEngine.CAREFUL:
+            versions["encoder"] = models.encoder_version
+        for name, version in (versions | models.optional_versions).items():
             print(name.replace("_", " "), version)
         raise typer.Exit
 
