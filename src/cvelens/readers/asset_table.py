@@ -22,9 +22,16 @@ MAX_BYTES = 100 << 20
 # Where a table has several headers for one field, the first of these wins.
 _HEADERS = {
     "asset": ("asset", "assetname", "pattern", "hostname", "host", "image", "name"),
-    "internet_facing": ("internetfacing", "internetexposed", "publicfacing", "internet"),
+    "internet_facing": (
+        "internetfacing",
+        "internetexposed",
+        "publicfacing",
+        "externalfacing",
+        "public",
+        "internet",
+    ),
     "criticality": ("criticality", "businesscriticality", "assetcriticality"),
-    "owner": ("owner", "assetowner", "team"),
+    "owner": ("owner", "owners", "assetowner", "team", "supportgroup"),
 }
 _NO = frozenset({"no", "n", "false", "f", "0", "falsch", "nein", "faux", "non", "falso", "nee", "onwaar"})
 _CRITICALITIES = {level.value: level for level in Criticality} | {"moderate": Criticality.MEDIUM}

@@ -19,6 +19,8 @@ _SPELLINGS = {
     "cwe": "cwe cwes cweid cweids",
     "cvss": "cvssvector cvssv31vector cvss31vector cvssv3vector cvss3vector cvssv4vector cvssv40vector "
     "cvss4vector cvssvectorstring vectorstring cvssv2vector cvss2vector cvss cvssv3 cvss3 vector",
+    "score": "cvssscore cvssbasescore cvssv31score cvss31score cvssv3score cvss3score cvssv3basescore "
+    "cvss3basescore cvssv4score cvss4score basescore",
     "capec": "capec capecid capecids",
     "aliases": "aliases alias",
     "rejected": "rejected withdrawn",

@@ -4,14 +4,26 @@ import re
 from collections.abc import Mapping
 from functools import lru_cache
 
+from cvelens.domain.cvss import parse_cvss
 from cvelens.domain.vulnerability import Finding, FixState
 from cvelens.readers.columns import FINDING_FIELDS, bare_name
 from cvelens.readers.findings import finding
-from cvelens.readers.words import FALSE_POSITIVE, RISK_ACCEPTED, is_placeholder, is_yes
+from cvelens.readers.words import (
+    FALSE_POSITIVE,
+    RISK_ACCEPTED,
+    is_placeholder,
+    is_yes,
+    number_in,
+    rating,
+    severity_of,
+)
 
 FLAGS = ("rejected", FALSE_POSITIVE, RISK_ACCEPTED)
 OCCURRENCE_FIELDS = frozenset({"state", "address", *FLAGS, *FINDING_FIELDS})
 _VERSIONS_THAT_FIX = ("fixed", "patched", "firstpatched")
+_BETWEEN_HOSTS = re.compile(r"[,;\r\n]")
+# One word that has a digit, or a dot or hyphen within it.
+_HOST = re.compile(r"(?=.*(?:\d|\w[.-]\w))[\w.:/@-]+")
 _REJECTED = frozenset({"rejected", "reject", "withdrawn"})
 # Where a row has two columns with these names, either one can keep the finding open with these words.
 _PLAIN_STATES, _OPEN = ("state", "status"), ("open", "reopened")
@@ -24,7 +36,7 @@ _RECORD_STATES = frozenset(
 def occurrence(
     cells: Mapping[str, str], columns: Mapping[str, str], *, is_ticket: bool
 ) -> tuple[tuple[Finding, ...], bool]:
-    """The finding that a row reports, if it reports one, and whether the row itself is withdrawn.
+    """The findings that a row reports, one for each of its assets, and whether the row itself is withdrawn.
 
     `cells` and `columns` give each field's cell and header. A ticket has an id of its own beside its CVE.
     """
@@ -50,7 +62,26 @@ def occurrence(
     # An empty `Fix` or Jira's `Fix Version` may only mean that nobody has planned the work.
     lists_fixes = "package" in facts and bare_name(columns.get("fix", "")).startswith(_VERSIONS_THAT_FIX)
     if_unfixed = FixState.UNKNOWN if lists_fixes else None
-    return ((finding(**facts, state=state, if_unfixed=if_unfixed),) if facts or state else ()), withdrawn
+    if not (facts or state):
+        return (), withdrawn
+    if not severity_of(facts.get("severity", "")) and (rated := _rating_of_score(cells)):
+        facts["severity"] = rated
+    assets = _assets_in(facts.pop("asset", ""))
+    return tuple(finding(asset, **facts, state=state, if_unfixed=if_unfixed) for asset in assets), withdrawn
+
+
+def _assets_in(cell: str) -> list[str]:
+    """A tracker often lists a flaw's hosts in one cell. Other names, such as `Acme, Inc.`, stay whole."""
+    names = [name for part in _BETWEEN_HOSTS.split(cell) if (name := part.strip())]
+    return names if len(names) > 1 and all(map(_HOST.fullmatch, names)) else [cell]
+
+
+def _rating_of_score(cells: Mapping[str, str]) -> str:
+    """The rating of a CVSS score that stands without its vector. A score of 0 is written for none."""
+    if parse_cvss(vector := cells.get("cvss", "")):
+        return ""
+    scores = (number_in(cell.replace(",", ".")) for cell in (cells.get("score", ""), vector))
+    return rating(next((score for score in scores if score and 0 < score <= 10), None))
 
 
 @lru_cache(maxsize=256)
