@@ -532,3 +532,8 @@ def test_a_report_of_our_own_gives_back_its_facts_and_no_prediction(form, cli, t
         assert [states(v) for v in after.values()] == [["affected"], ["not_affected"]]
     if form.startswith("json"):
         assert after == before
+
+
+def test_an_audit_that_skipped_every_package_is_not_clean():
+    with pytest.raises(InputError, match="every package was skipped: not in the index"):
+        inventory({"dependencies": [{"name": "orm", "skip_reason": "not in the index"}], "fixes": []})

@@ -12,6 +12,7 @@ from cvelens.domain.errors import InputError
 from cvelens.domain.ids import TYPED_CVE, is_cve, public_id
 from cvelens.domain.incomplete import Cause, Incomplete
 from cvelens.domain.vulnerability import Row, Vulnerability
+from cvelens.readers.advisory import sections, stated_in
 from cvelens.readers.cve_values import named_cves
 from cvelens.readers.delimited import has_columns
 from cvelens.readers.rows import invalid_row, read_row
@@ -135,23 +136,35 @@ def read_plain(source: Source) -> Iterator[Row]:
 
 
 def _read_advisory(text: str, source: Source) -> Iterator[Row]:
-    """The whole text as one row, under the CVEs that it names. Those that it only mentions are not read."""
+    """The text under the CVEs that it names, or each one's section. A mentioned CVE is not read."""
+
+    def about_one_flaw(passage: str, cve: str | None = None) -> Vulnerability:
+        row = read_row({"description": passage, **stated_in(passage, cve)}, source.name, "line", 1)
+        return replace(row, id=cve, aliases=(), anonymous=False) if cve else row
+
     row = read_row({"description": text.strip()}, source.name, "line", 1)
     naming = list(_lines_that_name_cves(lines_but_references(text))) if TYPED_CVE.search(text) else []
     # A notice of rejection names the CVE to use instead, and must not reject that one.
     if row.error or row.rejected or not naming:
-        yield row
+        yield row if row.error or row.rejected else about_one_flaw(row.description)
         return
     first, *others = dict.fromkeys(cve for _, _, cves in naming for cve in cves)
     in_columns = [number for number, line, _ in naming if len(_COLUMN_GAP.findall(line.lstrip("|│ "))) > 1]
     is_report = bool(in_columns) and not re.search(r"(?m)^#+ \w", text)
-    yield replace(row, id=first, aliases=tuple(others), anonymous=False, borrowed=is_report)
+    whole = replace(row, id=first, aliases=tuple(others), anonymous=False, borrowed=is_report)
     if is_report:
+        yield whole
         yield Incomplete(
             Cause.SCAN,
             f"{source.name}, line {in_columns[0]}: this looks like a tool's screen output, of which only the "
             "CVE ids were read; export the report as JSON, SARIF or CSV",
         )
+    elif not others:
+        yield about_one_flaw(row.description, first)
+    elif passages := sections(text, {number: cves for number, _, cves in naming}):
+        yield from (replace(about_one_flaw(own, cve), borrowed=True) for cve, own in passages.items())
+    else:
+        yield whole
 
 
 def _lines_that_name_cves(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str, list[str]]]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from cvelens.domain.vulnerability import FixState, Vulnerability
 from cvelens.readers.findings import finding
-from cvelens.readers.node import Node
+from cvelens.readers.node import FailedScanError, Node
 
 
 def is_report(report: Node) -> bool:
@@ -16,7 +16,11 @@ def is_report(report: Node) -> bool:
 
 
 def read(report: Node) -> Iterator[Vulnerability]:
-    for dependency in report.each("dependencies"):
+    dependencies = list(report.each("dependencies"))
+    # Most reports skip one, the project itself.
+    if dependencies and all("skip_reason" in dependency for dependency in dependencies):
+        raise FailedScanError(f"every package was skipped: {dependencies[0].text('skip_reason')[:300]}")
+    for dependency in dependencies:
         yield from read_dependency(dependency)
 
 
