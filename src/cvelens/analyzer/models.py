@@ -85,7 +85,7 @@ class Models:
         if CweEngine.best_installed() is not CweEngine.CAREFUL:
             raise CvelensError(
                 "the careful engine needs onnxruntime, which is not installed; "
-                "run: pip install onnxruntime, or give --cwe-engine fast"
+                "use Python 3.14, where cvelens installs it, or give --cwe-engine fast"
             )
         settings = self._careful.settings(CarefulSettings)
         return CarefulWeaknesses.of(self.weaknesses, self._careful.tensors, settings, self.knowledge)

@@ -56,7 +56,10 @@ def train(
     cvelens train -o my-models --cwe-engine careful
     cvelens train -o my-models --cwe-engine v2w --preset paper
     """
-    with needs_extra("training", "train"):
+    papers = [
+        engine for engine in (cwe_engine, attack_engine) if engine in (CweEngine.V2W, AttackEngine.TRACE)
+    ]
+    with needs_extra("training", ",".join(["train", *papers])):
         from cvelens.training.decided_corpus import with_decisions
         from cvelens.training.release import Recipe, train_release
 

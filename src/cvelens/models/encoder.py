@@ -55,8 +55,6 @@ class EncodedText:
     """For each token: it is in a passage that rules a flaw out."""
     after_first_flaw: Floats
     """For each token: the text has several flaws, and the first one's passage has ended."""
-    cvss: Floats
-    """A logit for each of CVSS_VALUES, in their order."""
 
 
 class SentenceEncoder:
@@ -77,11 +75,12 @@ class SentenceEncoder:
         tokens = self._input.read(text, self._max_tokens)
         ids = self._input.framed(tokens)
         words = np.multiply(self._embeddings[ids], self._scales[ids, None], dtype=np.float32)
-        vector, traits, tags, cvss = (output[0] for output in self._session.run(None, {"words": words[None]}))
+        outputs = self._session.run(["vector", "traits", "tags"], {"words": words[None]})
+        vector, traits, tags = (output[0] for output in outputs)
         no_flaw, several_flaws, like_a_record = sigmoid(traits).tolist()
         in_denial, after_first_flaw = sigmoid(tags[1:-1]).T
         return EncodedText(
-            vector, no_flaw, several_flaws, like_a_record, tokens.spans, in_denial, after_first_flaw, cvss
+            vector, no_flaw, several_flaws, like_a_record, tokens.spans, in_denial, after_first_flaw
         )
 
     def encode_all(self, texts: Sequence[str]) -> list[EncodedText]:

@@ -12,13 +12,10 @@ from cvelens.models.arrays import Floats, Mask
 from cvelens.models.batch import Batch
 from cvelens.models.encoder import CVSS_VALUES
 from cvelens.models.stage import Answers
-from cvelens.severity.blending import blended, signals
 from cvelens.severity.model import SeverityModel
-from cvelens.severity.settings import Confidence
 from cvelens.severity.several import gravest_flaws
 from cvelens.severity.vectors import BASE_VECTOR, PREFIX, Choice
 from cvelens.weaknesses.answers import WeaknessAnswers
-from cvelens.weaknesses.careful.engine import CarefulWeaknesses
 
 _MOST_CONFIDENCE = 0.99
 """No suggestion is certain. It is also how often a vector that a description quotes is its record's."""
@@ -33,7 +30,7 @@ class _Suggestions(NamedTuple):
 
 
 class SeverityAnswers:
-    """Where `weaknesses` has the `careful` engine, this stage shares its encoder."""
+    """`weaknesses` tells which passages deny a flaw or describe another, and which texts describe none."""
 
     verdict_field = "cvss_verdict"
 
@@ -77,22 +74,12 @@ class SeverityAnswers:
         if not unscored.any():
             return suggestions
 
-        model, engine, affirmed = self._model, self._weaknesses.engine, self.gravest(batch)
-        choice = affirmed.once(model.choose)
-        if isinstance(engine, CarefulWeaknesses) and (blend := model.settings.blend):
-            sent = unscored & batch.once(engine.needs_encoder)
-            if sent.any():
-                encoded = engine.encoded(affirmed, np.flatnonzero(sent).tolist())
-                weighed = signals(affirmed.once(model.probabilities)[sent], choice.of_values[sent], encoded)
-                together = model.candidates.choose(blended(blend, model.candidates, weighed))
-                self._enter(suggestions, sent, together, blend.confidence)
-            unscored &= ~sent
-        self._enter(suggestions, unscored, choice.of(unscored), model.settings.confidence)
+        self._enter(suggestions, unscored, self.gravest(batch).once(self._model.choose).of(unscored))
         return suggestions
 
-    def _enter(self, suggestions: _Suggestions, rows: Mask, choice: Choice, confidence: Confidence) -> None:
+    def _enter(self, suggestions: _Suggestions, rows: Mask, choice: Choice) -> None:
         """Fill in these rows, for each of which `choice` has a vector."""
-        candidates = self._model.candidates
+        candidates, confidence = self._model.candidates, self._model.settings.confidence
         of_rating = _as_shown(confidence.rating(choice.of_rating))
         suggestions.sure[rows] = of_rating >= confidence.rating.threshold
         for row, column, of_metrics, of_severity in zip(

@@ -14,22 +14,9 @@ class Confidence(msgspec.Struct, frozen=True):
     rating: Calibration = Calibration()
 
 
-class Blend(msgspec.Struct, frozen=True):
-    """How the `careful` engine weighs each of `blending.signals`, as fitted on validation rows."""
-
-    vectors: float
-    values: float
-    encoder: float
-    bias: list[float]
-    """By values."""
-    confidence: Confidence = Confidence()
-
-
 class SeveritySettings(msgspec.Struct, frozen=True):
     word_model: str
     """The version of the word model whose terms and vectors it reads."""
     candidates: dict[str, float]
     """Each vector that it can suggest, with its base score."""
     confidence: Confidence = Confidence()
-    blend: Blend | None = None
-    """None if there was no encoder to fit it with."""

@@ -15,7 +15,7 @@ from cvelens.models.encoder import CVSS_VALUES
 from cvelens.models.exact import Exact
 
 VALUES = tuple(f"{metric}:{value}" for metric, values in CVSS_VALUES.items() for value in values)
-"""The columns of every array "by values", the sentence encoder's among them."""
+"""The columns of every array "by values"."""
 BASE_VECTOR = "/".join(f"{metric}:[{values}]" for metric, values in CVSS_VALUES.items())
 """A regular expression for a version 3 base vector without its prefix."""
 PREFIX = "CVSS:3.1/"
@@ -63,8 +63,6 @@ class Candidates:
         self.vectors, self.scores = list(scores), list(scores.values())
         self.ratings = list(map(Severity.of_score, self.scores))
         self.has_values = has_values(self.vectors)
-        self.sum_of_values = Exact(self.has_values.T)
-        """From texts by values to texts by candidates: the sum over each vector's values."""
         self._value_columns = value_columns(self.vectors)
         self._rating_columns = np.array(list(map(_RATINGS.index, self.ratings)))
         has_rating = np.eye(len(_RATINGS))[self._rating_columns]

@@ -19,7 +19,7 @@ from cvelens.training.attack_patterns import train_patterns
 from cvelens.training.careful.recipe import EncoderRecipe
 from cvelens.training.careful.release import reuse_encoder, train_encoder
 from cvelens.training.corpus import Corpus
-from cvelens.training.severity import fit_blend, train_severity
+from cvelens.training.severity import train_severity
 from cvelens.training.severity_network import SeverityRecipe
 from cvelens.training.technique_exposure import fit_exposure
 from cvelens.training.technique_labels import (
@@ -98,8 +98,6 @@ def train_release(
         )
     elif CweEngine.best_installed() is CweEngine.CAREFUL:
         reuse_encoder(corpus, knowledge, folder, recipe.encoder)
-    if CweEngine.best_installed() is CweEngine.CAREFUL:
-        write_severity_blend(corpus, folder)
 
 
 def write_severity(
@@ -118,15 +116,6 @@ def write_severity(
         ModelFolder(target).save(model.pack(), model.settings, provenance)
     elif target.exists():
         shutil.rmtree(target)
-
-
-def write_severity_blend(corpus: Corpus, folder: Path) -> None:
-    """Fit the folder's severity model, if it has one, to its encoder. Only the settings change."""
-    models, stored = Models(folder), ModelFolder(folder / SEVERITY_FOLDER)
-    if stored.path.exists():
-        blend = fit_blend(models.severity, models.careful, corpus)
-        settings = msgspec.structs.replace(models.severity.settings, blend=blend)
-        stored.save(stored.tensors(), settings, stored.manifest().provenance)
 
 
 def write_patterns(corpus: Corpus, knowledge: Knowledge, folder: Path) -> None:

@@ -6,26 +6,20 @@ from dataclasses import replace
 import msgspec
 import numpy as np
 import polars as pl
-import torch
 
 from cvelens.domain.vulnerability import Severity
 from cvelens.models.batch import Batch
-from cvelens.severity.blending import blended, needs_encoder, signals
 from cvelens.severity.model import SeverityModel
-from cvelens.severity.settings import Blend, Confidence, SeveritySettings
-from cvelens.severity.vectors import Candidates, Choice, has_values, value_columns
+from cvelens.severity.settings import Confidence, SeveritySettings
+from cvelens.severity.vectors import Candidates, Choice, value_columns
 from cvelens.training.calibrate import fit_platt, threshold_for
 from cvelens.training.corpus import Corpus
-from cvelens.training.minimise import minimise
 from cvelens.training.severity_examples import training_rows, validation_rows
-from cvelens.training.severity_network import SeverityRecipe, fit_network, surprise
+from cvelens.training.severity_network import SeverityRecipe, fit_network
 from cvelens.training.weaknesses import SURE_PRECISION
-from cvelens.weaknesses.careful.engine import CarefulWeaknesses
 from cvelens.weaknesses.fast import FastWeaknesses
 
 _LEAST_VALIDATION_ROWS, _LEAST_TRAINING_ROWS = 100, 400
-_MOST_ROWS_TO_ENCODE = 3000
-_PULL_OF_BIAS = 10.0
 
 
 def train_severity(
@@ -56,33 +50,6 @@ def train_severity(
     choice = model.choose(Batch.of_texts(held_out["description"].to_list()))
     confidence = fit_confidence(choice, model.candidates, held_out)
     return replace(model, settings=msgspec.structs.replace(settings, confidence=confidence))
-
-
-def fit_blend(model: SeverityModel, engine: CarefulWeaknesses, corpus: Corpus) -> Blend:
-    """Weights for the encoder's opinion and the model's, on the validation rows that would be sent to it."""
-    rows = validation_rows(corpus).tail(_MOST_ROWS_TO_ENCODE)
-    batch, candidates = Batch.of_texts(rows["description"].to_list()), model.candidates
-    choice = model.choose(batch)
-    if (sent := needs_encoder(batch, engine, choice)).sum() < _LEAST_VALIDATION_ROWS:
-        sent = np.ones(len(rows), bool)
-    rows, encoded = rows.filter(sent), engine.encoded(batch, np.flatnonzero(sent).tolist())
-    weighed = signals(batch.once(model.probabilities)[sent], choice.of_values[sent], encoded)
-
-    of_vectors, of_values, of_encoder = map(torch.from_numpy, weighed)
-    has_value, right = torch.tensor(candidates.has_values), torch.tensor(has_values(rows["vector"].to_list()))
-    weights = torch.tensor([1.0, 0.0, 0.0], requires_grad=True)
-    bias = torch.zeros(right.shape[1], requires_grad=True)
-
-    def loss() -> torch.Tensor:
-        shifts = weights[1] * of_values + weights[2] * of_encoder + bias
-        probabilities = (weights[0] * of_vectors + shifts @ has_value.T).softmax(dim=1)
-        return _PULL_OF_BIAS * bias.square().sum() + surprise(probabilities, has_value, right)
-
-    minimise(loss, [weights, bias])
-    vectors, values, encoder, *biases = (round(value, 3) for value in [*weights.tolist(), *bias.tolist()])
-    blend = Blend(vectors, values, encoder, biases)
-    confidence = fit_confidence(candidates.choose(blended(blend, candidates, weighed)), candidates, rows)
-    return msgspec.structs.replace(blend, confidence=confidence)
 
 
 def fit_confidence(choice: Choice, candidates: Candidates, rows: pl.DataFrame) -> Confidence:

@@ -116,11 +116,8 @@ class CarefulWeaknesses:
         names, sure_enough = self.scorer.names, self.settings.sure_enough
         return needs_encoder(batch, self.words, names, self._relatives, settled, sure_enough)
 
-    def encoded(self, batch: Batch, rows: Sequence[int]) -> list[EncodedText]:
-        """What the encoder makes of these rows. Any stage may ask: a text is encoded once a batch."""
-        return self._encode(batch, [batch.texts[row] for row in rows])
-
     def _encode(self, batch: Batch, texts: Sequence[str]) -> list[EncodedText]:
+        """A text is encoded once a batch."""
         known: dict[str, EncodedText] = batch.shared.setdefault(self.encoder, {})
         new = [text for text in texts if text not in known]
         known.update(zip(new, self.encoder.encode(new), strict=True))
