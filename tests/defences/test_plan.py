@@ -124,3 +124,9 @@ def test_updating_covers_no_flaw_that_has_no_fix(analyzer):
     unfixed = flaw(2, found(package="other", fix_state=FixState.NO_FIX))
     update = analyzer.run(flaw(1, found(fix="1.1")), unfixed).summary.plan[0]
     assert (update.id, update.covered, update.vulnerabilities) == ("M1051", 0.5, ["CVE-2099-0001"])
+
+
+@pytest.mark.parametrize("fix", ["3.5.0 or later", "3.5.0 and above.", "3.5.0+"])
+def test_a_version_as_people_write_it_is_an_upgrade(analyzer, fix):
+    report = analyzer.map(flaw(1, found(fix=fix)), flaw(2, found(fix="3.4.2")))
+    assert steps(report) == [("acme", "3.5.0", ("web",))]

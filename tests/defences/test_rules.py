@@ -1,5 +1,6 @@
 import pytest
 from outputs import Invent, written
+from scans import flaw
 
 from cvelens.defences.coverage import Coverage, Detected
 from cvelens.defences.fleet_rules import FleetRules
@@ -56,3 +57,11 @@ def test_each_vulnerability_of_a_fleet_is_counted_by_its_best_rule(coverage, rep
     summary = fleet.summary()
     assert [*summary.own_rule, *summary.technique_only, *summary.no_rule] == [result.id for result in report]
     assert (len(summary.own_rule), len(summary.no_rule), list(summary.by_technique)) == (1, 1, ["T1190"])
+
+
+def test_a_technique_with_a_rule_for_only_one_cve_still_names_its_logs(analyzer, tmp_path):
+    (tmp_path / "own.yml").write_text(RULES["own.yml"])
+    analyzer.run(flaw(1), flaw(2), coverage=tmp_path / "own.yml", output=tmp_path / "gaps.txt")
+    before, _, logs = (tmp_path / "gaps.txt").read_text("utf-8").partition("Logs to collect")
+    assert "Detected only in part: T1190" in before
+    assert "T1190" in logs

@@ -14,6 +14,7 @@ from cvelens.domain.vulnerability import Finding, FixState
 _SEPARATORS = re.compile(r"\s*(?:[,;|/\s]|\b(?:or|and)\b)+\s*")
 # Within a distribution's version, a `~` or `^` is no operator.
 _LOWER_BOUND = re.compile(r"(?<!\w)(?:>=|≥|==?|\^|~>?)\s*(?=v?\d)")
+_OR_LATER = re.compile(r"(?:,? (?:or|and) (?:later|newer|higher|above)\.?|\+)$", re.IGNORECASE)
 _UPPER_BOUND = re.compile(r"<=?\s*v?\d[\w.+-]*")
 # npm audit names the direct dependency to upgrade where the flaw is in one of its own.
 _OTHER_PACKAGE = re.compile(r"(@?[\w./-]+)@(\d\S*)")
@@ -96,6 +97,6 @@ def _versions_in(fix: str) -> list[str] | None:
     """The lower ends of a list such as `>=2.8.9 <3.0.0 || >=3.0.8`. None if it has other words."""
     if len(fix) > _LONGEST_LIST:
         return None
-    listed = _LOWER_BOUND.sub("", _UPPER_BOUND.sub("", fix))
+    listed = _LOWER_BOUND.sub("", _UPPER_BOUND.sub("", _OR_LATER.sub("", fix)))
     words = list(filter(None, _SEPARATORS.split(listed)))
     return words if all(map(is_version, words)) else None

@@ -28,7 +28,7 @@ def rule_lines(rules: RuleSummary, techniques: Sequence[str], width: int) -> Ite
 
 
 def log_lines(rules: RuleSummary, gaps: Sequence[str], catalogue: Catalogue, width: int) -> Iterator[Line]:
-    """What ATT&CK says to collect for the first few undetected techniques."""
+    """What ATT&CK says to collect for the first few techniques that are not wholly detected."""
     if wanted := [gap for gap in gaps if rules.analytics.get(gap)][:_ROWS]:
         yield from ([], [Segment("Logs to collect for those", BOLD)])
     for technique in wanted:

@@ -48,9 +48,10 @@ def _lines(fleet: Fleet, width: int) -> Iterator[Line]:
     if summary.rules:
         yield from rule_lines(summary.rules, [technique.id for technique in summary.techniques], width)
         yield from _exposures("Not detected", summary.gaps, names)
-        yield from log_lines(summary.rules, [gap.id for gap in summary.gaps], fleet.catalogue, width)
         partly = [t.id for t in summary.techniques if t.detected is Detected.PARTLY]
         yield from wrapped("  Detected only in part: ", ", ".join(partly), DOUBT, width)
+        wanting = [t.id for t in summary.techniques if t.detected is not Detected.YES]
+        yield from log_lines(summary.rules, wanting, fleet.catalogue, width)
     if count := summary.totals.without_technique:
         yield []
         yield from wrapped("", f"No credible technique for {count:,} of those exposed.", DIM, width)
