@@ -50,12 +50,17 @@ def test_roles_tactics_and_subtechniques(analyzer):
         "Le chat dort sur le canapé pendant que la pluie tombe.",
         "该产品的说明文档",
         "?!",
+        "asdf asdf",
+        "TBD",
+        "libfoo 1.2.3",
         "Tools for parsing JSON and YAML files.",
     ],
 )
-def test_text_that_is_no_vulnerability_is_unsure(analyzer, text):
-    (result,) = analyzer.map(text)
-    assert (result.status, result.techniques) == ("unsure", ())
+@pytest.mark.parametrize("engine", ["careful", "fast"])
+def test_text_that_is_no_vulnerability_is_unsure(models, engine, text):
+    (result,) = Analyzer(models=models, cwe_engine=engine, store=False).map(text)
+    assert (result.status, result.techniques, result.suggested_cvss) == ("unsure", (), None)
+    assert "English description" in result.reason
     assert all(weakness.confidence < 0.35 for weakness in result.weaknesses)
 
 

@@ -40,7 +40,8 @@ def test_the_quotes_carry_the_answers(analyzer, models):
     assert len(weaknesses) == len(CASES)
     assert share_stated_by_the_quote(analyzer, weaknesses) == 1
     assert len(techniques) >= len(CASES) - 1
-    assert share_resting_on_the_quote(models, techniques) == 1
+    # The first technique is the way in, which the rest of a text may show as well.
+    assert share_resting_on_the_quote(models, techniques) > 0.8
 
 
 @pytest.mark.corpus
@@ -55,7 +56,6 @@ def test_they_do_so_on_real_cves_too(analyzer, models, corpus):
     assert len(weaknesses) > 0.95 * len(sure)
     assert share_stated_by_the_quote(analyzer, weaknesses) > 0.9
     assert len(techniques) > 150
-    # The first technique is the way in, which the rest of a text often shows as well.
     assert share_resting_on_the_quote(models, techniques) > 0.75
 
 

@@ -286,13 +286,13 @@ def test_a_reply_that_is_not_read_is_dropped(tmp_path):
 
 
 def test_a_killed_server_leaves_no_worker_and_no_upload(tmp_path):
-    """One job is writing a workbook's scratch files, one waits, and the refusal of a third shows that."""
+    """One job is writing a workbook, one waits, and the refusal of a third shows that."""
     with ThreadPoolExecutor(3) as pool, httpx.Client(trust_env=False, timeout=60) as client:
         with Server(tmp_path, limits={"MAX_RUNNING": 1, "MAX_ADMITTED": 2}) as doomed:
             address, files = f"{doomed.url}/v1/upload?top=50&format=xlsx", large_upload(35_000)
             jobs = [pool.submit(client.post, address, files=files) for _ in range(3)]
             assert next(as_completed(jobs)).result().status_code == 429
-            until(lambda: list(doomed.scratch.glob("*/tmp*/*")))
+            until(lambda: list(doomed.scratch.glob("*/output")))
             (worker,) = psutil.Process(doomed.pid).children()
         until(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
     assert list(doomed.scratch.iterdir()) == []

@@ -208,7 +208,7 @@ def test_undo_restores_an_acceptance_and_withdraw_takes_back_all(page):
     expect(first_weakness(page)).to_contain_text(re.compile(r"CWE-89.*\d%"))
     page.get_by_label("Reject CWE-89").press("Enter")
     page.keyboard.press("Escape")
-    expect(page.get_by_label("Reject CWE-89")).to_be_focused()
+    expect(button(page, "Reject CWE-89")).to_be_focused()
 
 
 def test_the_dialog_finds_an_entry_by_id_name_abbreviation_or_term(page):

@@ -72,12 +72,8 @@ class TechniqueAnswers:
         ranking = self.engine.rank(read, self._weaknesses.shares(batch), conditions)
         known = _Known(self._curated_labels(batch), self._current_decisions(batch))
         curated = {(row, column): Source.CURATED for row, own in known.curated.items() for column in own}
-        has_input = [
-            bool(record.description or record.cvss) or self._weaknesses.states_a_weakness(record.cwe)
-            for record in batch.records
-        ]
-        # Where a text describes no flaw every score is 0, and a list would only be the first columns.
-        predictable = np.array(has_input, bool) & (ranking.scores.max(axis=1) > 0)
+        # Where every score is 0, a list would only be the first columns.
+        predictable = self._has_input(batch) & (ranking.scores.max(axis=1) > 0)
         rejected = self._decided(known, accepted=False)
         facts = curated | dict.fromkeys(self._decided(known, accepted=True), Source.ANALYST)
         exploits = self._known_exploits(known, facts.keys() - rejected)
@@ -96,6 +92,16 @@ class TechniqueAnswers:
         _move_forward(chosen, exploits)
         fields = partial(self._fields, ranking, known, chosen)
         return Answers(chosen.answered, chosen.sure, {"techniques": chosen.listed}, fields)
+
+    def _has_input(self, batch: Batch) -> Mask:
+        """The records with a text that describes a flaw, a CVSS vector or a weakness."""
+        without_flaw = self._weaknesses.without_flaw(batch)
+        has_input = (
+            bool((record.description and row not in without_flaw) or record.cvss)
+            or self._weaknesses.states_a_weakness(record.cwe)
+            for row, record in enumerate(batch.records)
+        )
+        return np.fromiter(has_input, bool, len(batch))
 
     def _known_exploits(self, known: _Known, facts: Iterable[Cell]) -> set[Cell]:
         """Those of the facts that say how a record is exploited."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from cvelens.models.arrays import Floats, Ints, Keys, Mask
 from cvelens.models.sparse import SparseRows, as_scipy
-from cvelens.text.tokens import TERM_REACH, Tokens, tokenize
+from cvelens.text.tokens import TERM_REACH, WORD, Tokens, tokenize
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -72,6 +72,10 @@ class Vocabulary:
         """A column for each term, and whether the vocabulary has the term, without which that is any."""
         columns = self._columns.take(_slots(terms)).astype(np.intp)
         return columns, self.keys.take(columns) == terms
+
+    def count_known_words(self, text: str) -> int:
+        _, known = self.look_up(tokenize([text]).terms[:, WORD])
+        return int(known.sum())
 
     def read(self, texts: Sequence[str], tokens: Tokens | None = None) -> Bags:
         """`tokens` are those of the texts, where the caller has them already."""

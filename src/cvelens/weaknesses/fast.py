@@ -37,6 +37,8 @@ from cvelens.weaknesses.lexicon import definitions, lineage, weakness_profiles
 _NEW_ENTRY_LEXICAL_GAIN, _NEW_ENTRY_LIFT = 2.5, 1.0
 # From this probability that a text is about a vulnerability, the relevance model leaves its scores alone.
 _PLAINLY_RELEVANT = 0.999
+# The probability of a flaw in a text without one known word. A record with no text at all keeps the prior.
+_FLAW_IN_UNKNOWN_WORDS = 0.01
 _METRIC_BOUNDS = list(accumulate(map(len, METRICS.values())))[:-1]
 
 
@@ -159,7 +161,9 @@ class FastWeaknesses:
         probabilities[doubted] *= relevance[doubted, None]
         probabilities[doubted, -1] += 1 - relevance[doubted]
         # Without one known word there is only the prior, and no sign of a vulnerability.
-        probabilities[~sparse.has_values(bags.terms)] = np.append(layers.base_rates, np.float32(1))
+        for row in np.flatnonzero(~sparse.has_values(bags.terms)).tolist():
+            share = _FLAW_IN_UNKNOWN_WORDS if batch.texts[row].strip() else 1
+            probabilities[row] = np.append(layers.base_rates * share, np.float32(1))
         return Encoding(bags, hidden, vectors, probabilities[:, :-1], probabilities[:, -1])
 
     def predict_conditions(self, encoding: Encoding) -> Floats:

@@ -18,6 +18,7 @@ from cvelens.text.negation import blanked
 from cvelens.weaknesses.careful.denied import denied_passages, doubtful_passages, in_context, worded_denials
 from cvelens.weaknesses.careful.held_back import HeldBack
 from cvelens.weaknesses.careful.model import EncoderModel
+from cvelens.weaknesses.careful.own_jargon import defer_to_the_words
 from cvelens.weaknesses.careful.routing import needs_encoder
 from cvelens.weaknesses.careful.scorer import Scorer
 from cvelens.weaknesses.careful.settings import CarefulSettings
@@ -87,7 +88,7 @@ class CarefulWeaknesses:
         splitter = Splitter(self.scorer, self._relatives)
         for row, reading in zip(rows, self._read(batch, [batch.texts[row] for row in rows]), strict=True):
             scores[row] = reading.scores
-            discount_stray_text(scores[row], reading.affirmed, has_flaw_by_words[row], self.scorer.names)
+            discount_stray_text(scores[row], reading.affirmed, has_flaw_by_words[row], self.scorer)
             has_flaw = scores[row].sum() >= DESCRIBES_A_FLAW
             if has_flaw and (found := splitter.flaws(reading.affirmed, reading.encoded)):
                 for flaw in found:
@@ -134,6 +135,9 @@ class CarefulWeaknesses:
         denials = list(map(add, worded, tagged, strict=True))
         affirmed = list(map(blanked, texts, denials, strict=True))
         rest = list(map(in_context, self._encode(batch, affirmed), whole, strict=True))
+        for row, text in enumerate(texts):
+            if not (negated[row] or denials[row]):
+                rest[row] = defer_to_the_words(rest[row], text, self.scorer)
         readings = []
         for row, scores in enumerate(self.scorer.score(affirmed, rest)):
             doubtful = doubtful_passages(texts[row], whole[row], negated[row])
