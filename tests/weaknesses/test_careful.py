@@ -74,6 +74,33 @@ def test_fast_is_not_sure_of_a_flaw_that_is_denied_in_passing(fast, text, denied
     assert f"CWE-{denied}" not in sure_weaknesses(fast.map(text)[0])
 
 
+@pytest.mark.parametrize("engine", ["careful", "fast"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "An audit confirmed the absence of SQL injection vulnerabilities in Larkfield 5.1.",
+        "The reported CSRF vulnerability in Larkfield 2.2 is nonexistent.",
+        "Larkfield 9.1 withstands SQL injection on every parameter we fuzzed.",
+        "The integer overflow warning is noise: the operands are bounded by 255.",
+        "Contrary to the report, the firmware has zero hard-coded credentials.",
+    ],
+)
+def test_a_denial_without_a_negative_word_is_not_sure(models, engine, text):
+    assert sure_weaknesses(Analyzer(models=models, cwe_engine=engine).map(text)[0]) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "cwe"),
+    [
+        ("XXE was demonstrated against the SAML parser.", "CWE-611"),
+        ("The SQL injection is blind and time-based, in the sort parameter.", "CWE-89"),
+        ("The absence of CSRF protection lets any site change the user's email.", "CWE-352"),
+    ],
+)
+def test_a_confirmation_is_no_denial(analyzer, text, cwe):
+    assert sure_weaknesses(analyzer.map(text)[0]) == [cwe]
+
+
 def test_a_missing_safeguard_is_a_flaw(analyzer):
     assert sure_weaknesses(analyzer.map("The transfer form is not protected against CSRF.")[0]) == ["CWE-352"]
 

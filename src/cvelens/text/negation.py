@@ -21,7 +21,7 @@ Span = tuple[int, int]
 
 _NEGATIVE = """
     not no never neither nor none nothing nobody nope cannot isnt wasnt arent doesnt didnt cant couldnt
-    rather_than instead_of as_opposed unable_to failed_to
+    rather_than instead_of as_opposed unable_to failed_to absence_of
 """
 _DISMISSING = """
     immune unaffected invulnerable impossible unfounded mistaken mistakenly misclassified misreported
@@ -34,13 +34,30 @@ _DISMISSING = """
     dispute disputes groundless alleged blamed misfiled cleared_of non_issue without_success guards_against
     wrong_label is_out looks_like wrongly_referred doubted discounted eliminated_as set_aside misattribution
     misleading in_error far_from contrary_to superseded declined found_safe predates
+    is_unreachable nonexistent is_bogus is_spurious baseless fictional non_starter
 """
 # In a short note, these often say that something is in order.
 _REASSURING = """
     correctly adequately safe safely harmless fine intentional hardened blocked filtered sanitised sanitized
     refused rejected tested fails guess mistake sorry wrong although invalid does_have does_check in_bounds
     as_expected is_right report_says properly effective appropriate clean redacted stopped caught unlike
-    already are_off is_off before_any
+    already are_off is_off before_any eliminates avoids prevents defeats blocks stops thwarts foils withstands
+    survives survived rejects neutralises neutralizes guarded shielded defended clear_of it_free be_free
+    are_free was_free devoid zero_cross up_zero has_zero found_zero passed_all up_empty nowhere attacks_fail
+    all_failed as_intended as_designed untrue myth erroneously incorrectly_labelled wrongly falsely supposed
+    supposedly purported claimed resembles resembled appears_to seems_to
+"""
+_COPULAS = "is are was were been proved turned"
+# After a flaw's name and a copula, these say that the flaw is there.
+_CONFIRMING = """
+    possible present exploitable exploited demonstrated confirmed reproduced reproducible reachable triggered
+    triggerable achievable trivial easy blind hit real serious severe critical
+"""
+# These are usual there too. Any other word may dismiss the flaw.
+_NEUTRAL = """
+    found discovered identified detected observed seen reported disclosed caused introduced located allowed
+    enabled vulnerable affected fixed patched addressed resolved executed stored reflected persistent missing
+    ignored able used due in on still
 """
 _ABSENT = """
     vulnerable affected exploitable susceptible prone impacted reproduce reproduced reproducible applicable
@@ -67,9 +84,11 @@ _LINKS = "cause causes causing caused lead leads leading result results resultin
 # A text with one of these is a formal description.
 _FORMAL = "attackers allows cve before_0 through_0 to_0 version_0 versions plugin been_resolved"
 # The tokenizer makes "t" a word of "isn't".
-_CUE_LISTS = (f"{_NEGATIVE} t", _DISMISSING, _REASSURING, _ABSENT, _FLAWS, _FORMAL)
+_CUE_LISTS = (f"{_NEGATIVE} t", _DISMISSING, _REASSURING, _COPULAS, _ABSENT, _FLAWS, _FORMAL)
 _REACH = 6
 """How many words after a negative word a flaw's name may begin."""
+_LONGEST_SUBJECT = 10
+"""How many words may stand between a flaw's name and the copula that judges it."""
 _LONGEST_NOTE = 70
 """In words."""
 _LONGEST_CLAUSE = 150
@@ -89,6 +108,8 @@ class _Patterns(NamedTuple):
     negated_flaw: re.Pattern[str]
     negated_safeguard: re.Pattern[str]
     reassurance: re.Pattern[str]
+    judged_flaw: re.Pattern[str]
+    confirmed_flaw: re.Pattern[str]
     clause_break: re.Pattern[str]
     sentence_break: re.Pattern[str]
     rest_of_a_list: re.Pattern[str]
@@ -112,8 +133,17 @@ def negated_clauses(texts: Sequence[str], tokens: Tokens) -> dict[int, list[Nega
     return {row: clauses for row, clauses in found.items() if clauses}
 
 
+def confirms_a_flaw(text: str) -> bool:
+    """Whether a text says outright that a named flaw is there, as "XXE was demonstrated" does."""
+    return _patterns().confirmed_flaw.search(text) is not None
+
+
 def clause_around(text: str, place: int) -> Span:
     return _around(text, place, _patterns().clause_break)
+
+
+def sentence_around(text: str, place: int) -> Span:
+    return _around(text, place, _patterns().sentence_break)
 
 
 def blanked(text: str, spans: Sequence[Span]) -> str:
@@ -131,7 +161,7 @@ def _cues(tokens: Tokens) -> tuple[Ints, Mask]:
     count, owner, listed = len(tokens.bounds) - 1, tokens.owner, _listed_terms()
     lists = listed.take(_slots(tokens.terms[:, 0])) | listed.take(_slots(tokens.terms[:, 2]))
     known = np.flatnonzero(lists)
-    negative, dismissing, reassuring, absent, flaw, formal = (
+    negative, dismissing, reassuring, copula, absent, flaw, formal = (
         known[lists[known] & (1 << bit) > 0] for bit in range(len(_CUE_LISTS))
     )
 
@@ -154,6 +184,7 @@ def _cues(tokens: Tokens) -> tuple[Ints, Mask]:
         negative[may_deny],
         dismissing[(names_a_flaw | is_note)[owner[dismissing]]],
         reassuring[is_note[owner[reassuring]]],
+        copula[(names_a_flaw & is_note)[owner[copula]]],
     )
     return np.sort(np.concatenate(cues)), is_note
 
@@ -171,7 +202,7 @@ def _search(text: str, cues: list[int], is_note: bool) -> list[NegatedClause]:
                 searched_to = rest.end()
             found.append(NegatedClause((start, searched_to), denies=True))
         elif _may_deny(clause, negated, is_note):
-            found.append(NegatedClause(_around(text, cue, patterns.sentence_break), denies=False))
+            found.append(NegatedClause(sentence_around(text, cue), denies=False))
     return found
 
 
@@ -192,7 +223,8 @@ def _may_deny(clause: str, negated: bool, is_note: bool) -> bool:
     if negated:
         says_absent = patterns.negated_absence.search(clause) is not None
         return is_note and (says_absent or not patterns.negated_safeguard.search(clause))
-    return is_note and bool(patterns.dismissal.search(clause) or patterns.reassurance.search(clause))
+    doubting = (patterns.dismissal, patterns.reassurance, patterns.judged_flaw)
+    return is_note and any(pattern.search(clause) for pattern in doubting)
 
 
 def _around(text: str, place: int, breaks: re.Pattern[str]) -> Span:
@@ -218,6 +250,9 @@ def _patterns() -> _Patterns:
     conjunction = _any_of(
         "but however although though while whereas yet because since so which instead rather"
     )
+    subordinator = rf"{_any_of('when where if that via by due as after through')}\b"
+    flaw_is = rf"{name}(?:\W+(?!{subordinator})\w+){{0,{_LONGEST_SUBJECT}}}?\W+{_any_of(_COPULAS)} "
+    adverb = "(?:remotely |easily |trivially |successfully |also |now )?"
     sources = (
         negation,
         name,
@@ -226,6 +261,8 @@ def _patterns() -> _Patterns:
         f"{negation}{gap}{flaw}",
         rf"{negation}(?! an? | missing)(?:\W+(?!{name})\w+){{0,3}}?(?:\W+{name})?\W+{safeguard}",
         rf"{_any_of(_REASSURING)}\b",
+        rf"{flaw_is}(?!{adverb}{_any_of(_CONFIRMING + _NEUTRAL)}\b)",
+        rf"{flaw_is}{adverb}{_any_of(_CONFIRMING)}\b(?! only| in theory| as| to be)",
         rf"[.!?;:,)]\s+|[a-z]{{2}}[.,](?=[a-z]+ )|\n\s*|\s[-\u2013]+\s|\u2014|\s(?=\(|{conjunction}\b)"
         r"|\s(?=and (?:not|no|it|the|there|is|we|that|this)\b)",
         r"[.!?]\s+|\n",

@@ -9,7 +9,7 @@ from cvelens.text.tokens import Tokens, tokenize
 from cvelens.weaknesses.engine import Prediction
 
 # A passage speaks of each entry that it gives at least this probability.
-_SPOKEN_OF = 0.2
+SPOKEN_OF = 0.2
 # Under every threshold of `sure`, and still enough to be listed first.
 _DOUBTFUL = 0.45
 _AFFIRMED_ELSEWHERE = 0.9
@@ -52,7 +52,7 @@ def hold_back(scores: Floats, of_passage: Floats, *, denied: bool) -> None:
 
     The rest of a text often explains why the flaw is absent, in words that a model takes for the flaw.
     """
-    spoken_of = of_passage >= _SPOKEN_OF
+    spoken_of = of_passage >= SPOKEN_OF
     if denied:
         scores[spoken_of & (scores < _AFFIRMED_ELSEWHERE)] *= _DENIED_SHARE
     if spoken_of[scores.argmax()]:

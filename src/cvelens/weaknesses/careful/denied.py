@@ -7,12 +7,22 @@ import numpy as np
 
 from cvelens.models.arrays import Floats, Mask
 from cvelens.models.encoder import EncodedText
-from cvelens.text.negation import NegatedClause, Span, clause_around
+from cvelens.text.negation import NegatedClause, Span, clause_around, confirms_a_flaw, sentence_around
 
 _SMOOTHING = np.array([0.25, 0.5, 0.25])
 # The encoder's probability that a token is in a denial.
 _IN_DENIAL, _PERHAPS_IN_DENIAL, _NOT_IN_DENIAL = 0.5, 0.2, 0.01
+_WORTH_A_DOUBT = 0.35
 _FEWEST_TOKENS = 2
+
+
+def unless_confirmed(encoded: EncodedText, text: str, negated: list[NegatedClause]) -> EncodedText:
+    """The encoder takes "XSS is trivial" for a verdict like "XSS is unfounded". The wording overrules it."""
+    is_doubted = max(encoded.no_flaw, encoded.in_denial.max(initial=0)) >= _PERHAPS_IN_DENIAL
+    is_one_sentence = is_doubted and sentence_around(text, 0)[1] >= len(text.rstrip())
+    if is_one_sentence and not negated and confirms_a_flaw(text):
+        return replace(encoded, no_flaw=0, in_denial=np.zeros_like(encoded.in_denial))
+    return encoded
 
 
 def worded_denials(encoded: EncodedText, negated: list[NegatedClause]) -> list[Span]:
@@ -46,6 +56,9 @@ def doubtful_passages(text: str, encoded: EncodedText, negated: list[NegatedClau
     suspects = encoded.spans[encoded.in_denial >= _PERHAPS_IN_DENIAL, 0].tolist()
     by_clause = Counter(clause_around(text, start) for start in suspects)
     tagged = [clause for clause, tokens in by_clause.items() if tokens >= _FEWEST_TOKENS]
+    if encoded.like_a_record < 0.5 and encoded.in_denial.max(initial=0) >= _WORTH_A_DOUBT:
+        # Outside a record, one tagged word is enough, and what it denies may be in another clause.
+        tagged.append(sentence_around(text, int(encoded.spans[encoded.in_denial.argmax(), 0])))
     return tagged + [c.span for c in negated if c.denies or not _is_plainly_no_denial(encoded, c.span)]
 
 

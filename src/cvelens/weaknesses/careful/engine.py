@@ -15,7 +15,13 @@ from cvelens.models.batch import Batch
 from cvelens.models.calibration import Calibration
 from cvelens.models.encoder import EncodedText
 from cvelens.text.negation import blanked
-from cvelens.weaknesses.careful.denied import denied_passages, doubtful_passages, in_context, worded_denials
+from cvelens.weaknesses.careful.denied import (
+    denied_passages,
+    doubtful_passages,
+    in_context,
+    unless_confirmed,
+    worded_denials,
+)
 from cvelens.weaknesses.careful.held_back import HeldBack
 from cvelens.weaknesses.careful.model import EncoderModel
 from cvelens.weaknesses.careful.own_jargon import defer_to_the_words
@@ -128,7 +134,7 @@ class CarefulWeaknesses:
         """Find each text's denials, by their wording and by the encoder's tags, and score the rest."""
         negations = negations_of(Batch.of_texts(texts))
         negated = [negations.get(row, []) for row in range(len(texts))]
-        whole = self._encode(batch, texts)
+        whole = list(map(unless_confirmed, self._encode(batch, texts), texts, negated, strict=True))
         worded = list(map(worded_denials, whole, negated, strict=True))
         without_worded = self._encode(batch, list(map(blanked, texts, worded, strict=True)))
         tagged = map(denied_passages, texts, whole, without_worded, strict=True)

@@ -7,7 +7,7 @@ import numpy as np
 from cvelens.models.arrays import Floats
 from cvelens.text.negation import Span
 from cvelens.weaknesses.careful.scorer import Scorer
-from cvelens.weaknesses.denials import hold_back
+from cvelens.weaknesses.denials import SPOKEN_OF, hold_back
 
 # A passage's lesser entries are often siblings of the one that it denies, and so is the flaw that is meant.
 _SHARE_OF_THE_BEST = 0.6
@@ -28,7 +28,9 @@ class HeldBack:
         denied = _spoken_of(scorer, text, denials)
         if denied is not None:
             denied[scorer.names.strengths([affirmed])[0] > 0] = 0
-        undecided = [(start, end) for start, end in doubtful if affirmed[start:end] == text[start:end]]
+        # A denial that speaks of no entry, as "contrary to the report" does, settles nothing around it.
+        is_telling = denied is not None and denied.max() >= SPOKEN_OF
+        undecided = [(a, b) for a, b in doubtful if not is_telling or affirmed[a:b] == text[a:b]]
         return cls(denied, _spoken_of(scorer, text, undecided))
 
     def lower(self, scores: Floats) -> None:

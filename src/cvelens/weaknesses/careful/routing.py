@@ -14,12 +14,13 @@ from cvelens.weaknesses.relatives import Relatives
 
 _VERSION = re.compile(r"\d\.\d")
 _RECORD_WORDING = re.compile(r"ulnerab|ttacker|allows|issue")
+_TELLS_THE_ATTACK = re.compile(r"allow| via |discovered")
 _CORRECTION = re.compile(
     r" (?:not (?:an? |the |in |be |as )|however|although|though|contrary|initially|originally|unlike|actually"
     r"|turn|but (?!did not respond)|separate|second|another|in addition|additionally|also (?!known|be)|two )"
 )
 _SENTENCE_END = re.compile(r"(?<=[.;!?])\s+|\n")
-_LONG_ENOUGH = 180
+_ONE_LINE, _LONG_ENOUGH = 140, 180
 _BEYOND_DOUBT = 0.9
 _SHORTEST_SENTENCE = 25
 _MOST_SENTENCES = 40
@@ -59,6 +60,8 @@ def needs_encoder(
 
 def _is_like_a_record(text: str, is_beyond_doubt: bool) -> bool:
     """By two signs of three, one of which is a version number or a record's wording."""
+    if len(text) < _ONE_LINE and not _TELLS_THE_ATTACK.search(text):
+        return False
     has_version, has_wording = bool(_VERSION.search(text)), bool(_RECORD_WORDING.search(text))
     return has_version + has_wording + (is_beyond_doubt or len(text) >= _LONG_ENOUGH) >= 2
 
