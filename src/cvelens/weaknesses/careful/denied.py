@@ -18,7 +18,7 @@ _FEWEST_TOKENS = 2
 
 def unless_confirmed(encoded: EncodedText, text: str, negated: list[NegatedClause]) -> EncodedText:
     """The encoder takes "XSS is trivial" for a verdict like "XSS is unfounded". The wording overrules it."""
-    is_doubted = max(encoded.no_flaw, encoded.in_denial.max(initial=0)) >= _PERHAPS_IN_DENIAL
+    is_doubted = encoded.in_denial.max(initial=encoded.no_flaw) >= _PERHAPS_IN_DENIAL
     is_one_sentence = is_doubted and sentence_around(text, 0)[1] >= len(text.rstrip())
     if is_one_sentence and not negated and confirms_a_flaw(text):
         return replace(encoded, no_flaw=0, in_denial=np.zeros_like(encoded.in_denial))
