@@ -379,6 +379,7 @@ def test_a_scan_is_reviewed_behind_a_token_and_the_decision_outlives_the_server(
         page.get_by_role("link", name="Review 2").click()
         expect(page.locator(".work")).to_contain_text("The text contradicts CWE-416")
         decide(page, "Reject CWE-416", "the record is wrong")
+        expect(page.locator(".history")).to_contain_text("the record is wrong")
         assert json.loads(download(page, "Export decisions"))["note"] == "the record is wrong"
     button(page, "Done, next").click()
     expect(page.locator("#toast")).to_contain_text("The server does not answer")

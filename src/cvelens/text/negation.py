@@ -57,7 +57,8 @@ _CONFIRMING = """
 _NEUTRAL = """
     found discovered identified detected observed seen reported disclosed caused introduced located allowed
     enabled vulnerable affected fixed patched addressed resolved executed stored reflected persistent missing
-    ignored able used due in on still
+    ignored able used due in on still followed dereferenced passed returned read written accessed performed
+    processed parsed expanded loaded embedded
 """
 _ABSENT = """
     vulnerable affected exploitable susceptible prone impacted reproduce reproduced reproducible applicable
