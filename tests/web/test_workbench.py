@@ -103,8 +103,12 @@ def drop(page, path):
     """As the desktop does it, which alone can drop a folder."""
     session = page.context.new_cdp_session(page)
     drag = {"x": 600, "y": 400, "data": {"items": [], "files": [str(path)], "dragOperationsMask": 1}}
-    for step in ("dragEnter", "dragOver", "drop"):
+    # A page takes no input before its first frame is drawn.
+    page.screenshot()
+    for step in ("dragEnter", "dragOver"):
         session.send("Input.dispatchDragEvent", {"type": step, **drag})
+    expect(page.locator("body.dropping")).to_have_count(1)
+    session.send("Input.dispatchDragEvent", {"type": "drop", **drag})
 
 
 def download(page, label):
