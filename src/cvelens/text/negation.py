@@ -85,7 +85,10 @@ _LINKS = "cause causes causing caused lead leads leading result results resultin
 # A text with one of these is a formal description.
 _FORMAL = "attackers allows cve before_0 through_0 to_0 version_0 versions plugin been_resolved"
 # The tokenizer makes "t" a word of "isn't".
-_CUE_LISTS = (f"{_NEGATIVE} t", _DISMISSING, _REASSURING, _COPULAS, _ABSENT, _FLAWS, _FORMAL)
+_CUE_LISTS = (
+    *(f"{_NEGATIVE} t", _DISMISSING, _REASSURING, _COPULAS),
+    *(_CONFIRMING + _NEUTRAL, _ABSENT, _FLAWS, _FORMAL),
+)
 _REACH = 6
 """How many words after a negative word a flaw's name may begin."""
 _LONGEST_SUBJECT = 10
@@ -136,7 +139,7 @@ def negated_clauses(texts: Sequence[str], tokens: Tokens) -> dict[int, list[Nega
 
 def confirms_a_flaw(text: str) -> bool:
     """Whether a text says outright that a named flaw is there, as "XXE was demonstrated" does."""
-    return _patterns().confirmed_flaw.search(text) is not None
+    return _patterns().confirmed_flaw.search(text.lower()) is not None
 
 
 def clause_around(text: str, place: int) -> Span:
@@ -162,7 +165,7 @@ def _cues(tokens: Tokens) -> tuple[Ints, Mask]:
     count, owner, listed = len(tokens.bounds) - 1, tokens.owner, _listed_terms()
     lists = listed.take(_slots(tokens.terms[:, 0])) | listed.take(_slots(tokens.terms[:, 2]))
     known = np.flatnonzero(lists)
-    negative, dismissing, reassuring, copula, absent, flaw, formal = (
+    negative, dismissing, reassuring, copula, affirming, absent, flaw, formal = (
         known[lists[known] & (1 << bit) > 0] for bit in range(len(_CUE_LISTS))
     )
 
@@ -173,6 +176,12 @@ def _cues(tokens: Tokens) -> tuple[Ints, Mask]:
         following = np.append(words, len(owner) + reach)[np.searchsorted(words, negative)]
         near: Mask = following - negative <= reach
         return near
+
+    def judging_a_flaw(copulas: Ints) -> Ints:
+        flaw_before = np.append(-np.inf, flaw)[np.searchsorted(flaw, copulas)]
+        # A flaw's name can be two words long.
+        is_near = copulas - flaw_before <= _LONGEST_SUBJECT + 2
+        return copulas[is_near & ~np.isin(copulas + 1, affirming)]
 
     names_a_flaw = texts_with(flaw)
     is_note = ~texts_with(formal) & (np.diff(tokens.bounds) <= _LONGEST_NOTE)
@@ -185,7 +194,7 @@ def _cues(tokens: Tokens) -> tuple[Ints, Mask]:
         negative[may_deny],
         dismissing[(names_a_flaw | is_note)[owner[dismissing]]],
         reassuring[is_note[owner[reassuring]]],
-        copula[(names_a_flaw & is_note)[owner[copula]]],
+        judging_a_flaw(copula[(names_a_flaw & is_note)[owner[copula]]]),
     )
     return np.sort(np.concatenate(cues)), is_note
 
@@ -196,7 +205,7 @@ def _search(text: str, cues: list[int], is_note: bool) -> list[NegatedClause]:
         if cue < searched_to:
             continue
         start, end = _around(text, cue, patterns.clause_break)
-        clause, searched_to = text[start:end], end
+        clause, searched_to = text[start:end].lower(), end
         negated = patterns.negation.search(clause) is not None
         if _denies(clause, negated):
             if clause.rstrip().endswith(",") and (rest := patterns.rest_of_a_list.match(text, end)):
@@ -254,7 +263,8 @@ def _patterns() -> _Patterns:
     subordinator = rf"{_any_of('when where if that via by due as after through')}\b"
     flaw_is = rf"{name}(?:\W+(?!{subordinator})\w+){{0,{_LONGEST_SUBJECT}}}?\W+{_any_of(_COPULAS)} "
     adverb = "(?:remotely |easily |trivially |successfully |also |now )?"
-    sources = (
+    # These get text in lower case, which makes their long lists of words several times faster.
+    on_wording = (
         negation,
         name,
         rf"{_any_of(_DISMISSING)}\b",
@@ -264,12 +274,16 @@ def _patterns() -> _Patterns:
         rf"{_any_of(_REASSURING)}\b",
         rf"{flaw_is}(?!{adverb}{_any_of(_CONFIRMING + _NEUTRAL)}\b)",
         rf"{flaw_is}{adverb}{_any_of(_CONFIRMING)}\b(?! only| in theory| as| to be)",
+    )
+    on_places = (
         rf"[.!?;:,)]\s+|[a-z]{{2}}[.,](?=[a-z]+ )|\n\s*|\s[-\u2013]+\s|\u2014|\s(?=\(|{conjunction}\b)"
         r"|\s(?=and (?:not|no|it|the|there|is|we|that|this)\b)",
         r"[.!?]\s+|\n",
         r"(?:(?:[\w/-]+ ){0,3}[\w/-]+, +){0,8}(?:[\w/-]+ ){0,4}n?or [^.;:,\n]*",
     )
-    return _Patterns(*(re.compile(source, re.IGNORECASE) for source in sources))
+    return _Patterns(
+        *map(re.compile, on_wording), *(re.compile(source, re.IGNORECASE) for source in on_places)
+    )
 
 
 @cache
