@@ -65,7 +65,8 @@ def _answers(shortlists: list[Shortlist]) -> pl.Series:
     # Grouping leaves out the records without answers. They share one empty list, put at the end.
     answered = counts > 0
     places = np.where(answered, answered.cumsum() - 1, len(lists))
-    return lists.append(answers.clear().implode()).gather(places)
+    # Gathering from two chunks is ten times slower than joining them first.
+    return lists.append(answers.clear().implode()).rechunk().gather(places)
 
 
 def flattened(table: pl.DataFrame) -> pl.DataFrame:

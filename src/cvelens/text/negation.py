@@ -276,8 +276,9 @@ def _patterns() -> _Patterns:
         rf"{flaw_is}{adverb}{_any_of(_CONFIRMING)}\b(?! only| in theory| as| to be)",
     )
     on_places = (
-        rf"[.!?;:,)]\s+|[a-z]{{2}}[.,](?=[a-z]+ )|\n\s*|\s[-\u2013]+\s|\u2014|\s(?=\(|{conjunction}\b)"
-        r"|\s(?=and (?:not|no|it|the|there|is|we|that|this)\b)",
+        # The first test passes over letters quickly.
+        r"(?=\W)(?:[.!?;:,)]\s+|[.,](?<=[a-z]{2}.)(?=[a-z]+ )|\n\s*|\s[-\u2013]+\s|\u2014"
+        rf"|\s(?=\(|{conjunction}\b|and (?:not|no|it|the|there|is|we|that|this)\b))",
         r"[.!?]\s+|\n",
         r"(?:(?:[\w/-]+ ){0,3}[\w/-]+, +){0,8}(?:[\w/-]+ ){0,4}n?or [^.;:,\n]*",
     )
