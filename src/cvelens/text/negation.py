@@ -181,7 +181,7 @@ def _cues(tokens: Tokens) -> tuple[Ints, Mask]:
         flaw_before = np.append(-np.inf, flaw)[np.searchsorted(flaw, copulas)]
         # A flaw's name can be two words long.
         is_near = copulas - flaw_before <= _LONGEST_SUBJECT + 2
-        return copulas[is_near & ~np.isin(copulas + 1, affirming)]
+        return copulas.compress(is_near & ~np.isin(copulas + 1, affirming))
 
     names_a_flaw = texts_with(flaw)
     is_note = ~texts_with(formal) & (np.diff(tokens.bounds) <= _LONGEST_NOTE)
