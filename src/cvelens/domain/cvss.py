@@ -19,6 +19,17 @@ METRICS: dict[str, dict[str, str]] = {
     "A": {"N": "no loss of availability", "L": "service degraded", "H": "service denied"},
 }
 CONDITIONS = tuple(f"{metric}:{value}" for metric, values in METRICS.items() for value in values)
+CVSS_VALUES = {
+    "AV": "NALP",
+    "AC": "LH",
+    "PR": "NLH",
+    "UI": "NR",
+    "S": "UC",
+    "C": "NLH",
+    "I": "NLH",
+    "A": "NLH",
+}
+"""Each metric of a version 3 base vector, with the letters of its values."""
 
 _VECTOR = re.compile(r"(?:CVSS:([234](?:\.\d)?)/)?((?:[A-Z]{1,3}:[A-Z]+/)+[A-Z]{1,3}:[A-Z]+)")
 _V2_METRICS = {"Au": "PR"}

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from cvelens.analyzer.analyzer import Analyzer
+from cvelens.domain.cvss import CVSS_VALUES
 from cvelens.domain.options import CweEngine, Question
 from cvelens.domain.report import Verdict
 from cvelens.domain.vulnerability import Severity, Vulnerability
@@ -13,7 +14,6 @@ from cvelens.evaluation import metrics
 from cvelens.evaluation.figures import mean_of
 from cvelens.evaluation.setup import Setup
 from cvelens.models.arrays import Floats, Mask
-from cvelens.models.encoder import CVSS_VALUES
 from cvelens.severity.vectors import value_columns
 from cvelens.training.attack_patterns import labelled_rows
 from cvelens.training.severity_examples import scored

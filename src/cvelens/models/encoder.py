@@ -17,16 +17,6 @@ from cvelens.models.encoder_input import EncoderInput
 
 COSINE_SCALE = 20.0
 """An entry's logit is this many times the cosine between its vector and the text's."""
-CVSS_VALUES = {
-    "AV": "NALP",
-    "AC": "LH",
-    "PR": "NLH",
-    "UI": "NR",
-    "S": "UC",
-    "C": "NLH",
-    "I": "NLH",
-    "A": "NLH",
-}
 _TEXTS_FOR_ONE_THREAD = 4
 
 
@@ -55,6 +45,10 @@ class EncodedText:
     """For each token: it is in a passage that rules a flaw out."""
     after_first_flaw: Floats
     """For each token: the text has several flaws, and the first one's passage has ended."""
+
+    @property
+    def is_a_record(self) -> bool:
+        return self.like_a_record >= 0.5
 
 
 class SentenceEncoder:

@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvelens.domain.cvss import parse_cvss
+from cvelens.domain.cvss import CVSS_VALUES, parse_cvss
 from cvelens.domain.suggested_cvss import SuggestedCvss
 from cvelens.domain.vulnerability import Severity
 from cvelens.models.arrays import Floats, Mask
 from cvelens.models.batch import Batch
-from cvelens.models.encoder import CVSS_VALUES
 from cvelens.models.stage import Answers
 from cvelens.severity.model import SeverityModel
 from cvelens.severity.several import gravest_flaws

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cvelens.domain.cvss import CVSS_VALUES
 from cvelens.domain.vulnerability import Severity
 from cvelens.models.arrays import Floats, Ints, Mask, pick
-from cvelens.models.encoder import CVSS_VALUES
 from cvelens.models.exact import Exact
 
 VALUES = tuple(f"{metric}:{value}" for metric, values in CVSS_VALUES.items() for value in values)

@@ -95,15 +95,20 @@ def transaction(database: sqlite3.Connection) -> Iterator[None]:
         yield
 
 
-def select(path: Path, query: str, values: Sequence[object], steps: Steps = ()) -> list[Any]:
-    """The rows of a query; none where there is no file, or nothing in it."""
+def select(
+    path: Path, query: str, values: Sequence[object], steps: Steps = (), views: str = _VIEWS_OF_FORMAT_1
+) -> list[Any]:
+    """The rows of a query; none where there is no file, or nothing in it.
+
+    `views` show a file of format 1 in today's shape. By default, they and the `steps` are store.sqlite's.
+    """
     if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises in a forbidden folder)
         return []
     with connect(path, "rw") as database:
         if not (found := format_of(database)):
             return []
-        if found == 1 and not steps:
-            database.executescript(_VIEWS_OF_FORMAT_1)
+        if found == 1:
+            database.executescript(views)
         else:
             migrate(database, path, steps)
         return database.execute(query, values).fetchall()

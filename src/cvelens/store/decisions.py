@@ -5,13 +5,11 @@ or handed to another site, and a long update locks it, so a team's own work is k
 """
 
 import hashlib
-import os
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
-from itertools import compress
 from typing import Any, NamedTuple
 
 import msgspec
@@ -20,8 +18,8 @@ from msgspec.structs import replace
 from cvelens.domain.decision import Action, Decision, Standing, subject_keys
 from cvelens.domain.errors import CvelensError
 from cvelens.domain.vulnerability import Vulnerability
-from cvelens.store.database import as_store_error, connect, format_of, migrate, transaction
-from cvelens.store.standing import not_withdrawn, standing
+from cvelens.store.database import as_store_error, connect, migrate, select, transaction
+from cvelens.store.standing import in_force, standing
 from cvelens.store.store import Store
 from cvelens.store.undoing import not_undone
 
@@ -179,17 +177,7 @@ class Decisions:
         return hashlib.sha256(repr(self._rows(_REVISION)).encode()).hexdigest()[:16]
 
     def _rows(self, query: str, *values: object) -> list[Any]:
-        """The rows of a query; none where there is no file, or nothing in it."""
-        if not os.path.isfile(self.path):  # noqa: PTH113 (Path.is_file raises in a forbidden folder)
-            return []
-        with connect(self.path, "rw") as database:
-            if not (found := format_of(database)):
-                return []
-            if found == 1:
-                database.executescript(_VIEW_OF_FORMAT_1)
-            else:
-                migrate(database, self.path, _MIGRATIONS)
-            return database.execute(query, values).fetchall()
+        return select(self.path, query, values, _MIGRATIONS, _VIEW_OF_FORMAT_1)
 
     @contextmanager
     def _writing(self) -> Iterator[sqlite3.Connection]:
@@ -203,12 +191,6 @@ class Decisions:
             with transaction(database):
                 database.execute(_INDEX_BY_TIME)
                 yield database
-
-
-def in_force(history: Sequence[Decision]) -> list[Decision]:
-    """The acceptances, rejections and replacements that have been neither undone nor withdrawn."""
-    left = not_undone(history)
-    return list(compress(left, not_withdrawn(left)))
 
 
 def _insert(database: sqlite3.Connection, decision: Decision, now: datetime) -> int:

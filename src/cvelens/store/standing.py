@@ -11,8 +11,7 @@ from cvelens.store.undoing import not_undone
 def standing(history: Sequence[Decision]) -> Standing:
     """What stands after these decisions, given oldest first. The latest decision on an answer wins."""
     accepted: Standing = {}
-    history = not_undone(history)
-    for decision in compress(history, not_withdrawn(history)):
+    for decision in in_force(history):
         accepted[decision.answer] = decision.action == Action.ACCEPT
         if answer := decision.accepted:
             # A sub-technique brings its parent with it.
@@ -23,7 +22,13 @@ def standing(history: Sequence[Decision]) -> Standing:
     }
 
 
-def not_withdrawn(history: Sequence[Decision]) -> list[bool]:
+def in_force(history: Sequence[Decision]) -> list[Decision]:
+    """The acceptances, rejections and replacements that have been neither undone nor withdrawn."""
+    left = not_undone(history)
+    return list(compress(left, _not_withdrawn(left)))
+
+
+def _not_withdrawn(history: Sequence[Decision]) -> list[bool]:
     """For each decision, given oldest first: whether it is no withdrawal, and no later one takes it back."""
     withdrawn: set[str | None] = set()
     kept = []

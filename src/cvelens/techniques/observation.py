@@ -7,7 +7,7 @@ import numpy as np
 from cvelens.domain.cvss import METRICS
 from cvelens.models.arrays import Floats, Ints, Mask, unit_rows
 from cvelens.models.batch import Batch
-from cvelens.models.sparse import SparseRows
+from cvelens.models.sparse import SparseRows, has_values
 from cvelens.techniques.facts import indicator, stated_conditions
 from cvelens.weaknesses.fast import FastWeaknesses
 
@@ -66,7 +66,7 @@ def observe(
     vector = stated_conditions(batch.records)
     has_facts = (counts[:, 0] > 0) | vector.any(axis=1)
     # The word model alone fails to recognise some titles and jargon, which the predicted weaknesses show.
-    any_weakness = np.minimum(np.einsum("ij->i", predicted), 1) * (np.diff(encoding.bags.terms.indptr) > 0)
+    any_weakness = np.minimum(np.einsum("ij->i", predicted), 1) * has_values(encoding.bags.terms)
     overruled = (encoding.irrelevance >= 0.5) & (any_weakness > 0.5)
     relevance = np.where(overruled, any_weakness, 1 - encoding.irrelevance)
     described = relevance > 0.5

@@ -11,9 +11,9 @@ from scipy.sparse import csr_array, vstack
 from torch import Tensor, nn
 from torch.nn import functional
 
+from cvelens.domain.cvss import CVSS_VALUES
 from cvelens.models.arrays import Floats, Ints
 from cvelens.models.batch import Batch
-from cvelens.models.encoder import CVSS_VALUES
 from cvelens.models.sparse import as_scipy
 from cvelens.severity.model import WORD_VECTOR_SCALE, Layers, commonest_terms
 from cvelens.severity.vectors import VALUES, has_values

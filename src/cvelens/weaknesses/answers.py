@@ -80,6 +80,9 @@ class WeaknessAnswers:
 
     def without_flaw(self, batch: Batch) -> dict[int, str]:
         """The rows whose text describes no flaw, each with the reason to give."""
+        return batch.once(self._without_flaw)
+
+    def _without_flaw(self, batch: Batch) -> dict[int, str]:
         prediction = batch.once(self.engine.predict)
         rows = np.flatnonzero(np.einsum("ij->i", prediction.scores) < DESCRIBES_A_FLAW).tolist()
         return {row: ONLY_A_DENIAL if row in prediction.denying else NOT_A_DESCRIPTION for row in rows}

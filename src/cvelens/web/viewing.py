@@ -15,7 +15,8 @@ from cvelens.domain.options import Scope
 from cvelens.domain.report import Report, Status
 from cvelens.domain.vulnerability import Vulnerability
 from cvelens.readers.rows import read_row
-from cvelens.store.decisions import Decisions, in_force
+from cvelens.store.decisions import Decisions
+from cvelens.store.standing import in_force
 from cvelens.store.undoing import not_undone
 from cvelens.web.schema import (
     BlockRequest,

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from cvelens.domain.cvss import CVSS_VALUES
 from cvelens.models.arrays import Ints, Mask
-from cvelens.models.encoder import CVSS_VALUES
 from cvelens.models.encoder_input import EncoderInput
 from cvelens.text.negation import Span
 from cvelens.training.careful.dataset import UNKNOWN, Texts

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from cvelens.models.encoder import CVSS_VALUES
+from cvelens.domain.cvss import CVSS_VALUES
 from cvelens.training.careful.dataset import UNKNOWN, Texts
 from cvelens.training.careful.network import Outputs
 

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from cvelens.models.encoder import COSINE_SCALE, CVSS_VALUES
+from cvelens.domain.cvss import CVSS_VALUES
+from cvelens.models.encoder import COSINE_SCALE
 from cvelens.training.careful.dataset import Dataset
 from cvelens.training.careful.example import Head
 

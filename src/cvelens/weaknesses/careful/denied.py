@@ -27,9 +27,10 @@ def unless_confirmed(encoded: EncodedText, text: str, negated: list[NegatedClaus
 
 def worded_denials(encoded: EncodedText, negated: list[NegatedClause]) -> list[Span]:
     """The clauses that are worded as denials. In a CVE record, where few are, the encoder can overrule."""
-    is_a_record = encoded.like_a_record >= 0.5
     return [
-        c.span for c in negated if c.denies and not (is_a_record and _is_plainly_no_denial(encoded, c.span))
+        c.span
+        for c in negated
+        if c.denies and not (encoded.is_a_record and _is_plainly_no_denial(encoded, c.span))
     ]
 
 
@@ -56,7 +57,7 @@ def doubtful_passages(text: str, encoded: EncodedText, negated: list[NegatedClau
     suspects = encoded.spans[encoded.in_denial >= _PERHAPS_IN_DENIAL, 0].tolist()
     by_clause = Counter(clause_around(text, start) for start in suspects)
     tagged = [clause for clause, tokens in by_clause.items() if tokens >= _FEWEST_TOKENS]
-    if encoded.like_a_record < 0.5 and encoded.in_denial.max(initial=0) >= _WORTH_A_DOUBT:
+    if not encoded.is_a_record and encoded.in_denial.max(initial=0) >= _WORTH_A_DOUBT:
         # Outside a record, one tagged word is enough, and what it denies may be in another clause.
         tagged.append(sentence_around(text, int(encoded.spans[encoded.in_denial.argmax(), 0])))
     return tagged + [c.span for c in negated if c.denies or not _is_plainly_no_denial(encoded, c.span)]

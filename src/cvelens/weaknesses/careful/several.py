@@ -59,7 +59,7 @@ class Splitter:
         cuts = [
             joint.place for joint in joints(text) if several >= _CERTAINLY or not joint.may_be_a_consequence
         ]
-        if several < (_POSSIBLY_IN_A_RECORD if encoded.like_a_record >= 0.5 else _POSSIBLY):
+        if several < (_POSSIBLY_IN_A_RECORD if encoded.is_a_record else _POSSIBLY):
             cuts = self._between_names(text, cuts)
         cuts = [
             cut for cut in cuts if min(len(text[:cut].strip()), len(text[cut:].strip())) >= _SHORTEST_SIDE
